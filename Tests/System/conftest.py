@@ -1,0 +1,15 @@
+"""Fixtures for the system tests."""
+
+from collections.abc import Iterator
+
+import pytest
+
+from rig import Rig
+
+
+@pytest.fixture
+def rig() -> Iterator[Rig]:
+    with Rig() as rig:
+        yield rig
+        # pytest shows this only when the test has failed.
+        print(rig.transcript())
