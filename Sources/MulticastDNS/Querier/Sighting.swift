@@ -47,7 +47,11 @@ struct Sighting {
             pointer = pointer ?? Lifetime(record, arrival)
             pointer?.renew(record, arrival)
         case .location(let new):
-            if record.ttl > 0, new.host != location?.value.host { addresses = [] }
+            if record.ttl > 0, new.host != location?.value.host {
+                // The new host's addresses are asked for promptly, however long the SRV record took.
+                addresses = []
+                missing = nil
+            }
             Cached.update(&location, to: new, record, arrival)
             guard record.ttl > 0 else { return }
             liveness = Liveness(heardAt: arrival.time, jitter)
