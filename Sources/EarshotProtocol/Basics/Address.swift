@@ -1,0 +1,59 @@
+/// Where a listener may be. The host is numeric; only the transport interprets it.
+package struct Address: Hashable, Sendable {
+    package var host: String
+    package var port: UInt16
+
+    package init(host: String, port: UInt16) {
+        self.host = host
+        self.port = port
+    }
+
+    /// A zone names one of this machine's interfaces, so it means nothing to a peer.
+    package var withoutZone: Address { Address(host: String(host.prefix { $0 != "%" }), port: port) }
+
+    /// A link-local address with no zone could be on any link, so it becomes one address for each.
+    func scoped(to zones: [String]) -> [Address] {
+        guard host.utf8.starts(with: "fe80:".utf8), self == withoutZone else { return [self] }
+        return zones.map { Address(host: "\(host)%\($0)", port: port) }
+    }
+}
+
+/// Whom to dial. What is left out is accepted from whoever answers.
+package struct Target: Sendable {
+    package var key: KeyID?
+    package var instance: RandomID?
+    package var addresses: [Address]
+
+    package init(key: KeyID?, instance: RandomID? = nil, addresses: [Address]) {
+        self.key = key
+        self.instance = instance
+        self.addresses = addresses
+    }
+}
+
+/// What discovery says about a node: a hint until a handshake proves the key.
+package struct Sighting: Equatable, Sendable {
+    package var node: NamedNode
+    package var addresses: [Address]
+    /// Whether it invites by itself, so that only one of the two needs to.
+    package var invitesByItself: Bool
+
+    package init(node: NamedNode, addresses: [Address], invitesByItself: Bool) {
+        self.node = node
+        self.addresses = addresses
+        self.invitesByItself = invitesByItself
+    }
+}
+
+/// A device and where it listens.
+package struct Contact: Equatable, Sendable {
+    package var key: KeyID
+    package var name: String
+    package var addresses: [Address]
+
+    package init(key: KeyID, name: String, addresses: [Address]) {
+        self.key = key
+        self.name = name
+        self.addresses = addresses
+    }
+}

@@ -1,0 +1,86 @@
+/// The time since an arbitrary start. It keeps running while the system sleeps.
+package typealias Instant = Duration
+
+/// 128 random bits: the ID of an instance, a session or a link.
+package struct RandomID: Hashable, Comparable, Sendable {
+    var high: UInt64
+    var low: UInt64
+
+    /// Stands for "none" on the wire.
+    package static let zero = RandomID(high: 0, low: 0)
+
+    package static func < (lhs: Self, rhs: Self) -> Bool { (lhs.high, lhs.low) < (rhs.high, rhs.low) }
+}
+
+extension RandomID {
+    package init?(bytes: [UInt8]) {
+        var reader = ByteReader(bytes[...])
+        guard bytes.count == 16, let id = try? reader.randomID() else { return nil }
+        self = id
+    }
+
+    package var bytes: [UInt8] {
+        var bytes: [UInt8] = []
+        bytes.put(self)
+        return bytes
+    }
+}
+
+/// The SHA-256 of a public key.
+package struct KeyID: Hashable, Comparable, Sendable {
+    var front: RandomID
+    var back: RandomID
+
+    package static func < (lhs: Self, rhs: Self) -> Bool { (lhs.front, lhs.back) < (rhs.front, rhs.back) }
+}
+
+extension KeyID {
+    package init?(bytes: [UInt8]) {
+        var reader = ByteReader(bytes[...])
+        guard bytes.count == 32, let id = try? reader.keyID() else { return nil }
+        self = id
+    }
+
+    package var bytes: [UInt8] { front.bytes + back.bytes }
+}
+
+/// One run of one identity. Two processes may share a key.
+package struct NodeID: Hashable, Comparable, Sendable {
+    package var key: KeyID
+    package var instance: RandomID
+
+    package init(key: KeyID, instance: RandomID) {
+        self.key = key
+        self.instance = instance
+    }
+
+    package static func < (lhs: Self, rhs: Self) -> Bool { (lhs.key, lhs.instance) < (rhs.key, rhs.instance) }
+}
+
+/// A node and the label that it goes by.
+package struct NamedNode: Hashable, Sendable {
+    package var id: NodeID
+    package var name: String
+
+    package init(id: NodeID, name: String) {
+        self.id = id
+        self.name = name
+    }
+}
+
+package typealias SessionID = RandomID
+package typealias LinkID = RandomID
+
+/// Positive for connections that the core dials, negative for those that the transport accepts.
+package typealias ConnectionID = Int
+
+/// Names something that a caller started and whose outcome comes later.
+package struct OperationID: Hashable, Sendable {
+    let serial: Int
+}
+
+/// Names a decision that the core has left to the app.
+package struct QuestionID: Hashable, Sendable {
+    /// Later questions have higher ones.
+    package let serial: Int
+}

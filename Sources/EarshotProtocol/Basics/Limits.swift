@@ -1,0 +1,98 @@
+/// Every bound on what a peer can make us hold.
+///
+/// At worst a node holds, for each member, one `window` of unread messages and one `sendLog`; for all members together
+/// one `largeMessageBudget`; and one frame for each of `strangers`.
+package enum Limits {
+    /// A frame's length is 16 bits, so no length is invalid.
+    package static let frameBody = 65_535
+    package static let message = 64 << 20
+    /// Unread message bytes for each link: enough to fill a gigabit link at 8 ms.
+    package static let window = 1 << 20
+    /// Charged on top of a message's bytes, so that empty messages are bounded too.
+    package static let messageOverhead = 64
+    /// Shared by messages larger than a window. One link may hold one `message` of it.
+    package static let largeMessageBudget = 256 << 20
+    /// Message bytes that are sent but not known to have arrived.
+    static let inFlight = 4 << 20
+    /// A peer that lets this much pile up is provoking frames and never acknowledging them.
+    static let sendLog = 8 << 20
+    /// Small frames share chunks up to this size, and so share TLS records and system calls.
+    static let chunk = 128 << 10
+    /// Unsent replies to a stranger who does not read.
+    static let controlBacklog = 128 << 10
+    /// Leaves room for the rest of an invitation in one frame.
+    package static let context = 60_000
+    /// One DNS label.
+    package static let name = 63
+    /// Reasons, purposes and message kinds have a one-byte length.
+    package static let shortText = 255
+    /// Addresses told in one frame, and tried in one race.
+    static let addressesTold = 16
+    static let addressesRaced = 64
+    /// Incoming connections that are not admitted yet. The oldest idle one makes room for a new one.
+    package static let strangers = 256
+    /// Invitations that wait for the app, in all and from one host.
+    package static let questions = 128
+    package static let questionsForOneHost = 32
+    /// Unread events other than messages. Beyond it a session admits nobody until the app reads.
+    static let unreadNotices = 4096
+    /// Peers that one session knows of and may dial, or has learnt not to.
+    static let prospects = 2048
+    /// Keeps a large group from starting all its handshakes at once.
+    static let automaticDials = 8
+    /// Links between two nodes; a `ready` frame lists them all.
+    static let linksWithOnePeer = 1024
+    /// Ended links whose reason is kept for a peer that missed the goodbye.
+    static let endedLinks = 1024
+    /// Each failed pairing is one guess in a million for an attacker.
+    package static let pairingAttempts = 5
+}
+
+/// Every timer of the protocol.
+package enum Timing {
+    /// Head start of one address over the next, and the longer one once it has answered.
+    static let stagger = Duration.milliseconds(50)
+    static let staggerAfterAnswer = Duration.milliseconds(500)
+    /// Covers several retransmissions of a SYN.
+    static let reach = Duration.seconds(6)
+    /// Short when redialling: a fresh SYN beats the kernel's back-off.
+    static let reachAgain = Duration.seconds(2)
+    /// Any step that needs no person.
+    static let step = Duration.seconds(10)
+    /// From acceptance to joining, which may include the app's last check.
+    static let agreement = Duration.seconds(30)
+    static let longestInvitation = Duration.seconds(24 * 3600)
+    /// An introduced peer may outrun its introduction.
+    static let introduction = Duration.seconds(5)
+    /// Lets a last frame arrive before the socket is closed under it.
+    static let linger = Duration.seconds(1)
+    /// An acknowledgement waits this long for a frame to travel with.
+    static let acknowledgement = Duration.milliseconds(10)
+    /// Three fit in `silence`.
+    static let heartbeat = Duration.milliseconds(1500)
+    static let silence = Duration.seconds(5)
+    /// A timer this late means that we were frozen or asleep. It is also how long we then read before judging.
+    static let stall = Duration.seconds(2)
+    static let redial = Duration.seconds(1)
+    /// The side that did not dial first waits, so that redials seldom cross.
+    static let redialHandicap = Duration.milliseconds(250)
+    /// A redial that got through has this long to itself.
+    static let redialPatience = Duration.seconds(4)
+    /// Changes of membership are told in batches: a forming group would otherwise write n³ times.
+    static let introductionBatch = Duration.milliseconds(100)
+    /// Of two peers that would both invite, the higher waits this long, in case only it can reach the other.
+    static let secondInviter = Duration.seconds(2)
+    static let longestBackOff = Duration.seconds(15)
+    static let longestRememberedBackOff = Duration.seconds(60)
+    /// An introduction outlives its introducer this long.
+    static let orphanedIntroduction = Duration.seconds(30)
+    /// A peer that is merely slow to dial is not reported as unreachable.
+    static let unreachableReport = Duration.seconds(3)
+    static let automaticInvitation = Duration.seconds(120)
+    static let idleProbe = Duration.seconds(60)
+    /// For two people to compare digits.
+    static let pairing = Duration.seconds(120)
+    package static let pairingAttemptWindow = Duration.seconds(600)
+    /// Longer waits are cut to this, which keeps arithmetic on deadlines from overflowing.
+    package static let forever = Duration.seconds(10 * 365 * 24 * 3600)
+}

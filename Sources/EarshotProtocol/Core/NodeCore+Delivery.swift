@@ -1,0 +1,183 @@
+// Messages: sending within the window, handing them to the app, and confirming them.
+extension NodeCore {
+    // MARK: Sending
+
+    /// Queues a message for each recipient that has room.
+    /// - Returns: Nil when it is queued for all of them. Otherwise, the operation that waits for the rest.
+    package func send(_ payload: Payload, in id: SessionID, to recipients: [NamedNode], timeout: Duration)
+        -> OperationID?
+    {
+        guard let session = sessions[id], session.isOpen else { return operation(thatFailed: .closed) }
+        var fanout: Fanout?
+        func waiter() -> Fanout {
+            let waiter = fanout ?? Fanout(operation: newOperation(), deadline: after(timeout))
+            fanout = waiter
+            waiter.outstanding += 1
+            return waiter
+        }
+        for recipient in recipients {
+            guard let link = session.member(recipient.id) else {
+                settle(waiter(), missed: Failure(.notMember, peer: recipient))
+                continue
+            }
+            if !link.blockedSends.isEmpty || !link.outbox.offer(payload) {
+                link.blockedSends.append((payload, waiter()))
+            }
+            markForWriting(link.connection)
+        }
+        guard let fanout else { return nil }
+        settle(fanout)
+        return fanout.operation
+    }
+
+    /// Ends when the apps of these peers, or of all, have taken everything sent to them so far.
+    package func awaitConfirmation(in id: SessionID, from peers: [NamedNode]?, timeout: Duration?) -> OperationID {
+        guard let session = sessions[id] else { return operation(thatFailed: .closed) }
+        let fanout = Fanout(operation: newOperation(), deadline: timeout.map(after))
+        let ids = peers?.map(\.id)
+        for node in ids ?? session.unreportedLosses.keys {
+            guard let loss = session.unreportedLosses[node] else { continue }
+            session.unreportedLosses[node] = nil
+            fanout.missed.append(loss)
+        }
+        for link in (ids ?? session.links.keys).compactMap({ session.links[$0] }) where link.outbox.unconfirmed > 0 {
+            fanout.outstanding += 1
+            link.confirmations.append((link.outbox.sent, fanout))
+        }
+        settle(fanout)
+        return fanout.operation
+    }
+
+    /// Queues a sequenced frame other than a message.
+    func post(_ frame: Frame, on link: Link) {
+        link.outbox.post(frame)
+        markForWriting(link.connection)
+        if link.outbox.isOverfull { wake(at: now) }
+    }
+
+    func serveWaiters(on link: Link) {
+        while let (payload, waiter) = link.blockedSends.first, link.outbox.offer(payload) {
+            link.blockedSends.removeFirst()
+            settle(waiter)
+        }
+        while let (count, waiter) = link.confirmations.first, count <= link.outbox.taken {
+            link.confirmations.removeFirst()
+            settle(waiter)
+        }
+        if !link.outbox.isAllWritten { markForWriting(link.connection) }
+    }
+
+    func abandonWaiters(on link: Link, cause: Failure.Cause, where isAbandoned: (Fanout) -> Bool) {
+        abandonSends(on: link, cause: cause, where: isAbandoned)
+        let abandoned = link.confirmations.filter { isAbandoned($0.waiter) }
+        link.confirmations.removeAll { isAbandoned($0.waiter) }
+        for (count, waiter) in abandoned {
+            let unconfirmed = Failure.Cause.unconfirmed(Int(count - link.outbox.taken))
+            settle(waiter, missed: Failure(cause == .cancelled ? cause : unconfirmed, peer: link.peer))
+        }
+    }
+
+    func abandonSends(on link: Link, cause: Failure.Cause, where isAbandoned: (Fanout) -> Bool) {
+        let abandoned = link.blockedSends.filter { isAbandoned($0.waiter) }
+        guard let first = abandoned.first else { return }
+        if link.blockedSends.first?.waiter === first.waiter { link.outbox.withdrawOffer() }
+        link.blockedSends.removeAll { isAbandoned($0.waiter) }
+        for (_, waiter) in abandoned { settle(waiter, missed: Failure(cause, peer: link.peer)) }
+        serveWaiters(on: link)
+    }
+
+    func appendOutput(of link: Link, to bytes: inout [UInt8]) {
+        while bytes.count < Limits.chunk, let chunk = link.outbox.nextChunk() {
+            if bytes.isEmpty { bytes = chunk } else { bytes += chunk }
+        }
+        if link.inbox.hasNews, !bytes.isEmpty || link.acknowledgeAt.map({ $0 <= now }) == true {
+            link.inbox.tell().encode(into: &bytes)
+            link.acknowledgeAt = nil
+        }
+        if let farewell = link.farewell, !farewell.isSent, link.outbox.isAllWritten {
+            link.farewell?.isSent = true
+            Frame.goodbye(farewell.reason, text: farewell.text, taken: link.inbox.state.taken).encode(into: &bytes)
+        }
+        if !link.blockedSends.isEmpty { serveWaiters(on: link) }
+    }
+
+    // MARK: Receiving
+
+    /// Taking a message is what confirms it.
+    package func nextEvent(in id: SessionID) -> CoreEvent? {
+        switch sessions[id]?.events.popFirst() {
+        case nil:
+            return nil
+        case .notice(let event):
+            return event
+        case .message(let payload, let link):
+            link.inbox.appTook(size: payload.bytes.count)
+            scheduleAcknowledgement(on: link)
+            if Outbox.needsReservation(size: payload.bytes.count) { grantReservations() }
+            return .message(payload, from: link.peer)
+        }
+    }
+
+    func notify(_ session: Session, _ event: CoreEvent) {
+        enqueue(.notice(event), in: session)
+        signal(.roster(session.id))
+    }
+
+    private func enqueue(_ entry: EventQueue.Entry, in session: Session) {
+        if session.events.isEmpty { signal(.events(session.id)) }
+        session.events.append(entry)
+    }
+
+    func receiveSequenced(_ raw: FrameReader.RawFrame, on link: Link) throws(Violation) {
+        // What comes while we say goodbye is dropped, and so stays unconfirmed.
+        guard try link.inbox.advance(by: raw.size), link.isMember else { return }
+        switch try Frame(type: raw.type, body: raw.body) {
+        case .message(let format, let bytes):
+            deliver(try link.inbox.whole(format, bytes), on: link)
+        case .messageStart(let format, let size, let reservation):
+            try link.inbox.start(format, size: size, reservation: reservation)
+        case .piece(let bytes):
+            if let payload = try link.inbox.piece(bytes) { deliver(payload, on: link) }
+        case .reserve(let id, let size):
+            try link.inbox.reserve(id: id, size: size)
+            grantReservations()
+        case .release(let id):
+            link.inbox.release(id: id)
+            grantReservations()
+        case .grant(let id):
+            link.outbox.grant(id)
+            serveWaiters(on: link)
+        case .addresses(let addresses): learn(addresses, of: link)
+        case .introduce(let introduction): received(introduction, from: link)
+        case .withdraw(let node): withdrawIntroduction(of: node, by: link)
+        default: break
+        }
+    }
+
+    private func deliver(_ payload: Payload, on link: Link) {
+        // `resumed` comes before the messages that ended the silence.
+        if link.interruption != nil { heard(link) }
+        enqueue(.message(payload, link), in: link.session)
+    }
+
+    func scheduleAcknowledgement(on link: Link) {
+        guard link.connection != nil, link.inbox.hasNews else { return }
+        if link.inbox.hasUrgentNews {
+            link.acknowledgeAt = now
+            markForWriting(link.connection)
+        } else if link.acknowledgeAt == nil {
+            link.acknowledgeAt = after(Timing.acknowledgement)
+        }
+    }
+
+    /// The budget is counted afresh each time, so no path that ends a link can leak it.
+    func grantReservations() {
+        let members = links.values.filter(\.isMember)
+        var budget = Limits.largeMessageBudget
+        for session in sessions.values where session.isOpen { budget -= session.events.largeBytes }
+        for link in members { budget -= link.inbox.promised }
+        for link in members {
+            if let grant = link.inbox.grant(from: &budget) { post(grant, on: link) }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+// In a mesh, each member tells the others who its members are.
+extension NodeCore {
+    func learn(_ addresses: [Address], of link: Link) {
+        link.toldAddresses = addresses
+        link.introductionSerial = nextSerial()
+        if link.isMesh { scheduleIntroductions(in: link.session) }
+        let key = link.peer.id.key
+        guard trustedKeys.contains(key) else { return }
+        contacts.removeAll { $0.key == key }
+        contacts.append(Contact(key: key, name: link.peer.name, addresses: link.addresses))
+        signal(.contacts)
+    }
+
+    func scheduleIntroductions(in session: Session) {
+        guard session.introduceAt == nil else { return }
+        session.introduceAt = after((session.lastIntroducedAt.map { $0 + Timing.introductionBatch } ?? now) - now)
+    }
+
+    /// Tells each member what has changed since it was last told.
+    func introduceMembers(of session: Session) {
+        session.introduceAt = nil
+        session.lastIntroducedAt = now
+        let members = session.members.filter(\.isMesh)
+        let serials = Dictionary(uniqueKeysWithValues: members.map { ($0.peer.id, $0.introductionSerial) })
+        for listener in members where listener.introduced != serials {
+            for gone in listener.introduced.keys.filter({ serials[$0] == nil }).sorted() {
+                post(.withdraw(gone), on: listener)
+            }
+            for member in members
+            where member !== listener && listener.introduced[member.peer.id] != member.introductionSerial {
+                let introduction = Frame.Introduction(
+                    node: member.peer, session: member.remoteSession, addresses: member.addresses)
+                post(.introduce(introduction), on: listener)
+            }
+            listener.introduced = serials
+        }
+    }
+
+    func received(_ introduction: Frame.Introduction, from link: Link) {
+        let (session, node) = (link.session, introduction.node)
+        guard link.isMesh, node.id != me.id, node.id != link.peer.id, node.id.instance != .zero,
+            var prospect = prospect(for: node, in: session, invitesByItself: true)
+        else { return }
+        let isNews = prospect.introduction?.session != introduction.session
+        prospect.introduced(introduction, by: link.peer)
+        if isNews { prospect.nextTry = min(prospect.nextTry, firstTry(for: node.id, invitesByItself: true)) }
+        session.prospects[node.id] = prospect
+        guard isNews, session.member(node.id) == nil else { return }
+        wake(at: prospect.nextTry)
+        for connection in connections.values where connection.greeting?.peer.id == node.id {
+            if case .awaitingIntroduction(let request) = connection.phase { consider(request, on: connection) }
+        }
+    }
+
+    func withdrawIntroduction(of node: NodeID, by link: Link) {
+        link.session.prospects[node]?.lose(introducer: link.peer, keepUntil: nil)
+        forgetIfGroundless(node, in: link.session)
+    }
+
+    func joinedGroup(_ link: Link) {
+        let (session, peer) = (link.session, link.peer.id)
+        session.shunned[peer] = nil
+        stopAsking(about: peer, in: session)
+        session.prospects[peer]?.startAfresh(at: now)
+        // Having been a member is consent enough to be reconnected.
+        session.prospects[peer]?.consent = .given
+        refreshNearby(in: session)
+    }
+
+    func leftGroup(_ link: Link, _ departure: Departure) {
+        let (session, peer) = (link.session, link.peer)
+        if link.isMesh { scheduleIntroductions(in: session) }
+        // The word of a member that we threw out ends with it.
+        let keepUntil = departure.isOurDoing ? nil : after(Timing.orphanedIntroduction)
+        for node in session.prospects.keys {
+            session.prospects[node]?.lose(introducer: peer, keepUntil: keepUntil)
+            forgetIfGroundless(node, in: session)
+        }
+        switch departure.reason {
+        case .left, .restarted: session.prospects[peer.id]?.dropIntroduction()
+        case .removed, .notPaired, .protocolViolation: shun(peer.id, in: session)
+        default: break
+        }
+        session.prospects[peer.id]?.startAfresh(at: after(Timing.redial))
+        forgetIfGroundless(peer.id, in: session)
+        refreshNearby(in: session)
+        // A place is free, and someone may have been waiting for it.
+        wake(at: now)
+    }
+}

@@ -1,0 +1,139 @@
+// Heartbeats, noticing that a member has gone quiet, and suspending.
+extension NodeCore {
+    /// Tells the members, and closes every connection. Links stay.
+    package func suspend() {
+        guard !isSuspended else { return }
+        isSuspended = true
+        for attempt in attempts.values { finish(attempt, .failure(Failure(.suspended))) }
+        for link in links.values {
+            if let connection = link.connection.take() {
+                if link.inbox.hasNews { send(link.inbox.tell(), on: connection) }
+                close(connection, after: .pause)
+            }
+            interrupt(link)
+        }
+        for connection in connections.values { drop(connection, Failure(.suspended), unlessClosing: .withdrawn) }
+    }
+
+    package func resume() {
+        guard isSuspended else { return }
+        isSuspended = false
+        for link in links.values {
+            link.interruption?.graceEnds = after(link.session.settings.gracePeriod)
+            link.interruption?.nextRedial = after(.zero)
+        }
+        wake(at: now)
+        startHeartbeat()
+        signal(.searches)
+    }
+
+    /// Time has passed without us. Peers may well have spoken, so we read before we judge.
+    package func wokeUp() {
+        judgeFrom = after(Timing.stall)
+        for link in links.values {
+            guard let graceEnds = link.interruption?.graceEnds else { continue }
+            link.interruption?.graceEnds = max(graceEnds, now + Timing.step)
+        }
+        if nextHeartbeat != nil { nextHeartbeat = after(.zero) }
+        signal(.stall)
+    }
+
+    /// The services under which interrupted members may turn up at a new address.
+    package var searchedServices: [String] {
+        links.values.filter { $0.interruption != nil }.map(\.service).uniqued()
+    }
+
+    func drop(_ connection: Connection, _ failure: Failure, unlessClosing reason: Reason) {
+        if case .closing = connection.phase { return }
+        drop(connection, failure, telling: reason)
+    }
+
+    /// All links beat together, so a large group costs one wake-up and not one for each member.
+    func startHeartbeat() {
+        if nextHeartbeat == nil { nextHeartbeat = after(Timing.heartbeat) }
+    }
+
+    func tickHeartbeat() {
+        if links.isEmpty || isSuspended { nextHeartbeat = nil }
+        guard isDue(nextHeartbeat) else { return }
+        nextHeartbeat = after(Timing.heartbeat)
+        for link in links.values {
+            guard let connection = link.connection, connection.control.isEmpty else { continue }
+            send(link.inbox.tell(), on: connection)
+            link.acknowledgeAt = nil
+        }
+    }
+
+    func tick(_ link: Link) {
+        if link.outbox.isOverfull {
+            return end(link, .protocolViolation, text: "it does not acknowledge what it asks for", isOurDoing: true)
+        }
+        if isDue(link.farewell?.deadline) { return endAtOnce(link) }
+        abandonWaiters(on: link, cause: .timedOut) { isDue($0.deadline) }
+        if isDue(link.acknowledgeAt) { markForWriting(link.connection) }
+        guard !isSuspended else { return }
+        if link.interruption == nil, isDue(max(link.lastHeard + Timing.silence, judgeFrom)) { interrupt(link) }
+        guard let interruption = link.interruption else { return }
+        if isDue(interruption.graceEnds) { return end(link, .lost, isOurDoing: false) }
+        if isDue(interruption.nextRedial) { redial(link) }
+    }
+
+    func heard(_ link: Link) {
+        link.lastHeard = now
+        scheduleAcknowledgement(on: link)
+        guard let interruption = link.interruption.take() else { return }
+        if interruption.isReported { notify(link.session, .resumed(link.peer)) }
+        signal(.roster(link.session.id))
+        signal(.searches)
+        // A redial that has said `resume` must run its course: the peer may have switched to it already.
+        for attempt in attempts.values where attempt.link === link && attempt.winner == nil {
+            finish(attempt, .failure(Failure(.cancelled)))
+        }
+    }
+
+    func lostConnection(of link: Link) {
+        link.connection = nil
+        link.acknowledgeAt = nil
+        // The peer closes the old connection as it switches, which is no interruption. If it is one, silence tells.
+        let isBeingReplaced = connections.values.contains {
+            if case .resuming(let other) = $0.phase { other === link } else { false }
+        }
+        if !isBeingReplaced { interrupt(link) }
+    }
+
+    func interrupt(_ link: Link) {
+        guard link.interruption == nil else { return }
+        let session = link.session
+        let isReported = link.isMember && session.events.hasRoomForNotices
+        link.interruption = Link.Interruption(
+            graceEnds: after(session.settings.gracePeriod),
+            nextRedial: after(link.weDialledFirst ? .zero : Timing.redialHandicap), isReported: isReported)
+        if isReported { notify(session, .interrupted(link.peer)) }
+        signal(.roster(session.id))
+        signal(.searches)
+    }
+
+    /// Unsequenced frames on a link's connection.
+    func receive(_ frame: Frame, on link: Link, over connection: Connection) throws(Violation) {
+        switch frame {
+        case .acknowledge(let acknowledgement):
+            try link.outbox.acknowledge(acknowledgement)
+            serveWaiters(on: link)
+        case .attach(link.connectionNumber, let position):
+            guard case .linked(_, isReplayKnown: false) = connection.phase else { throw Violation("a second attach") }
+            try link.inbox.replay(from: position)
+            connection.phase = .linked(link, isReplayKnown: true)
+        case .goodbye(let reason, let text, let taken):
+            try receivedGoodbye(reason, text: text, taken: taken, on: link)
+        case .pause:
+            drop(connection, Failure(.suspended))
+            interrupt(link)
+            link.interruption?.isPaused = true
+        case .refuse:
+            // It gave up on this connection while our answer was on its way. A redial shows what is left of the link.
+            drop(connection, Failure(.cancelled))
+        default:
+            throw Violation("a frame out of turn on a link")
+        }
+    }
+}

@@ -1,0 +1,169 @@
+// Opening sessions, looking at them, and ending them and their links.
+extension NodeCore {
+    package func openSession(_ settings: SessionSettings) -> SessionID {
+        let session = Session(id: crypto.randomID(), settings: settings)
+        sessions[session.id] = session
+        return session.id
+    }
+
+    package var openSessions: [SessionID] { sessions.values.filter(\.isOpen).map(\.id) }
+
+    package func isOpen(_ id: SessionID) -> Bool { sessions[id]?.isOpen ?? false }
+
+    /// Whether no further event can be queued.
+    package func hasEnded(_ id: SessionID) -> Bool { sessions[id].map { !$0.isOpen && $0.links.isEmpty } ?? true }
+
+    package func members(of id: SessionID) -> [NamedNode] { sessions[id]?.members.map(\.peer) ?? [] }
+
+    package func address(of member: NodeID, in id: SessionID) -> Address? { sessions[id]?.member(member)?.listener }
+
+    /// Later entries for a peer overrule earlier ones. A peer that is not listed is not connected.
+    package func states(in id: SessionID) -> [(peer: NamedNode, state: PeerState)] {
+        guard let session = sessions[id] else { return [] }
+        let invited = attempts.values.filter { $0.offer?.session === session }.compactMap(\.peer)
+        let accepted = candidates.filter { $0.candidate.session === session }.map(\.greeting.peer)
+        return invited.map { ($0, .connecting) }
+            + session.prospects.values.filter(\.isUnreachable).map { ($0.node, .unreachable) }
+            + accepted.map { ($0, .connecting) }
+            + session.members.map { ($0.peer, $0.interruption == nil ? .connected : .interrupted) }
+    }
+
+    /// Says goodbye after what is queued. The operation misses those whom that did not reach within the drain time.
+    package func leave(_ id: SessionID, text: String) -> OperationID {
+        guard let session = sessions[id] else { return operation(thatEndedWith: .done) }
+        if session.isOpen {
+            introduceMembers(of: session)
+            session.isOpen = false
+            stopAdmitting(into: session)
+            signal(.events(id))
+            signal(.roster(id))
+        }
+        return sayGoodbye(to: session.members, .left, text: text)
+    }
+
+    /// Ends the session now, with a goodbye to whoever can still hear it.
+    package func leaveAtOnce(_ id: SessionID) {
+        forget(leave(id, text: ""))
+        for link in sessions[id]?.links.values ?? [] { endAtOnce(link) }
+    }
+
+    /// Nobody will read the session's events any more.
+    package func discard(_ id: SessionID) {
+        guard let session = sessions[id] else { return }
+        leaveAtOnce(id)
+        session.events = EventQueue()
+        sessions[id] = nil
+        signal(.events(id))
+    }
+
+    /// Ends our links with that device and bars it. Other members decide for themselves.
+    package func remove(_ key: KeyID, from id: SessionID, text: String) -> OperationID {
+        guard let session = sessions[id], session.isOpen else { return operation(thatFailed: .closed) }
+        session.barred.insert(key)
+        for attempt in attempts.values where attempt.offer?.session === session && attempt.peer?.id.key == key {
+            finish(attempt, .failure(Failure(.cancelled)))
+        }
+        for (candidate, greeting, connection) in candidates
+        where candidate.session === session && greeting.peer.id.key == key {
+            refuse(connection, .removed, text: text)
+        }
+        return sayGoodbye(to: session.members.filter { $0.peer.id.key == key }, .removed, text: text)
+    }
+
+    /// Ends everything now. Leave the sessions first to let them drain.
+    package func shutDown() {
+        for session in sessions.keys { leaveAtOnce(session) }
+        for attempt in attempts.values { finish(attempt, .failure(Failure(.closed))) }
+        complete(pairingListener.take(), .failed(Failure(.closed)))
+        for connection in connections.values { drop(connection, Failure(.closed), unlessClosing: .notListening) }
+        isSuspended = true
+    }
+
+    private func stopAdmitting(into session: Session) {
+        for attempt in attempts.values where attempt.offer?.session === session {
+            finish(attempt, .failure(Failure(.closed)))
+        }
+        for (candidate, _, connection) in candidates where candidate.session === session {
+            drop(connection, Failure(.closed), telling: .notListening)
+        }
+        for (question, id) in questions.values where question.session == session.id {
+            withdraw(question.id)
+            if let connection = id.flatMap({ connections[$0] }) { refuse(connection, .notListening) }
+        }
+        session.prospects = OrderedTable()
+        session.nearby = nil
+    }
+
+    func sayGoodbye(to members: [Link], _ reason: Reason, text: String) -> OperationID {
+        let waiter = Fanout(operation: newOperation(), deadline: nil)
+        for link in members {
+            let drainTime = link.session.settings.drainTime
+            let patience = link.outbox.hasAllArrived ? min(Timing.linger, drainTime) : drainTime
+            waiter.outstanding += 1
+            link.farewell = Link.Farewell(reason: reason, text: text, deadline: after(patience), waiter: waiter)
+            link.inbox.dropUnfinished()
+            abandonSends(on: link, cause: .closed) { _ in true }
+            markForWriting(link.connection)
+            signal(.roster(link.session.id))
+            if isSuspended || (link.connection == nil && link.outbox.hasAllArrived) { endAtOnce(link) }
+        }
+        grantReservations()
+        settle(waiter)
+        return waiter.operation
+    }
+
+    func receivedGoodbye(_ reason: Reason, text: String, taken: UInt64, on link: Link) throws(Violation) {
+        try link.outbox.confirm(taken: taken)
+        end(link, reason, text: text, isOurDoing: false, isAgreed: true)
+    }
+
+    /// Stops waiting for the answer to our goodbye.
+    func endAtOnce(_ link: Link) { end(link, .left, isOurDoing: true) }
+
+    /// The one place where a link ends. A goodbye of ours that is under way keeps its reason.
+    func end(_ link: Link, _ reason: Reason, text: String = "", isOurDoing: Bool, isAgreed: Bool = false) {
+        guard links[link.id] === link else { return }
+        let (session, peer) = (link.session, link.peer)
+        let departure = Departure(
+            reason: link.farewell?.reason ?? reason, text: link.farewell?.text ?? text,
+            isOurDoing: isOurDoing || !link.isMember, unconfirmed: link.outbox.unconfirmed)
+        links[link.id] = nil
+        session.links[peer.id] = nil
+
+        // The answer to a goodbye carries no reason of its own: a removed peer has not removed us.
+        let goodbye: Frame =
+            isAgreed && link.isMember
+            ? .goodbye(.other, text: "", taken: link.inbox.state.taken)
+            : .goodbye(departure.reason, text: departure.text, taken: link.inbox.state.taken)
+        let until = now + min(session.settings.gracePeriod, Timing.forever)
+        endedLinks[link.id] = EndedLink(peer: peer.id, goodbye: goodbye, until: until)
+        endedLinks.dropOldest(keeping: Limits.endedLinks)
+        if let connection = link.connection.take() {
+            close(connection, after: link.farewell?.isSent == true && isAgreed ? nil : goodbye)
+        }
+        for attempt in attempts.values where attempt.link === link { finish(attempt, .failure(Failure(.closed))) }
+        for connection in connections.values {
+            if case .resuming(let other) = connection.phase, other === link { close(connection, after: goodbye) }
+        }
+
+        let wasAwaited = link.confirmations.last?.count == link.outbox.sent
+        abandonSends(on: link, cause: .notMember) { _ in true }
+        serveWaiters(on: link)
+        abandonWaiters(on: link, cause: .notMember) { _ in true }
+        let loss = Failure(.unconfirmed(departure.unconfirmed), peer: peer)
+        if departure.unconfirmed > 0, !wasAwaited {
+            session.unreportedLosses[peer.id] = loss
+            session.unreportedLosses.dropOldest(keeping: Limits.endedLinks)
+        }
+        if let waiter = link.farewell?.waiter {
+            settle(waiter, missed: isAgreed || link.outbox.hasAllArrived ? nil : loss)
+        }
+        link.outbox = Outbox()
+        link.inbox.dropUnfinished()
+        link.interruption = nil
+        grantReservations()
+        notify(session, .left(peer, departure))
+        signal(.searches)
+        if session.isOpen { leftGroup(link, departure) }
+    }
+}

@@ -1,0 +1,88 @@
+/// Whom a session lets in without the app having chosen them.
+package enum Policy: Equatable, Sendable {
+    case anyone
+    case paired
+    case groupKey([UInt8])
+    case asking(includingIntroduced: Bool)
+    /// Only those whom the app invites or accepts, and those whom they introduce.
+    case invited
+}
+
+package struct SessionSettings: Sendable {
+    package var policy: Policy
+    package var service: String
+    package var purpose = ""
+    package var isMesh = true
+    package var memberLimit = 64
+    package var gracePeriod = Duration.seconds(180)
+    package var drainTime = Duration.seconds(5)
+    /// Whether admission pauses before `joined` for a last question to the app.
+    package var checksMembers = false
+
+    package init(policy: Policy, service: String) {
+        self.policy = policy
+        self.service = service
+    }
+}
+
+/// A decision that is the app's.
+package struct Question: Equatable, Sendable {
+    package enum Kind: Equatable, Sendable {
+        case invitation
+        case introduction(by: NamedNode)
+        /// Whether to invite a peer that discovery found.
+        case nearby
+        case lastCheck
+    }
+
+    package let id: QuestionID
+    package let kind: Kind
+    package let peer: NamedNode
+    /// Nil for an invitation that no session takes by itself.
+    package let session: SessionID?
+    package let service: String
+    package let purpose: String
+    package let context: [UInt8]
+    package let deadline: Instant
+}
+
+package enum PeerState: Equatable, Sendable {
+    case connecting
+    case connected
+    case interrupted
+    case unreachable
+}
+
+/// What the core wants of the transport, apart from writing.
+package enum Command: Equatable, Sendable {
+    case dial(ConnectionID, Address)
+    /// Send what is pending and then the end of the stream. Keep reading.
+    case finish(ConnectionID)
+    case close(ConnectionID)
+}
+
+/// Something that a caller may be waiting on, and that may have changed.
+package enum Topic: Hashable, Sendable {
+    case events(SessionID)
+    case roster(SessionID)
+    case operation(OperationID)
+    case questions
+    case connections
+    case searches
+    case contacts
+    /// The process was frozen or the system slept.
+    case stall
+}
+
+package enum Outcome: Equatable, Sendable {
+    case done
+    case joined(NamedNode)
+    case probing(ConnectionID, NamedNode, Address)
+    case roundTrip(Duration)
+    /// The pairing goes on as the operation `rest`.
+    case digits(String, NamedNode, rest: OperationID)
+    case paired(Contact)
+    case failed(Failure)
+    /// Some recipients were served, perhaps, and these were not.
+    case missed([Failure])
+}

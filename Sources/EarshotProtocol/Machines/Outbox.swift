@@ -1,0 +1,135 @@
+/// The sending half of a link: numbers messages, keeps them within the peer's window and cuts large ones into pieces.
+struct Outbox {
+    private struct Waiting {
+        let payload: Payload
+        let reservation: UInt32
+    }
+
+    private enum Reservation {
+        case none
+        case requested(UInt32)
+        case granted(UInt32)
+    }
+
+    /// The format and kind of a message share its frame.
+    private static let largestSingleFrame = Limits.frameBody - 2 - Limits.shortText
+
+    private var log = SendLog()
+    /// Messages not yet in the log. They share the caller's bytes, so one sent to many is held once.
+    private var waiting = Queue<Waiting>()
+    private var piecesCut: Int?
+    private var reservation = Reservation.none
+    private var lastReservation: UInt32 = 0
+    private var endOfLastMessage: UInt64 = 0
+    private var sentCharge: UInt64 = 0
+    private var takenCharge: UInt64 = 0
+    private(set) var sent: UInt64 = 0
+    private(set) var taken: UInt64 = 0
+
+    var unconfirmed: Int { Int(sent - taken) }
+    var isOverfull: Bool { log.retained > Limits.sendLog }
+    var isAllWritten: Bool { waiting.isEmpty && !log.hasUnwritten }
+    /// Whether the peer's node has every message, taken by its app or not.
+    var hasAllArrived: Bool { waiting.isEmpty && log.acknowledged >= endOfLastMessage }
+
+    static func charge(size: Int) -> Int { size + Limits.messageOverhead }
+    static func needsReservation(size: Int) -> Bool { charge(size: size) > Limits.window }
+
+    /// Queues a message if there is room. For a large one it asks the peer for room; offer it again once granted.
+    mutating func offer(_ payload: Payload) -> Bool {
+        let size = payload.bytes.count
+        // A peer may confirm what it never reads; that must not let the queue grow.
+        guard log.retained <= Limits.inFlight + 2 * Limits.chunk, waiting.count < Limits.window / Limits.messageOverhead
+        else { return false }
+        if Self.needsReservation(size: size) { return offerLarge(payload) }
+        let charge = UInt64(Self.charge(size: size))
+        guard sentCharge - takenCharge + charge <= Limits.window else { return false }
+        sentCharge += charge
+        sent += 1
+        if waiting.isEmpty, size <= Self.largestSingleFrame {
+            log.append(.message(payload.format, payload.bytes[...]))
+            endOfLastMessage = log.end
+        } else {
+            waiting.append(Waiting(payload: payload, reservation: 0))
+        }
+        return true
+    }
+
+    private mutating func offerLarge(_ payload: Payload) -> Bool {
+        switch reservation {
+        case .none:
+            lastReservation = lastReservation == .max ? 1 : lastReservation + 1
+            reservation = .requested(lastReservation)
+            log.append(.reserve(id: lastReservation, size: payload.bytes.count))
+            return false
+        case .requested:
+            return false
+        case .granted(let id):
+            // One being cut and one behind it keep the connection busy.
+            guard waiting.count < 2 else { return false }
+            reservation = .none
+            sent += 1
+            waiting.append(Waiting(payload: payload, reservation: id))
+            return true
+        }
+    }
+
+    /// The message last offered will not be offered again.
+    mutating func withdrawOffer() {
+        switch reservation {
+        case .none: break
+        case .requested(let id), .granted(let id): log.append(.release(id: id))
+        }
+        reservation = .none
+    }
+
+    /// A grant that crossed its release is ignored.
+    mutating func grant(_ id: UInt32) {
+        if case .requested(id) = reservation { reservation = .granted(id) }
+    }
+
+    /// Queues a sequenced frame ahead of messages that still wait to be cut.
+    mutating func post(_ frame: Frame) { log.append(frame) }
+
+    mutating func nextChunk() -> [UInt8]? {
+        if !log.hasUnwritten { cutWaiting() }
+        return log.nextChunk()
+    }
+
+    private mutating func cutWaiting() {
+        let stop = log.end + UInt64(Limits.chunk)
+        while log.end < stop, log.retained < Limits.inFlight, let next = waiting.first {
+            let (format, bytes) = (next.payload.format, next.payload.bytes)
+            if bytes.count <= Self.largestSingleFrame {
+                log.append(.message(format, bytes[...]))
+            } else {
+                if piecesCut == nil {
+                    log.append(.messageStart(format, size: bytes.count, reservation: next.reservation))
+                }
+                let piece = bytes[(piecesCut ?? 0)...].prefix(Limits.frameBody)
+                log.append(.piece(piece))
+                piecesCut = piece.endIndex
+                if piece.endIndex < bytes.count { continue }
+                piecesCut = nil
+            }
+            waiting.popFirst()
+            endOfLastMessage = log.end
+        }
+    }
+
+    mutating func acknowledge(_ acknowledgement: Frame.Acknowledgement) throws(Violation) {
+        try acknowledge(received: acknowledgement.received)
+        try confirm(taken: acknowledgement.taken)
+        guard acknowledgement.takenCharge <= sentCharge else { throw Violation("it returned credit never used") }
+        takenCharge = max(takenCharge, acknowledgement.takenCharge)
+    }
+
+    mutating func acknowledge(received position: UInt64) throws(Violation) { try log.acknowledge(position) }
+
+    mutating func confirm(taken count: UInt64) throws(Violation) {
+        guard count <= sent - UInt64(waiting.count) else { throw Violation("it confirmed messages never sent") }
+        taken = max(taken, count)
+    }
+
+    mutating func rewind() -> UInt64 { log.rewind() }
+}

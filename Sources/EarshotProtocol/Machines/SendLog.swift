@@ -1,0 +1,60 @@
+/// A link's sequenced frames, from the first that may not have arrived. Positions count bytes since the link began.
+///
+/// Frames are kept encoded, in chunks, so a small message costs no allocation and a resend no work.
+struct SendLog {
+    private var chunks = Queue<[UInt8]>()
+    private var openChunk: [UInt8] = []
+    /// How many of `chunks` the current connection has been given.
+    private var written = 0
+    private(set) var start: UInt64 = 0
+    private(set) var end: UInt64 = 0
+    private(set) var acknowledged: UInt64 = 0
+
+    var retained: Int { Int(end - start) }
+    var hasUnwritten: Bool { written < chunks.count || !openChunk.isEmpty }
+
+    mutating func append(_ frame: Frame) {
+        let before = openChunk.count
+        frame.encode(into: &openChunk)
+        end += UInt64(openChunk.count - before)
+        if openChunk.count >= Limits.chunk { seal() }
+    }
+
+    /// Whole frames that the current connection has not been given.
+    mutating func nextChunk() -> [UInt8]? {
+        if written == chunks.count { seal() }
+        guard let chunk = chunks[written] else { return nil }
+        written += 1
+        trim()
+        return chunk
+    }
+
+    mutating func acknowledge(_ position: UInt64) throws(Violation) {
+        guard position <= end else { throw Violation("it acknowledged bytes that were never sent") }
+        acknowledged = max(acknowledged, position)
+        trim()
+    }
+
+    /// Starts over for a new connection, and gives the position of the first byte that it will carry.
+    mutating func rewind() -> UInt64 {
+        written = chunks.count
+        trim()
+        written = 0
+        return start
+    }
+
+    private mutating func seal() {
+        guard !openChunk.isEmpty else { return }
+        chunks.append(openChunk)
+        openChunk = []
+    }
+
+    /// The receiver counts what a connection carries, so even an acknowledged chunk cannot be left out of a replay.
+    private mutating func trim() {
+        while written > 0, let size = chunks.first?.count, start + UInt64(size) <= acknowledged {
+            chunks.popFirst()
+            start += UInt64(size)
+            written -= 1
+        }
+    }
+}

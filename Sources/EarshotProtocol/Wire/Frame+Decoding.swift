@@ -1,0 +1,76 @@
+extension Frame {
+    /// Bytes after the last known field are ignored, so that later versions can add fields.
+    init(type code: UInt8, body bytes: ArraySlice<UInt8>) throws(Violation) {
+        guard let type = FrameType(rawValue: code) else {
+            guard code & FrameType.optionalBit != 0 else { throw Violation("unknown frame type \(code)") }
+            self = .unknown(type: code)
+            return
+        }
+        var body = ByteReader(bytes)
+        switch type {
+        case .hello: self = .hello(try body.hello())
+        case .refuse: self = .refuse(try body.reason(), text: try body.text())
+        case .keyProof: self = .keyProof(try body.digest())
+        case .invite: self = .invite(try body.invite())
+        case .accept: self = .accept(session: try body.randomID(), isMesh: try body.u8() & 1 != 0)
+        case .ready: self = .ready(try body.ready())
+        case .join: self = .join(addresses: try body.addresses())
+        case .resume: self = .resume(link: try body.randomID(), received: try body.u64())
+        case .attach: self = .attach(number: try body.u64(), position: try body.u64())
+        case .acknowledge:
+            self = .acknowledge(
+                Acknowledgement(received: try body.u64(), taken: try body.u64(), takenCharge: try body.u64()))
+        case .goodbye: self = .goodbye(try body.reason(), text: try body.text(), taken: try body.u64())
+        case .pause: self = .pause
+        case .ping: self = .ping(try body.u64())
+        case .pong: self = .pong(try body.u64())
+        case .pairCommit: self = .pairCommit(try body.digest())
+        case .pairNonce: self = .pairNonce(try body.digest())
+        case .pairReveal: self = .pairReveal(try body.digest())
+        case .pairConfirm: self = .pairConfirm(addresses: try body.addresses())
+        case .message: self = .message(try body.format(), body.rest())
+        case .messageStart:
+            self = .messageStart(try body.format(), size: try body.messageSize(), reservation: try body.u32())
+        case .piece: self = .piece(body.rest())
+        case .reserve: self = .reserve(id: try body.u32(), size: try body.messageSize())
+        case .grant: self = .grant(id: try body.u32())
+        case .release: self = .release(id: try body.u32())
+        case .addresses: self = .addresses(try body.addresses())
+        case .introduce:
+            let node = NamedNode(id: try body.nodeID(), name: try body.name())
+            self = .introduce(Introduction(node: node, session: try body.randomID(), addresses: try body.addresses()))
+        case .withdraw: self = .withdraw(try body.nodeID())
+        }
+    }
+}
+
+extension ByteReader {
+    fileprivate mutating func hello() throws(Violation) -> Frame.Hello {
+        Frame.Hello(
+            instance: try randomID(), uptimeMilliseconds: try u64(), port: try u16(), name: try name(),
+            service: try text(), extensionBytes: try blob())
+    }
+
+    fileprivate mutating func invite() throws(Violation) -> Frame.Invite {
+        let (session, link, flags) = (try randomID(), try randomID(), try u8())
+        return Frame.Invite(
+            session: session, link: link, isMesh: flags & 1 != 0, isAutomatic: flags & 2 != 0,
+            timeoutMilliseconds: try u32(), introducedTo: try optionalID(), purpose: try text(), context: try blob())
+    }
+
+    fileprivate mutating func ready() throws(Violation) -> Frame.Ready {
+        let existing = try optionalID()
+        var held: [LinkID] = []
+        for _ in 0..<(try u16()) { held.append(try randomID()) }
+        return Frame.Ready(existing: existing, held: held, addresses: try addresses())
+    }
+
+    fileprivate mutating func format() throws(Violation) -> PayloadFormat {
+        switch try u8() {
+        case 0: .bytes
+        case 1: .text
+        case 2: .json(kind: try text())
+        default: throw Violation("unknown message format")
+        }
+    }
+}

@@ -1,0 +1,141 @@
+extension Frame {
+    /// Appends the type, the length and the body. Callers keep variable fields within their limits.
+    func encode(into output: inout [UInt8]) {
+        let start = output.count
+        for _ in 0..<FrameReader.headerSize { output.append(0) }
+        output[start] = encodeBody(into: &output)
+        let length = UInt16(output.count - start - FrameReader.headerSize)
+        output[start + 1] = UInt8(length >> 8)
+        output[start + 2] = UInt8(length & 0xFF)
+    }
+
+    private func encodeBody(into body: inout [UInt8]) -> UInt8 {
+        let type: FrameType
+        switch self {
+        case .hello(let hello):
+            type = .hello
+            body.put(hello.instance)
+            body.put(hello.uptimeMilliseconds)
+            body.put(hello.port)
+            body.put(hello.name)
+            body.put(hello.service)
+            body.put(blob: hello.extensionBytes)
+        case .refuse(let reason, let text):
+            type = .refuse
+            body.append(reason.rawValue)
+            body.put(text)
+        case .keyProof(let proof):
+            type = .keyProof
+            body += proof
+        case .invite(let invite):
+            type = .invite
+            body.put(invite.session)
+            body.put(invite.link)
+            body.append((invite.isMesh ? 1 : 0) | (invite.isAutomatic ? 2 : 0))
+            body.put(invite.timeoutMilliseconds)
+            body.put(invite.introducedTo ?? .zero)
+            body.put(invite.purpose)
+            body.put(blob: invite.context)
+        case .accept(let session, let isMesh):
+            type = .accept
+            body.put(session)
+            body.append(isMesh ? 1 : 0)
+        case .ready(let ready):
+            type = .ready
+            body.put(ready.existing ?? .zero)
+            body.put(UInt16(ready.held.count))
+            for link in ready.held { body.put(link) }
+            body.put(ready.addresses)
+        case .join(let addresses):
+            type = .join
+            body.put(addresses)
+        case .resume(let link, let received):
+            type = .resume
+            body.put(link)
+            body.put(received)
+        case .attach(let number, let position):
+            type = .attach
+            body.put(number)
+            body.put(position)
+        case .acknowledge(let acknowledgement):
+            type = .acknowledge
+            body.put(acknowledgement.received)
+            body.put(acknowledgement.taken)
+            body.put(acknowledgement.takenCharge)
+        case .goodbye(let reason, let text, let taken):
+            type = .goodbye
+            body.append(reason.rawValue)
+            body.put(text)
+            body.put(taken)
+        case .pause:
+            type = .pause
+        case .ping(let number):
+            type = .ping
+            body.put(number)
+        case .pong(let number):
+            type = .pong
+            body.put(number)
+        case .pairCommit(let commitment):
+            type = .pairCommit
+            body += commitment
+        case .pairNonce(let nonce):
+            type = .pairNonce
+            body += nonce
+        case .pairReveal(let nonce):
+            type = .pairReveal
+            body += nonce
+        case .pairConfirm(let addresses):
+            type = .pairConfirm
+            body.put(addresses)
+        case .message(let format, let bytes):
+            type = .message
+            body.put(format)
+            body += bytes
+        case .messageStart(let format, let size, let reservation):
+            type = .messageStart
+            body.put(format)
+            body.put(UInt32(size))
+            body.put(reservation)
+        case .piece(let bytes):
+            type = .piece
+            body += bytes
+        case .reserve(let id, let size):
+            type = .reserve
+            body.put(id)
+            body.put(UInt32(size))
+        case .grant(let id):
+            type = .grant
+            body.put(id)
+        case .release(let id):
+            type = .release
+            body.put(id)
+        case .addresses(let addresses):
+            type = .addresses
+            body.put(addresses)
+        case .introduce(let introduction):
+            type = .introduce
+            body.put(introduction.node.id)
+            body.put(introduction.node.name)
+            body.put(introduction.session)
+            body.put(introduction.addresses)
+        case .withdraw(let node):
+            type = .withdraw
+            body.put(node)
+        case .unknown(let type):
+            return type
+        }
+        return type.rawValue
+    }
+}
+
+extension [UInt8] {
+    fileprivate mutating func put(_ format: PayloadFormat) {
+        switch format {
+        case .bytes: append(0)
+        case .text: append(1)
+        case .json(let kind):
+            append(2)
+            put(kind)
+        }
+    }
+}

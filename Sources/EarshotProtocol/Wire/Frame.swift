@@ -1,0 +1,130 @@
+/// What a message's bytes are.
+package enum PayloadFormat: Equatable, Sendable {
+    case bytes
+    case text
+    case json(kind: String)
+}
+
+package struct Payload: Equatable, Sendable {
+    package var format: PayloadFormat
+    package var bytes: [UInt8]
+
+    package init(format: PayloadFormat, bytes: [UInt8]) {
+        self.format = format
+        self.bytes = bytes
+    }
+}
+
+/// Everything that crosses a connection. `docs/protocol.md` has the layouts.
+enum Frame: Equatable {
+    case hello(Hello)
+    case refuse(Reason, text: String)
+    case keyProof([UInt8])
+    case invite(Invite)
+    case accept(session: SessionID, isMesh: Bool)
+    case ready(Ready)
+    case join(addresses: [Address])
+    case resume(link: LinkID, received: UInt64)
+    case attach(number: UInt64, position: UInt64)
+    case acknowledge(Acknowledgement)
+    case goodbye(Reason, text: String, taken: UInt64)
+    case pause
+    case ping(UInt64)
+    case pong(UInt64)
+    case pairCommit([UInt8])
+    case pairNonce([UInt8])
+    case pairReveal([UInt8])
+    case pairConfirm(addresses: [Address])
+
+    // Sequenced frames belong to the link, and are sent again on its next connection.
+    case message(PayloadFormat, ArraySlice<UInt8>)
+    case messageStart(PayloadFormat, size: Int, reservation: UInt32)
+    case piece(ArraySlice<UInt8>)
+    case reserve(id: UInt32, size: Int)
+    case grant(id: UInt32)
+    case release(id: UInt32)
+    case addresses([Address])
+    case introduce(Introduction)
+    case withdraw(NodeID)
+
+    /// From a later version, and marked as safe to skip.
+    case unknown(type: UInt8)
+
+    struct Hello: Equatable {
+        var instance: RandomID
+        var uptimeMilliseconds: UInt64
+        var port: UInt16
+        var name: String
+        var service: String
+        /// Opaque, for layers above.
+        var extensionBytes: [UInt8] = []
+    }
+
+    struct Invite: Equatable {
+        var session: SessionID
+        var link: LinkID
+        var isMesh: Bool
+        /// Sent by `joinNearby` and not by a choice of this peer.
+        var isAutomatic: Bool
+        var timeoutMilliseconds: UInt32
+        /// The session that an introduction named.
+        var introducedTo: SessionID?
+        var purpose: String
+        var context: [UInt8]
+    }
+
+    struct Ready: Equatable {
+        /// The sender's link with the receiver in the session that is about to be linked.
+        var existing: LinkID?
+        /// All its links with the receiver.
+        var held: [LinkID]
+        var addresses: [Address]
+    }
+
+    struct Acknowledgement: Equatable {
+        /// Bytes of sequenced frames that have arrived.
+        var received: UInt64 = 0
+        /// Messages that the app has taken, and what they were charged to the window.
+        var taken: UInt64 = 0
+        var takenCharge: UInt64 = 0
+    }
+
+    struct Introduction: Equatable {
+        var node: NamedNode
+        var session: SessionID
+        var addresses: [Address]
+    }
+}
+
+enum FrameType: UInt8, CaseIterable {
+    case hello = 0x01
+    case refuse = 0x02
+    case keyProof = 0x03
+    case invite = 0x04
+    case accept = 0x05
+    case ready = 0x06
+    case join = 0x07
+    case resume = 0x08
+    case attach = 0x09
+    case acknowledge = 0x0A
+    case goodbye = 0x0B
+    case pause = 0x0C
+    case ping = 0x0D
+    case pong = 0x0E
+    case pairCommit = 0x10
+    case pairNonce = 0x11
+    case pairReveal = 0x12
+    case pairConfirm = 0x13
+    case message = 0x40
+    case messageStart = 0x41
+    case piece = 0x42
+    case reserve = 0x43
+    case grant = 0x44
+    case release = 0x45
+    case addresses = 0x46
+    case introduce = 0x47
+    case withdraw = 0x48
+
+    static let sequencedBit: UInt8 = 0x40
+    static let optionalBit: UInt8 = 0x80
+}
