@@ -1,0 +1,126 @@
+internal import CEarshotUV
+import Dispatch
+import EarshotPlatform
+import Glibc
+import Synchronization
+
+/// A libuv loop on a thread of its own. It is also a task executor, so a task can run there and skip the thread hops.
+///
+/// Unchecked because libuv's handles are touched only on that thread, apart from `wakeUp`, which the lock guards.
+package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
+    private enum Work {
+        case closure(@Sendable () -> Void)
+        case job(UnownedJob)
+    }
+
+    private struct Inbox {
+        var work: [Work] = []
+        var isClosed = false
+    }
+
+    let handle = UnsafeMutablePointer<uv_loop_t>.allocate(capacity: 1)
+    private let wakeUp = UnsafeMutablePointer<uv_async_t>.allocate(capacity: 1)
+    private let beforePolling = UnsafeMutablePointer<uv_prepare_t>.allocate(capacity: 1)
+    private let inbox = Mutex(Inbox())
+    private let loopThread = Atomic<UInt>(0)
+
+    package init() throws(PlatformError) {
+        var status = uv_loop_init(handle)
+        if status == 0 {
+            status = uv_async_init(handle, wakeUp, nil)
+            if status != 0 { uv_loop_close(handle) }
+        }
+        guard status == 0 else { throw PlatformError("start the event loop", code: -status) }
+        uv_prepare_init(handle, beforePolling)
+        beforePolling.pointee.data = Unmanaged.passUnretained(self).toOpaque()
+        uv_prepare_start(beforePolling) { prepare in
+            guard let loop = prepare?.pointee.data else { return }
+            Unmanaged<EventLoop>.fromOpaque(loop).takeUnretainedValue().runSubmittedWork()
+        }
+        try startThread()
+    }
+
+    deinit {
+        handle.deallocate()
+        wakeUp.deallocate()
+        beforePolling.deallocate()
+    }
+
+    package var now: Duration {
+        var time = timespec()
+        clock_gettime(CLOCK_BOOTTIME, &time)
+        return Duration(secondsComponent: Int64(time.tv_sec), attosecondsComponent: Int64(time.tv_nsec) * 1_000_000_000)
+    }
+
+    package var executor: any TaskExecutor { self }
+    package var appExecutor: (any TaskExecutor)? { nil }
+
+    package func submit(_ work: @escaping @Sendable () -> Void) { add(.closure(work)) }
+    package func enqueue(_ job: consuming ExecutorJob) { add(.job(UnownedJob(job))) }
+
+    /// The thread ends once every other handle is closed. Later work runs on the global pool, so no task is stranded.
+    func stop() {
+        let leftOver = inbox.withLock { inbox in
+            inbox.isClosed = true
+            return exchange(&inbox.work, with: [])
+        }
+        uv_close(UnsafeMutableRawPointer(wakeUp).assumingMemoryBound(to: uv_handle_t.self), nil)
+        uv_close(UnsafeMutableRawPointer(beforePolling).assumingMemoryBound(to: uv_handle_t.self), nil)
+        leftOver.forEach(add)
+    }
+
+    private func add(_ work: Work) {
+        let isOnLoop = loopThread.load(ordering: .relaxed) == pthread_self()
+        let isQueued = inbox.withLock { inbox in
+            guard !inbox.isClosed else { return false }
+            // The loop looks at its inbox before it sleeps, so its own thread need not wake it.
+            if inbox.work.isEmpty, !isOnLoop { uv_async_send(wakeUp) }
+            inbox.work.append(work)
+            return true
+        }
+        if !isQueued { DispatchQueue.global().async { self.run(work) } }
+    }
+
+    private func runSubmittedWork() {
+        // A few rounds let a task and the engine answer each other. More could starve the sockets.
+        for _ in 0..<16 {
+            let batch = inbox.withLock { exchange(&$0.work, with: []) }
+            guard !batch.isEmpty else { return }
+            batch.forEach(run)
+        }
+        inbox.withLock { inbox in
+            if !inbox.work.isEmpty { uv_async_send(wakeUp) }
+        }
+    }
+
+    private func run(_ work: Work) {
+        switch work {
+        case .closure(let closure): closure()
+        case .job(let job): job.runSynchronously(on: asUnownedTaskExecutor())
+        }
+    }
+
+    private func startThread() throws(PlatformError) {
+        var thread = pthread_t()
+        let owner = Unmanaged.passRetained(self)
+        let status = pthread_create(
+            &thread, nil,
+            { owner in
+                if let owner { Unmanaged<EventLoop>.fromOpaque(owner).takeRetainedValue().runUntilStopped() }
+                return nil
+            }, owner.toOpaque())
+        guard status == 0 else {
+            stop()
+            runUntilStopped()
+            owner.release()
+            throw PlatformError("start a thread", code: status)
+        }
+        pthread_detach(thread)
+    }
+
+    private func runUntilStopped() {
+        loopThread.store(pthread_self(), ordering: .relaxed)
+        uv_run(handle, UV_RUN_DEFAULT)
+        uv_loop_close(handle)
+    }
+}

@@ -1,0 +1,116 @@
+import EarshotPlatform
+import Glibc
+
+/// A node's TCP connections, kept to the interfaces that it may use.
+final class LinuxStreams: SecureStreams {
+    private let loop: EventLoop
+    private let context: TLSContext
+    private let monitor: InterfaceMonitor
+    private let report: (Int, StreamEvent) -> Void
+    private let scratch = ScratchBuffers()
+    private var listener: Listener?
+    private var streams: [Int: TLSStream] = [:]
+    private var lastAccepted = 0
+
+    init(
+        context: TLSContext, monitor: InterfaceMonitor, on loop: EventLoop, report: @escaping (Int, StreamEvent) -> Void
+    ) {
+        self.loop = loop
+        self.context = context
+        self.monitor = monitor
+        self.report = report
+    }
+
+    func listen(port: UInt16) throws(PlatformError) -> UInt16 {
+        let loopbackNames = monitor.interfaces.filter(\.isLoopback).map(\.name)
+        let isLoopbackOnly = monitor.chosen?.allSatisfy(loopbackNames.contains) ?? false
+        let listener = try Listener(port: port, isLoopbackOnly: isLoopbackOnly, on: loop) { [unowned self] in
+            accepted($0, from: $1)
+        }
+        self.listener = listener
+        return listener.port
+    }
+
+    func stopListening() { listener.take()?.close() }
+
+    func dial(_ id: Int, host: String, port: UInt16) -> StreamFault? {
+        guard let remote = SocketAddress(host: host, port: port) else { return .unreachable("that is no IP address") }
+        var device: String?
+        if monitor.chosen != nil {
+            guard let interface = chosenInterface(towards: remote) else {
+                return .unreachable("it is on none of the chosen interfaces")
+            }
+            // Our own addresses are reached through loopback, whichever interface has them.
+            if !interface.isLoopback, !interface.addresses.contains(remote.address) { device = interface.name }
+        }
+        do {
+            let socket = try WatchedDescriptor(makeSocket(remote.family, SOCK_STREAM), toDo: "open a socket", on: loop)
+            let isBound = device.map {
+                setsockopt(socket.descriptor, SOL_SOCKET, SO_BINDTODEVICE, $0, socklen_t($0.utf8.count)) == 0
+            }
+            guard isBound ?? true,
+                remote.withKernelForm({ connect(socket.descriptor, $0, $1) }) == 0 || errno == EINPROGRESS
+            else {
+                defer { socket.close() }
+                return StreamFault(dialError: errno)
+            }
+            try add(id, socket: socket, isDialler: true)
+            return nil
+        } catch {
+            return .unreachable(error.description)
+        }
+    }
+
+    func hasRoom(_ id: Int) -> Bool { streams[id]?.hasRoom ?? false }
+    func write(_ bytes: [UInt8], to id: Int) { streams[id]?.write(bytes) }
+    func finish(_ id: Int) { streams[id]?.finish() }
+    func close(_ id: Int) { streams.removeValue(forKey: id)?.close() }
+
+    func closeAll() {
+        stopListening()
+        streams.keys.forEach(close)
+    }
+
+    /// The kernel keeps a connection whose address has gone, and it would only time out.
+    func closeStreamsWithNoAddress() {
+        let addresses = Set(monitor.interfaces.flatMap(\.addresses))
+        for stream in streams.values {
+            guard let local = stream.localAddress, !local.isLoopback, !addresses.contains(local) else { continue }
+            stream.end(.broken("this device's address has changed"))
+        }
+    }
+
+    private func chosenInterface(towards remote: SocketAddress) -> NetworkInterface? {
+        let usable = monitor.interfaces.filter(\.carriesConnections)
+        if remote.address.needsZone { return usable.first { $0.index == remote.zone && !$0.isLoopback } }
+        if remote.address.isLoopback { return usable.first(where: \.isLoopback) }
+        return usable.first { $0.isOnLink(remote.address) } ?? usable.first { !$0.isLoopback }
+    }
+
+    private func accepted(_ descriptor: Int32, from remote: SocketAddress) {
+        guard let socket = try? WatchedDescriptor(descriptor, toDo: "accept", on: loop) else { return }
+        if monitor.chosen != nil {
+            let allowed = monitor.interfaces.filter(\.carriesConnections).flatMap(\.addresses)
+            guard let local = SocketAddress.local(of: descriptor), allowed.contains(local.address) else {
+                return socket.close()
+            }
+        }
+        lastAccepted -= 1
+        guard (try? add(lastAccepted, socket: socket, isDialler: false)) != nil else { return }
+        report(lastAccepted, .accepted(host: remote.host, port: remote.port))
+    }
+
+    private func add(_ id: Int, socket: WatchedDescriptor, isDialler: Bool) throws(PlatformError) {
+        do {
+            let tls = try TLSSession(context: context, isDialler: isDialler)
+            streams[id] = TLSStream(socket: socket, tls: tls, isDialler: isDialler, scratch: scratch) {
+                [unowned self] event in
+                if case .closed = event { streams[id] = nil }
+                report(id, event)
+            }
+        } catch {
+            socket.close()
+            throw error
+        }
+    }
+}

@@ -1,0 +1,115 @@
+import EarshotPlatform
+import Glibc
+
+/// An IP address with its port and zone, in the form that the kernel takes.
+struct SocketAddress {
+    var address: IPAddress
+    var port: UInt16
+    var zone: UInt32 = 0
+
+    var family: Int32 { address.isIPv6 ? AF_INET6 : AF_INET }
+
+    var host: String {
+        guard address.needsZone, zone != 0 else { return address.text }
+        var name = [CChar](repeating: 0, count: Int(IF_NAMESIZE))
+        return "\(address.text)%\(if_indextoname(zone, &name) == nil ? String(zone) : String(terminated: name))"
+    }
+
+    func withKernelForm<Result>(_ body: (UnsafePointer<sockaddr>, socklen_t) -> Result) -> Result {
+        func call<Form>(_ form: Form) -> Result {
+            withUnsafePointer(to: form) {
+                $0.withMemoryRebound(to: sockaddr.self, capacity: 1) { body($0, socklen_t(MemoryLayout<Form>.size)) }
+            }
+        }
+        if address.isIPv6 {
+            return call(
+                sockaddr_in6(
+                    sin6_family: sa_family_t(AF_INET6), sin6_port: port.bigEndian, sin6_flowinfo: 0,
+                    sin6_addr: address.kernelForm(), sin6_scope_id: zone))
+        }
+        var form = sockaddr_in()
+        (form.sin_family, form.sin_port, form.sin_addr) = (sa_family_t(AF_INET), port.bigEndian, address.kernelForm())
+        return call(form)
+    }
+
+    /// Runs a call that fills in an address.
+    static func filled(by call: (UnsafeMutablePointer<sockaddr>, inout socklen_t) -> Bool) -> SocketAddress? {
+        var storage = sockaddr_storage()
+        var length = socklen_t(MemoryLayout<sockaddr_storage>.size)
+        return withUnsafeMutablePointer(to: &storage) {
+            $0.withMemoryRebound(to: sockaddr.self, capacity: 1) { call($0, &length) ? SocketAddress($0) : nil }
+        }
+    }
+
+    static func local(of socket: Int32) -> SocketAddress? { filled { getsockname(socket, $0, &$1) == 0 } }
+}
+
+extension SocketAddress {
+    /// Takes numeric hosts only, so it never asks a name server.
+    init?(host: String, port: UInt16) {
+        let parts = host.split(separator: "%", maxSplits: 1).map(String.init)
+        guard let address = parts.first.flatMap(IPAddress.init(text:)) else { return nil }
+        self.init(address: address, port: port)
+        if parts.count == 2 { zone = UInt32(parts[1]) ?? if_nametoindex(parts[1]) }
+    }
+
+    init?(_ pointer: UnsafePointer<sockaddr>?) {
+        guard let pointer else { return nil }
+        switch Int32(pointer.pointee.sa_family) {
+        case AF_INET:
+            let form = UnsafeRawPointer(pointer).loadUnaligned(as: sockaddr_in.self)
+            self.init(address: IPAddress(kernelForm: form.sin_addr), port: form.sin_port.bigEndian)
+        case AF_INET6:
+            let form = UnsafeRawPointer(pointer).loadUnaligned(as: sockaddr_in6.self)
+            self.init(
+                address: IPAddress(kernelForm: form.sin6_addr), port: form.sin6_port.bigEndian, zone: form.sin6_scope_id
+            )
+        default:
+            return nil
+        }
+    }
+}
+
+extension IPAddress {
+    package init?(text: String) {
+        var (v4, v6) = (in_addr(), in6_addr())
+        guard !text.utf8.contains(0) else { return nil }
+        if inet_pton(AF_INET, text, &v4) == 1 {
+            self.init(kernelForm: v4)
+        } else if inet_pton(AF_INET6, text, &v6) == 1 {
+            self.init(kernelForm: v6)
+        } else {
+            return nil
+        }
+    }
+
+    package var text: String {
+        var text = [CChar](repeating: 0, count: Int(INET6_ADDRSTRLEN))
+        inet_ntop(isIPv6 ? AF_INET6 : AF_INET, bytes, &text, socklen_t(text.count))
+        return String(terminated: text)
+    }
+
+    /// A dual-stack socket shows an IPv4 peer as ::ffff:a.b.c.d, which is unwrapped here.
+    fileprivate init<Form>(kernelForm: Form) {
+        let bytes = withUnsafeBytes(of: kernelForm) { Array($0) }
+        let isMapped = bytes.starts(with: Array(repeating: 0, count: 10) + [0xFF, 0xFF])
+        self.init(bytes: isMapped ? Array(bytes.suffix(4)) : bytes)
+    }
+
+    func kernelForm<Form>() -> Form { bytes.withUnsafeBytes { $0.load(as: Form.self) } }
+}
+
+extension String {
+    init(terminated characters: [CChar]) {
+        self.init(decoding: characters.prefix { $0 != 0 }.map { UInt8(truncatingIfNeeded: $0) }, as: UTF8.self)
+    }
+}
+
+func makeSocket(_ family: Int32, _ type: __socket_type, protocol number: Int32 = 0) -> Int32 {
+    socket(family, Int32(type.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue), number)
+}
+
+@discardableResult
+func setOption<Value>(_ socket: Int32, _ level: some BinaryInteger, _ name: Int32, _ value: Value) -> Bool {
+    withUnsafeBytes(of: value) { setsockopt(socket, Int32(level), name, $0.baseAddress, socklen_t($0.count)) == 0 }
+}

@@ -1,0 +1,80 @@
+/// One node's sockets and alarm. Use it on the loop only.
+package protocol Network: AnyObject {
+    var interfaces: [NetworkInterface] { get }
+    var streams: any SecureStreams { get }
+    var multicast: any MulticastSockets { get }
+
+    /// Replaces the earlier alarm.
+    func setAlarm(at time: Duration?)
+    /// Closes everything, and lets the loop end.
+    func close()
+}
+
+package protocol NetworkDelegate: AnyObject {
+    func alarmRang()
+    func systemWokeUp()
+    func interfacesChanged()
+    func stream(_ id: Int, did event: StreamEvent)
+    func received(_ datagram: Datagram)
+}
+
+/// Mutually authenticated, encrypted byte streams. The caller numbers those it dials from 1 up; accepted ones are
+/// negative.
+package protocol SecureStreams: AnyObject {
+    /// Port 0 is any free one. Gives the port.
+    func listen(port: UInt16) throws(PlatformError) -> UInt16
+    func stopListening()
+    /// Gives the fault if dialling cannot even begin.
+    func dial(_ id: Int, host: String, port: UInt16) -> StreamFault?
+    /// When this turns false, a `drained` event follows.
+    func hasRoom(_ id: Int) -> Bool
+    func write(_ bytes: [UInt8], to id: Int)
+    /// Ends our direction after what was written.
+    func finish(_ id: Int)
+    /// No event follows.
+    func close(_ id: Int)
+}
+
+package enum StreamEvent: Sendable {
+    case accepted(host: String, port: UInt16)
+    case reached
+    /// `exporter` is a secret that only the two ends of this stream share.
+    case secured(keyDigest: [UInt8], exporter: [UInt8])
+    case received([UInt8])
+    case drained
+    case closed(StreamFault?)
+}
+
+package enum StreamFault: Sendable {
+    case refused
+    case unreachable(String)
+    case incompatible
+    case broken(String)
+}
+
+/// For each interface and family, a socket in the mDNS group and one with an ephemeral port.
+package protocol MulticastSockets: AnyObject {
+    /// Opens and closes sockets until there are just those for these interfaces.
+    func use(_ interfaces: [NetworkInterface])
+    /// Gives the reason if it could not be sent.
+    func send(_ datagram: Datagram) -> String?
+}
+
+package struct Datagram: Sendable {
+    package var bytes: [UInt8]
+    package var interface: Int
+    package var isIPv6: Bool
+    package var usesGroupPort: Bool
+    /// The source, or the destination. Nil is the group.
+    package var peer: (address: IPAddress, port: UInt16)?
+
+    package init(
+        bytes: [UInt8], interface: Int, isIPv6: Bool, usesGroupPort: Bool, peer: (address: IPAddress, port: UInt16)?
+    ) {
+        self.bytes = bytes
+        self.interface = interface
+        self.isIPv6 = isIPv6
+        self.usesGroupPort = usesGroupPort
+        self.peer = peer
+    }
+}

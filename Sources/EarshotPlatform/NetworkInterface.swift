@@ -1,0 +1,63 @@
+package struct IPAddress: Hashable, Sendable {
+    /// 4 or 16.
+    package let bytes: [UInt8]
+
+    package init(bytes: [UInt8]) { self.bytes = bytes }
+
+    package var isIPv6: Bool { bytes.count == 16 }
+    package var needsZone: Bool { isIPv6 && bytes.starts(with: [0xFE, 0x80]) }
+    package var isLinkLocal: Bool { needsZone || (!isIPv6 && bytes.starts(with: [169, 254])) }
+    package var isLoopback: Bool { isIPv6 ? bytes == Array(repeating: 0, count: 15) + [1] : bytes.first == 127 }
+
+    package func shares(prefix length: Int, with other: IPAddress) -> Bool {
+        guard bytes.count == other.bytes.count else { return false }
+        return bytes.indices.allSatisfy { index in
+            let ignoredBits = 8 - min(8, max(0, length - 8 * index))
+            return (bytes[index] ^ other.bytes[index]) >> ignoredBits == 0
+        }
+    }
+}
+
+package struct NetworkInterface: Equatable, Sendable {
+    package enum Status: Sendable {
+        case usable
+        /// Carries connections, as a VPN does, but no discovery.
+        case noMulticast
+        case notChosen
+        case down
+        case noCarrier
+        case noAddress
+    }
+
+    package struct Subnet: Equatable, Sendable {
+        package var address: IPAddress
+        package var prefixLength: Int
+
+        package init(address: IPAddress, prefixLength: Int) {
+            self.address = address
+            self.prefixLength = prefixLength
+        }
+    }
+
+    package var name: String
+    package var index: Int
+    package var status: Status
+    package var isLoopback: Bool
+    package var subnets: [Subnet]
+
+    package init(name: String, index: Int, status: Status, isLoopback: Bool, subnets: [Subnet]) {
+        self.name = name
+        self.index = index
+        self.status = status
+        self.isLoopback = isLoopback
+        self.subnets = subnets
+    }
+
+    package var addresses: [IPAddress] { subnets.map(\.address) }
+    package var carriesConnections: Bool { status == .usable || status == .noMulticast }
+
+    package func isOnLink(_ address: IPAddress) -> Bool {
+        (address.isLinkLocal && !isLoopback)
+            || subnets.contains { $0.address.shares(prefix: $0.prefixLength, with: address) }
+    }
+}

@@ -1,0 +1,47 @@
+/// Everything that one node needs from the world: made real by `EarshotLinux`, and simulated by `EarshotTesting`.
+package protocol Platform: Sendable {
+    var scheduler: any Scheduler { get }
+    var cryptography: any Cryptography { get }
+    /// The SHA-256 of the public key that this platform's streams prove.
+    var keyDigest: [UInt8] { get }
+
+    /// Call it on the loop. The delegate is called there too, never from within one of the network's methods.
+    func openNetwork(delegate: any NetworkDelegate) throws(PlatformError) -> any Network
+
+    /// The numeric hosts of a host name, or the host itself if it is numeric.
+    func resolve(host: String) async throws(PlatformError) -> [String]
+}
+
+/// A clock, and one thread's worth of order: "the loop".
+package protocol Scheduler: AnyObject, Sendable {
+    /// Monotonic, and running on while the system sleeps.
+    var now: Duration { get }
+    var executor: any TaskExecutor { get }
+    /// Where the app's closures run. Nil is the global pool.
+    var appExecutor: (any TaskExecutor)? { get }
+
+    func submit(_ work: @escaping @Sendable () -> Void)
+}
+
+package protocol Cryptography: Sendable {
+    func random(count: Int) -> [UInt8]
+    func sha256(_ message: [UInt8]) -> [UInt8]
+    func hmacSHA256(key: [UInt8], message: [UInt8]) -> [UInt8]
+    /// Takes the same time wherever they differ.
+    func secretsAreEqual(_ first: [UInt8], _ second: [UInt8]) -> Bool
+}
+
+package struct PlatformError: Error, Equatable, Sendable, CustomStringConvertible {
+    package enum Kind: Sendable {
+        case addressInUse
+        case other
+    }
+
+    package let kind: Kind
+    package let description: String
+
+    package init(_ description: String, kind: Kind = .other) {
+        self.description = description
+        self.kind = kind
+    }
+}
