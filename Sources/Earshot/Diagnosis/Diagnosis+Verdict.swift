@@ -1,0 +1,107 @@
+// Weighs the findings, from the most certain cause to the least.
+extension Diagnosis {
+    private typealias Verdict = (cause: Cause, explanation: String, advice: String)
+
+    private static let workaround =
+        "Meanwhile, paired devices, HOST:PORT addresses and earshot:// links work without multicast."
+
+    init(interfaces: [InterfaceStatus], multicast: [Multicast], devices: [Device], ownID: PeerID, service: String) {
+        let outward = multicast.filter { report in interfaces.contains { $0.name == report.interface && !$0.isLoopback }
+        }
+        let remote = devices.filter { !$0.isOnThisDevice }
+        let verdict =
+            Self.localFault(interfaces: interfaces, outward: outward) ?? Self.finding(
+                among: remote, outward: outward, ownID: ownID)
+            ?? Self.silence(outward: outward, service: service)
+        self.init(
+            interfaces: interfaces, multicast: multicast, devices: devices, cause: verdict.cause,
+            explanation: verdict.explanation, advice: verdict.advice)
+    }
+
+    private static func localFault(interfaces: [InterfaceStatus], outward: [Multicast]) -> Verdict? {
+        guard !outward.isEmpty else {
+            let reasons = interfaces.filter { !$0.isLoopback }.prefix(3).map {
+                " \($0.name.escapedForDisplay): \($0.reasonSkipped ?? "")."
+            }
+            return (
+                .noNetwork,
+                "No interface leads to other devices, so only programs on this one can be found.\(reasons.joined())",
+                "Join a Wi-Fi network or plug in a cable; if you have chosen interfaces, choose that one too."
+            )
+        }
+        let sending = outward.filter { $0.sendingProblem == nil }
+        guard !sending.isEmpty else {
+            return (
+                .cannotSendMulticast, "This device cannot send multicast (\(outward[0].sendingProblem ?? "")).",
+                "Let UDP port 5353 out through this device's firewall, and stop any program that holds that port for itself. \(workaround)"
+            )
+        }
+        guard !sending.contains(where: { $0.hearsItself || $0.hearsOthers }) else { return nil }
+        return (
+            .incomingMulticastBlocked,
+            "This device does not hear even its own multicast: its firewall most likely drops it, so others cannot find it.",
+            "Let UDP port 5353 (mDNS) in through this device's firewall. \(workaround)"
+        )
+    }
+
+    private static func finding(among remote: [Device], outward: [Multicast], ownID: PeerID) -> Verdict? {
+        if let twin = remote.first(where: { $0.id == ownID && $0.isReachable }) {
+            return (
+                .copiedIdentity,
+                "\(twin.label) is another machine with this device's identity: the home folder was copied. Others take the two for one device.",
+                "Delete the file \"identity\" in Earshot's home folder on one of them, and pair that one again."
+            )
+        }
+        if let blocked = remote.first(where: { $0.isDiscovered && !$0.isReachable }) {
+            if blocked.paths.contains(where: { $0.result.error?.code == .wrongIdentity }) {
+                return (
+                    .wrongIdentity, "\(blocked.label) is advertised, but the device at its address holds another key.",
+                    "Try again in a moment, in case it has just restarted. If this stays, something is posing as it."
+                )
+            }
+            return (
+                .connectionsBlocked,
+                "\(blocked.label) is seen, but none of its addresses connects. Its firewall most likely blocks the port, or the network keeps its clients apart.",
+                "Start the connection from that device instead, or give it a fixed port and open that in its firewall."
+            )
+        }
+        if remote.contains(where: \.isDiscovered) {
+            return (
+                .none, "Nothing is wrong: other devices are seen and reached.",
+                "If one is missing, run this check on that device too."
+            )
+        }
+        guard let unseen = remote.first(where: \.isReachable), !outward.contains(where: \.hearsOthers) else {
+            return nil
+        }
+        return (
+            .networkDropsMulticast,
+            "\(unseen.label) connects but is not seen, and no multicast came from any device. Unless it is hidden, the network drops multicast, as many guest and office networks do.",
+            "Allow multicast or switch off client isolation on the router. \(workaround)"
+        )
+    }
+
+    private static func silence(outward: [Multicast], service: String) -> Verdict {
+        guard outward.contains(where: { $0.hearsOthers || !$0.responders.isEmpty }) else {
+            return (
+                .unknown,
+                "No other device was heard, and this check cannot tell why: either none is running on this network, or the network drops multicast.",
+                "Start Earshot on the other device, and try its earshot:// link from here. If that connects, multicast is blocked; if not, the two are on different networks."
+            )
+        }
+        return (
+            .nobodyAdvertises, "Multicast works, but no other device advertises the service \"\(service)\".",
+            "Check that the other device is running, is not hidden, and uses the same service type."
+        )
+    }
+}
+
+extension Result {
+    fileprivate var error: Failure? { if case .failure(let error) = self { error } else { nil } }
+}
+
+extension Diagnosis.Device {
+    fileprivate var label: String {
+        "\(name.isEmpty ? "A device" : name.escapedForDisplay)\(id.map { " (\($0.short))" } ?? "")"
+    }
+}

@@ -1,0 +1,89 @@
+import EarshotLinux
+import EarshotPlatform
+
+/// Why devices are seen and reached, or not.
+public struct Diagnosis: Sendable {
+    /// What happened to multicast on one interface.
+    public struct Multicast: Hashable, Sendable {
+        public let interface: String
+        /// Why nothing could be sent, or nil if something was.
+        public let sendingProblem: String?
+        /// Whether our own packets came back. If not, this device's firewall drops incoming multicast.
+        public let hearsItself: Bool
+        /// Whether multicast came from another device.
+        public let hearsOthers: Bool
+        /// The hosts of other devices that answer multicast DNS, for any service.
+        public let responders: [String]
+        /// Whether a program on this device answers too, such as Avahi or another node.
+        public let hasLocalResponder: Bool
+    }
+
+    /// A device, and which of its addresses connect.
+    public struct Device: Sendable {
+        public struct Path: Sendable {
+            public let address: Address
+            /// The round trip, or why there was none.
+            public let result: Result<Duration, EarshotError>
+        }
+
+        /// Nil for a bare address that did not answer.
+        public let id: PeerID?
+        /// Its own word, or the name that it was paired under. It may be empty.
+        public let name: String
+        public let isDiscovered: Bool
+        public let isPaired: Bool
+        public let isOnThisDevice: Bool
+        public let paths: [Path]
+
+        public var isReachable: Bool { paths.contains { (try? $0.result.get()) != nil } }
+    }
+
+    @nonexhaustive
+    public enum Cause: String, Hashable, Sendable {
+        /// Other devices are seen and reached.
+        case none
+        case noNetwork
+        case cannotSendMulticast
+        case incomingMulticastBlocked
+        case networkDropsMulticast
+        case connectionsBlocked
+        case wrongIdentity
+        case copiedIdentity
+        /// Multicast works, and no device advertises this service.
+        case nobodyAdvertises
+        /// The findings fit several causes.
+        case unknown
+    }
+
+    public let interfaces: [InterfaceStatus]
+    public let multicast: [Multicast]
+    public let devices: [Device]
+    public let cause: Cause
+    /// The likely cause, in plain words.
+    public let explanation: String
+    /// The next thing to try.
+    public let advice: String
+}
+
+/// A network interface, and whether the node uses it.
+public struct InterfaceStatus: Hashable, Sendable {
+    public let name: String
+    public let hosts: [String]
+    public let isLoopback: Bool
+    /// Why discovery does not use it, or nil if it does.
+    public let reasonSkipped: String?
+
+    init(_ interface: NetworkInterface) {
+        name = interface.name
+        hosts = interface.addresses.map(\.text)
+        isLoopback = interface.isLoopback
+        switch interface.status {
+        case .usable: reasonSkipped = nil
+        case .noMulticast: reasonSkipped = "it carries no multicast; addresses and links work over it"
+        case .notChosen: reasonSkipped = "it is not among the chosen interfaces"
+        case .down: reasonSkipped = "it is switched off"
+        case .noCarrier: reasonSkipped = "it has no cable or no Wi-Fi network"
+        case .noAddress: reasonSkipped = "it has no address"
+        }
+    }
+}

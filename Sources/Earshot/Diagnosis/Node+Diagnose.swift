@@ -1,0 +1,117 @@
+import EarshotLinux
+import EarshotPlatform
+import EarshotProtocol
+
+extension Node {
+    /// Bounds the connections that a crowded or hostile network can make a diagnosis open.
+    private static let devicesDiagnosed = 32
+    private static let diagnosisProbeTime = Duration.seconds(2)
+
+    /// This machine's network interfaces, and which of them the node uses.
+    public var interfaces: Latest<[InterfaceStatus]> {
+        Latest(engine: engine, signal: .node) { $0.interfaces.map(InterfaceStatus.init) }
+    }
+
+    /// Listens to the network, then tries every address of each device that is seen, paired or given.
+    ///
+    /// It takes `duration` and up to four seconds more, prompts nobody, and changes nothing.
+    public func diagnose(
+        service: String? = nil, alsoTrying others: [any Dialable] = [], listeningFor duration: Duration = .seconds(2)
+    ) async throws -> Diagnosis {
+        guard engine.update({ $0.phase != .suspended }) else { throw EarshotError(Failure(.suspended)) }
+        let browser = try browse(service: service)
+        defer { browser.stop() }
+        let survey = try await survey(for: duration)
+        let (interfaces, paired) = engine.update { ($0.interfaces, $0.pairedDevices) }
+
+        let nearby = browser.peers.current
+        var subjects = nearby.map { Subject(destination: $0.destination, name: $0.peer.name, isDiscovered: true) }
+        for other in others { subjects.append(Subject(destination: try await engine.resolve(other))) }
+        for device in paired where !device.addresses.isEmpty && !nearby.contains(where: { $0.peer.id == device.id }) {
+            subjects.append(Subject(destination: device.destination, name: device.name, shown: device.addresses))
+        }
+        let devices = await inParallel(Array(subjects.prefix(Self.devicesDiagnosed))) { await self.examine($0) }
+        try Task.checkCancellation()
+
+        let multicast = interfaces.filter { $0.status == .usable }.map { interface in
+            let traffic = survey.traffic[interface.index] ?? Survey.Traffic()
+            let outside = traffic.responders.filter { !interface.addresses.contains($0) }
+            return Diagnosis.Multicast(
+                interface: interface.name,
+                sendingProblem: traffic.wasSent ? nil : traffic.problem ?? "nothing was sent",
+                hearsItself: traffic.heardOwn, hearsOthers: traffic.heardOthers, responders: outside.map(\.text),
+                hasLocalResponder: outside.count < traffic.responders.count)
+        }
+        return Diagnosis(
+            interfaces: interfaces.map(InterfaceStatus.init), multicast: multicast, devices: devices, ownID: peer.id,
+            service: browser.service)
+    }
+
+    private struct Subject {
+        let destination: Destination
+        var name = ""
+        var isDiscovered = false
+        /// When set, other addresses are guesses, and are listed only if they answer.
+        var shown: [Address]?
+    }
+
+    private func survey(for duration: Duration) async throws -> Survey {
+        let scheduler = engine.scheduler
+        try await engine.withDriver { driver in
+            driver.pump()
+            driver.discovery.beginSurvey(now: scheduler.now)
+            driver.settle()
+        }
+        // Asking twice gets past one lost packet. A cancellation is thrown once the survey has been ended.
+        _ = try? await engine.perform { $0.core.pause(for: duration / 2) }
+        try await engine.withDriver { driver in
+            driver.discovery.askAgainForSurvey(now: scheduler.now)
+            driver.settle()
+        }
+        _ = try? await engine.perform { $0.core.pause(for: duration / 2) }
+        let survey = try await engine.withDriver { $0.discovery.endSurvey() }
+        try Task.checkCancellation()
+        return survey
+    }
+
+    private func examine(_ subject: Subject) async -> Diagnosis.Device {
+        let tries = await inParallel(subject.destination.target.addresses) { address in
+            var one = subject.destination
+            one.target.addresses = [address]
+            one.needsResolving = false
+            return await self.examine(Address(address), of: one)
+        }
+        let answered = tries.compactMap(\.peer).first
+        let id = answered?.id ?? subject.destination.target.key.map(PeerID.init)
+        let paths = tries.filter { $0.peer != nil || subject.shown?.contains($0.path.address) ?? true }.map(\.path)
+        return Diagnosis.Device(
+            id: id, name: subject.name.isEmpty ? answered?.name ?? "" : subject.name,
+            isDiscovered: subject.isDiscovered,
+            isPaired: id.map(isPaired) ?? false, isOnThisDevice: paths.allSatisfy { isOnThisDevice($0.address) },
+            paths: paths)
+    }
+
+    private func examine(_ address: Address, of destination: Destination) async -> (
+        path: Diagnosis.Device.Path, peer: Peer?
+    ) {
+        do {
+            let probe = try await probe(destination, timeout: Self.diagnosisProbeTime)
+            defer { probe.close() }
+            let time = try await probe.roundTrip(timeout: Self.diagnosisProbeTime)
+            return (.init(address: address, result: .success(time)), probe.peer)
+        } catch {
+            return (.init(address: address, result: .failure(error as? EarshotError ?? .closed)), nil)
+        }
+    }
+}
+
+private func inParallel<Input: Sendable, Output: Sendable>(
+    _ inputs: [Input], _ work: @escaping @Sendable (Input) async -> Output
+) async -> [Output] {
+    await withTaskGroup { group in
+        for (index, input) in inputs.enumerated() { group.addTask { (index, await work(input)) } }
+        var results: [(Int, Output)] = []
+        for await result in group { results.append(result) }
+        return results.sorted { $0.0 < $1.0 }.map(\.1)
+    }
+}

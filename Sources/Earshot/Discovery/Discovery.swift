@@ -1,0 +1,171 @@
+import EarshotLinux
+import EarshotPlatform
+import EarshotProtocol
+import MulticastDNS
+
+/// Runs multicast DNS on the loop, and turns what it resolves into peers. It has sockets only while it has work.
+final class Discovery {
+    private struct Entry {
+        let label: [UInt8]
+        let peer: NearbyPeer
+    }
+
+    /// Dozens of processes may share one identity, and each newcomer must not set off a check of them all.
+    private static let instancesChecked = 4
+
+    private let me: Peer
+    private var mdns: MulticastNode
+    private var interfaces: [NetworkInterface] = []
+    private var advertisementIDs: [String: Int] = [:]
+    private var lastAdvertisementID = 0
+    private var plan = DiscoveryPlan()
+    /// Oldest first.
+    private var entries: [Entry] = []
+    /// Records the traffic while a diagnosis runs.
+    private(set) var survey: Survey?
+    private var surveyors = 0
+
+    init(me: Peer, seed: [UInt8]) {
+        self.me = me
+        mdns = MulticastNode(seed: seed)
+    }
+
+    var nextDeadline: Duration? { mdns.nextDeadline }
+
+    func apply(_ newPlan: DiscoveryPlan, on network: any Network, now: Duration) {
+        let old = exchange(&plan, with: newPlan)
+        for (service, _) in old.advertised where !plan.advertised.contains(where: { $0.service == service }) {
+            if let id = advertisementIDs.removeValue(forKey: service) { mdns.withdraw(id: id, now: now) }
+        }
+        // Goodbyes go out while their sockets are still open.
+        sendPackets(on: network)
+
+        let isIdle = plan.advertised.isEmpty && plan.browsed.isEmpty
+        interfaces = isIdle ? [] : network.interfaces.filter { $0.status == .usable }
+        network.multicast.use(interfaces)
+        let links = interfaces.map {
+            NetworkLink(index: $0.index, addresses: $0.addresses.map { HostAddress(bytes: $0.bytes) })
+        }
+        mdns.setLinks(links, now: now)
+        for (service, text) in plan.advertised {
+            if advertisementIDs[service] == nil {
+                lastAdvertisementID += 1
+                advertisementIDs[service] = lastAdvertisementID
+            }
+            if let id = advertisementIDs[service] {
+                mdns.advertise(id: id, Service(type: service, port: plan.port, text: text), now: now)
+            }
+        }
+        mdns.setBrowsed(plan.browsed, now: now)
+    }
+
+    func refresh(now: Duration) { mdns.refresh(now: now) }
+
+    func tick(now: Duration) {
+        if mdns.nextDeadline.map({ $0 <= now }) == true { mdns.tick(now: now) }
+    }
+
+    func receive(_ datagram: Datagram, now: Duration) {
+        guard let source = datagram.peer, let interface = interfaces.first(where: { $0.index == datagram.interface })
+        else { return }
+        // What reaches the group is on the link by definition. Unicast could be from anywhere (RFC 6762, section 11).
+        guard datagram.usesGroupPort || interface.isOnLink(source.address) else { return }
+        survey?.heard(datagram, on: interface)
+        let peer = Endpoint(address: HostAddress(bytes: source.address.bytes), port: source.port)
+        let packet = Packet(
+            bytes: datagram.bytes, link: datagram.interface, family: datagram.isIPv6 ? .v6 : .v4,
+            port: datagram.usesGroupPort ? .shared : .oneShot, peer: peer)
+        mdns.receive(packet, now: now)
+    }
+
+    /// Sends what is pending, and gives the peers if they may have changed.
+    func flush(on network: any Network, now: Duration) -> [NearbyPeer]? {
+        let changes = mdns.takeChanges()
+        for change in changes { record(change, now: now) }
+        sendPackets(on: network)
+        return changes.isEmpty ? nil : peers
+    }
+
+    func beginSurvey(now: Duration) {
+        surveyors += 1
+        survey = survey ?? Survey()
+        mdns.survey(now: now)
+    }
+
+    func askAgainForSurvey(now: Duration) { mdns.survey(now: now) }
+
+    func endSurvey() -> Survey {
+        surveyors -= 1
+        defer { if surveyors == 0 { survey = nil } }
+        return survey ?? Survey()
+    }
+
+    private func sendPackets(on network: any Network) {
+        for packet in mdns.takePackets() {
+            let peer = packet.peer.map { (address: IPAddress(bytes: $0.address.bytes), port: $0.port) }
+            guard let interface = interfaces.first(where: { $0.index == packet.link }),
+                peer.map({ interface.isOnLink($0.address) }) ?? true
+            else { continue }
+            let datagram = Datagram(
+                bytes: packet.bytes, interface: packet.link, isIPv6: packet.family == .v6,
+                usesGroupPort: packet.port == .shared, peer: peer)
+            let problem = network.multicast.send(datagram)
+            survey?.sent(datagram, problem: problem)
+        }
+    }
+
+    private func record(_ change: ServiceChange, now: Duration) {
+        switch change {
+        case .lost(let type, let label):
+            entries.removeAll { $0.label == label && $0.peer.service == type }
+        case .resolved(let service):
+            let index = entries.firstIndex { $0.label == service.label && $0.peer.service == service.type }
+            guard let peer = peer(from: service) else {
+                if let index { entries.remove(at: index) }
+                return
+            }
+            if let index {
+                entries[index] = Entry(label: service.label, peer: peer)
+                return
+            }
+            // The device may have restarted, or may run twice. Only its answer can tell.
+            let namesakes = entries.filter { $0.peer.peer.id == peer.peer.id && $0.peer.service == peer.service }
+            for other in namesakes.suffix(Self.instancesChecked) {
+                mdns.verify(type: service.type, label: other.label, now: now)
+            }
+            entries.append(Entry(label: service.label, peer: peer))
+        }
+    }
+
+    private func peer(from service: ResolvedService) -> NearbyPeer? {
+        guard let record = TextRecord(strings: service.text), record.node.id != me.node.id else { return nil }
+        let addresses = service.addresses.compactMap { scoped -> Address? in
+            let address = IPAddress(bytes: scoped.address.bytes)
+            guard let interface = interfaces.first(where: { $0.index == scoped.link }),
+                address.isLoopback == interface.isLoopback
+            else { return nil }
+            let host = address.needsZone ? "\(address.text)%\(interface.name)" : address.text
+            return Address(.init(host: host, port: service.port))
+        }
+        guard !addresses.isEmpty else { return nil }
+        return NearbyPeer(
+            peer: Peer(record.node), service: service.type, info: record.info, addresses: addresses.uniqued(),
+            invitesByItself: record.invitesByItself)
+    }
+
+    /// A node that hides and shows again has a new label while the old one fades, and is still one peer.
+    private var peers: [NearbyPeer] {
+        var merged: [NearbyPeer] = []
+        var positions: [String: [Peer: Int]] = [:]
+        for var peer in entries.map(\.peer) {
+            if let position = positions[peer.service]?[peer.peer] {
+                peer.addresses = (peer.addresses + merged[position].addresses).uniqued()
+                merged[position] = peer
+            } else {
+                positions[peer.service, default: [:]][peer.peer] = merged.count
+                merged.append(peer)
+            }
+        }
+        return merged
+    }
+}

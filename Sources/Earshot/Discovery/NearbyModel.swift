@@ -1,0 +1,79 @@
+import EarshotProtocol
+import Observation
+
+/// What a user interface shows of one session and its surroundings.
+///
+/// It belongs to the actor that calls ``run()``, usually the main one, and changes only there.
+@Observable
+public final class NearbyModel {
+    /// A peer, and how the session stands with it.
+    public struct Entry: Hashable, Sendable, Identifiable {
+        public let peer: Peer
+        public let state: PeerState
+        /// For a peer that is not connected, this goes by the ID that it claims.
+        public let isPaired: Bool
+        /// What to invite. Nil for a member that discovery does not see.
+        public let nearby: NearbyPeer?
+
+        public var id: Peer { peer }
+    }
+
+    private struct Overview: Equatable {
+        var nearby: [Entry] = []
+        var members: [Entry] = []
+        var invitations: [Invitation] = []
+        var isDiscoverable = false
+    }
+
+    public let session: Session
+    private let info: [String: String]
+    private var overview = Overview()
+
+    /// - Parameters:
+    ///   - session: Give it the policy `.asking`, so that invitations wait in ``invitations``.
+    ///   - info: The discovery info to advertise while ``isDiscoverable`` is on.
+    public init(session: Session, info: [String: String] = [:]) throws {
+        try TextRecord.validate(info)
+        self.session = session
+        self.info = info
+        overview.isDiscoverable = session.node.isAdvertising(service: session.service)
+    }
+
+    public var nearby: [Entry] { overview.nearby }
+    public var members: [Entry] { overview.members }
+    public var invitations: [Invitation] { overview.invitations }
+
+    public var isDiscoverable: Bool {
+        get { overview.isDiscoverable }
+        set {
+            let (node, service) = (session.node, session.service)
+            if newValue {
+                try? node.advertise(service: service, info: info)
+            } else {
+                node.stopAdvertising(service: service)
+            }
+            overview.isDiscoverable = node.isAdvertising(service: service)
+        }
+    }
+
+    /// Browses and keeps the model current, until the task is cancelled or the session ends.
+    public func run() async {
+        let (engine, id, service) = (session.node.engine, session.id, session.service)
+        let browser = Browser(engine: engine, service: service)
+        defer { browser.stop() }
+        let overviews = Latest(engine: engine, signal: .overview, hasEnded: { !$0.core.isOpen(id) }) { state in
+            let states = state.peerStates(in: id)
+            let nearby = state.nearby.filter { $0.service == service }
+            func entry(_ peer: Peer) -> Entry {
+                Entry(
+                    peer: peer, state: states[peer] ?? .notConnected, isPaired: state.isPaired(peer.id),
+                    nearby: nearby.first { $0.peer == peer })
+            }
+            return Overview(
+                nearby: nearby.map { entry($0.peer) }, members: state.core.members(of: id).map { entry(Peer($0)) },
+                invitations: state.invitations(of: engine).filter { $0.question.session == id },
+                isDiscoverable: state.wishes.advertised[service] != nil)
+        }
+        for await latest in overviews { overview = latest }
+    }
+}

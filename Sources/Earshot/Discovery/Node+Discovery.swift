@@ -1,0 +1,32 @@
+extension Node {
+    /// Makes this node visible, or changes the info that it shows. Sessions are not touched.
+    ///
+    /// While it advertises, everyone on the network can see its name and peer ID.
+    /// - Parameters:
+    ///   - service: The node's own service type unless given.
+    ///   - info: For browsers to see before they invite: at most 1,000 bytes in all, and 254 for a key with its value.
+    public func advertise(service: String? = nil, info: [String: String] = [:]) throws {
+        let service = try checked(service)
+        try TextRecord.validate(info)
+        try engine.update { state in
+            guard state.phase != .stopped else { throw EarshotError.closed }
+            state.wishes.advertised[service] = .init(info: info, isImplicit: false)
+        }
+    }
+
+    /// Hides this node. Sessions go on, and whoever has its address or link can still invite it.
+    public func stopAdvertising(service: String? = nil) {
+        engine.update { $0.wishes.advertised[service?.lowercased() ?? self.service] = nil }
+    }
+
+    public func isAdvertising(service: String? = nil) -> Bool {
+        engine.update { $0.wishes.advertised[service?.lowercased() ?? self.service] != nil }
+    }
+
+    /// Starts looking for nodes that advertise a service type, by default this node's own.
+    public func browse(service: String? = nil) throws -> Browser {
+        Browser(engine: engine, service: try checked(service))
+    }
+
+    func checked(_ service: String?) throws -> String { try service.map(Validate.service) ?? self.service }
+}

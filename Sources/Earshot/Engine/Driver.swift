@@ -1,0 +1,215 @@
+import EarshotLinux
+import EarshotPlatform
+import EarshotProtocol
+
+/// Carries events from the network to the core, and the core's commands and bytes back.
+///
+/// Unchecked because every method runs on the loop.
+final class Driver: NetworkDelegate, @unchecked Sendable {
+    private let engine: Engine
+    private let requestedPort: UInt16?
+    private var network: (any Network)?
+    private var appTasks: AppTasks
+    private var alarm: Duration?
+    let discovery: Discovery
+
+    private init(engine: Engine, port: UInt16?) {
+        self.engine = engine
+        requestedPort = port
+        appTasks = AppTasks(engine: engine)
+        discovery = Discovery(me: engine.me, seed: engine.platform.cryptography.random(count: 32))
+    }
+
+    static func start(_ engine: Engine, port: UInt16?, trustChanges: AsyncStream<Void>) async throws {
+        try await withCheckedThrowingContinuation { continuation in
+            engine.scheduler.submit {
+                continuation.resume(with: Result { try Driver(engine: engine, port: port).open(trustChanges) })
+            }
+        }
+    }
+
+    private func open(_ trustChanges: AsyncStream<Void>) throws {
+        do throws(PlatformError) {
+            network = try engine.platform.openNetwork(delegate: self)
+            try listen()
+        } catch {
+            network.take()?.close()
+            throw EarshotError(.system, error)
+        }
+        engine.update { $0.driver = self }
+        appTasks.follow(trustChanges)
+    }
+
+    // MARK: Lifetime
+
+    func suspend() {
+        engine.update { state in
+            state.core.suspend()
+            state.phase = .suspended
+            state.chores.insert(.discovery)
+            state.raise(.node)
+        }
+        network?.streams.stopListening()
+        pump()
+    }
+
+    func resume() throws {
+        guard engine.update({ $0.phase == .suspended }) else { return }
+        do { try listen() } catch { throw EarshotError(.system, error) }
+        engine.update { state in
+            state.core.resume()
+            state.phase = .running
+            state.chores.insert(.discovery)
+        }
+    }
+
+    /// Says the last goodbyes. The sockets stay, so that they can arrive.
+    func windDown() {
+        network?.streams.stopListening()
+        engine.update { state in
+            state.core.shutDown()
+            state.wishes = DiscoveryWishes()
+        }
+        pump()
+    }
+
+    func stop() {
+        windDown()
+        engine.update { $0.stop() }
+        appTasks.cancelAll()
+        network.take()?.close()
+    }
+
+    private func listen() throws(PlatformError) {
+        guard let network else { return }
+        let previous = engine.update { $0.port }
+        var ports = (requestedPort.map { [$0] } ?? Array(engine.me.id.usualPorts) + [0])[...]
+        // After a suspension, members look for us on the port that we had.
+        if previous != 0 { ports.insert(previous, at: 0) }
+        while let port = ports.popFirst() {
+            do {
+                let bound = try network.streams.listen(port: port)
+                engine.update { $0.port = bound }
+                return interfacesChanged()
+            } catch {
+                guard error.kind == .addressInUse, !ports.isEmpty else { throw error }
+            }
+        }
+    }
+
+    // MARK: From the core
+
+    func pump() {
+        guard let network else { return }
+        let (commands, writable, chores) = engine.update { state in
+            state.isPumpScheduled = false
+            state.alarm = state.core.nextDeadline
+            return (state.core.takeCommands(), state.core.takeWritable(), exchange(&state.chores, with: []))
+        }
+        for command in commands { carryOut(command, on: network.streams) }
+        for connection in writable { flush(connection) }
+        if chores.contains(.questions) { appTasks.askNewQuestions() }
+        if chores.contains(.contacts) { appTasks.rememberContacts() }
+        if chores.contains(.discovery) { discovery.apply(engine.update { $0.discoveryPlan }, on: network, now: now) }
+        if chores.contains(.refresh) { discovery.refresh(now: now) }
+        settle()
+    }
+
+    private var now: Duration { engine.scheduler.now }
+
+    private func carryOut(_ command: Command, on streams: any SecureStreams) {
+        switch command {
+        case .dial(let id, let address):
+            if let fault = streams.dial(id, host: address.host, port: address.port) { stream(id, did: .closed(fault)) }
+        case .finish(let id): streams.finish(id)
+        case .close(let id): streams.close(id)
+        }
+    }
+
+    private func flush(_ id: ConnectionID) {
+        guard let streams = network?.streams else { return }
+        while streams.hasRoom(id), let bytes = engine.update({ $0.core.output(for: id) }) {
+            streams.write(bytes, to: id)
+        }
+    }
+
+    /// Sends what discovery has to say, publishes what it has learnt, and sets the alarm.
+    func settle() {
+        guard let network else { return }
+        let peers = discovery.flush(on: network, now: now)
+        let coreDeadline = engine.update { state in
+            if let peers { state.publish(nearby: peers) }
+            state.alarm = state.core.nextDeadline
+            return state.alarm
+        }
+        let next = [coreDeadline, discovery.nextDeadline].compactMap(\.self).min()
+        if next != alarm { network.setAlarm(at: next) }
+        alarm = next
+    }
+
+    // MARK: From the network
+
+    func alarmRang() {
+        alarm = nil
+        engine.update { state in
+            if state.core.nextDeadline.map({ $0 <= state.core.now }) == true { state.core.tick() }
+        }
+        discovery.tick(now: now)
+        settle()
+    }
+
+    func systemWokeUp() { engine.update { $0.core.wokeUp() } }
+
+    func interfacesChanged() {
+        guard let interfaces = network?.interfaces else { return }
+        engine.update { state in
+            state.interfaces = interfaces
+            let zones = interfaces.filter { $0.carriesConnections && $0.addresses.contains(where: \.needsZone) }
+            state.core.setListener(port: state.port, hosts: state.ownHosts, zones: zones.map(\.name))
+            state.chores.insert(.discovery)
+            state.raise(.node)
+        }
+    }
+
+    func received(_ datagram: Datagram) {
+        discovery.receive(datagram, now: now)
+        settle()
+    }
+
+    func stream(_ id: Int, did event: StreamEvent) {
+        if case .drained = event { return flush(id) }
+        engine.update { state in
+            let core = state.core
+            switch event {
+            case .accepted(let host, let port): core.accepted(id, from: .init(host: host, port: port))
+            case .reached: core.reached(id)
+            case .secured(let digest, let exporter):
+                if let key = KeyID(bytes: digest) { core.secured(id, key: key, exporter: exporter) }
+            case .received(let bytes): core.received(bytes, on: id)
+            case .closed(let fault): core.closed(id, fault: fault.map(TransportFault.init))
+            case .drained: break
+            }
+        }
+    }
+}
+
+extension TransportFault {
+    fileprivate init(_ fault: StreamFault) {
+        switch fault {
+        case .refused: self = .refused
+        case .unreachable(let why): self = .unreachable(why)
+        case .incompatible: self = .incompatible
+        case .broken(let why): self = .broken(why)
+        }
+    }
+}
+
+extension EngineState {
+    /// The hosts to tell others, likeliest first. Loopback is of use only when there is nothing else.
+    var ownHosts: [String] {
+        let addresses = interfaces.filter(\.carriesConnections).flatMap(\.addresses)
+        let outward = addresses.filter { !$0.isLoopback }
+        let rank = { (address: IPAddress) in (address.isIPv6 ? 1 : 0) + (address.isLinkLocal ? 2 : 0) }
+        return (outward.isEmpty ? addresses : outward).sorted { rank($0) < rank($1) }.map(\.text).uniqued()
+    }
+}

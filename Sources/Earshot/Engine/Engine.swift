@@ -1,0 +1,129 @@
+import EarshotPlatform
+import EarshotProtocol
+import Synchronization
+
+/// Puts the synchronous core behind a lock, and lets tasks wait for it to change.
+///
+/// A call from the app runs the core on the caller's own thread, so sending or taking a message costs no thread hop.
+/// Only IO is left to the loop, where the ``Driver`` does it in batches.
+final class Engine: Sendable {
+    let platform: any Platform
+    let scheduler: any Scheduler
+    let trustStore: any TrustStore
+    let me: Peer
+    private let state: Mutex<EngineState>
+
+    init(platform: any Platform, name: String, trustStore: any TrustStore) {
+        let cryptography = platform.cryptography
+        let crypto = Crypto(
+            random: { cryptography.random(count: $0) }, sha256: { cryptography.sha256($0) },
+            hmac: { cryptography.hmacSHA256(key: $0, message: $1) },
+            secretsAreEqual: { cryptography.secretsAreEqual($0, $1) })
+        guard let key = KeyID(bytes: platform.keyDigest) else { preconditionFailure("a key's digest has 32 bytes") }
+        let node = NamedNode(id: NodeID(key: key, instance: crypto.randomID()), name: name)
+        self.platform = platform
+        self.trustStore = trustStore
+        scheduler = platform.scheduler
+        me = Peer(node)
+        state = Mutex(EngineState(core: NodeCore(me: node, crypto: crypto, now: platform.scheduler.now)))
+    }
+
+    /// Runs `body` under the lock. Whatever that sets off, in tasks or on the loop, starts after the lock is released.
+    @discardableResult
+    func update<Result: Sendable>(_ body: (inout EngineState) throws -> Result) rethrows -> Result {
+        var followUp = EngineState.FollowUp()
+        defer {
+            for waiter in followUp.waiters { waiter.resume() }
+            if let driver = followUp.driver { scheduler.submit { driver.pump() } }
+        }
+        return try state.withLock { state in
+            state.core.advance(to: scheduler.now)
+            defer { followUp = state.takeFollowUp() }
+            return try body(&state)
+        }
+    }
+
+    /// Checks now and at each `signal` until `check` gives a value. Throws `closed` if the node stops first.
+    func wait<Value: Sendable>(for signal: Signal, until check: (inout EngineState) throws -> Value?) async throws
+        -> Value
+    {
+        while true {
+            let (value, ticket): (Value?, Int) = try update { state in
+                if let value = try check(&state) { return (value, 0) }
+                guard state.phase != .stopped else { throw EarshotError.closed }
+                return (nil, state.enlist(for: signal))
+            }
+            if let value { return value }
+            await withTaskCancellationHandler {
+                await withCheckedContinuation { waiter in update { $0.park(waiter, ticket: ticket, for: signal) } }
+            } onCancel: {
+                update { $0.raise(signal) }
+            }
+            try Task.checkCancellation()
+        }
+    }
+
+    /// Starts an operation of the core and waits for it. Cancelling the task cancels it.
+    @discardableResult
+    func perform(_ start: (inout EngineState) throws -> OperationID?) async throws -> Outcome {
+        let operation = try update { state in
+            guard state.phase != .stopped else { throw EarshotError.closed }
+            return try start(&state)
+        }
+        guard let operation else { return .done }
+        return try await outcome(of: operation)
+    }
+
+    func outcome(of operation: OperationID) async throws -> Outcome {
+        let outcome: Outcome
+        do {
+            outcome = try await wait(for: .core(.operation(operation))) { $0.core.takeOutcome(of: operation) }
+        } catch {
+            let last = update { state in
+                state.core.cancel(operation)
+                return state.core.takeOutcome(of: operation)
+            }
+            // Work that was done just before the cancellation is reported as done.
+            switch last {
+            case nil, .failed, .missed: throw error
+            case let success?: outcome = success
+            }
+        }
+        switch outcome {
+        case .failed(let failure): throw EarshotError(failure)
+        case .missed(let failures): throw EarshotError(failures)
+        default: return outcome
+        }
+    }
+
+    /// Runs `body` on the loop, unless the node has stopped. Cancellation does not interrupt it.
+    func withDriver<Value: Sendable>(_ body: @escaping @Sendable (Driver) throws -> Value) async throws -> Value {
+        try await withCheckedThrowingContinuation { continuation in
+            scheduler.submit {
+                guard let driver = self.update({ $0.driver }) else {
+                    return continuation.resume(throwing: EarshotError.closed)
+                }
+                continuation.resume(with: Result { try body(driver) })
+            }
+        }
+    }
+
+    /// Runs the app's code, or code that waits for it, away from the loop.
+    @discardableResult
+    func spawn(_ work: @escaping @Sendable () async -> Void) -> Task<Void, Never> {
+        Task.detached(executorPreference: scheduler.appExecutor) { await work() }
+    }
+
+    func resolve(_ dialable: some Dialable) async throws -> Destination {
+        var destination = dialable.destination
+        guard destination.needsResolving, let typed = destination.target.addresses.first else { return destination }
+        do {
+            destination.target.addresses = try await platform.resolve(host: typed.host).map {
+                .init(host: $0, port: typed.port)
+            }
+        } catch {
+            throw EarshotError(.unreachable, "Cannot look up \(typed.host.quoted): \(error).", cause: error)
+        }
+        return destination
+    }
+}

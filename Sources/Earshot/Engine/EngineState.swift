@@ -1,0 +1,141 @@
+import EarshotPlatform
+import EarshotProtocol
+
+/// Something that tasks wait on.
+enum Signal: Hashable {
+    case core(Topic)
+    case nearby
+    /// Paired devices, addresses, visibility or the node's phase.
+    case node
+    /// Anything that a user interface shows.
+    case overview
+}
+
+/// Work for the loop, other than the core's commands.
+struct Chores: OptionSet {
+    let rawValue: Int
+
+    static let discovery = Chores(rawValue: 1)
+    static let questions = Chores(rawValue: 2)
+    static let contacts = Chores(rawValue: 4)
+    static let refresh = Chores(rawValue: 8)
+}
+
+/// The app's closures that answer a session's questions.
+struct Deciders {
+    typealias Decision = @Sendable (Question) async -> Bool
+
+    var admit: Decision?
+    var lastCheck: Decision?
+}
+
+/// Everything that both the app's threads and the loop touch. Only ``Engine/update(_:)`` hands it out.
+struct EngineState {
+    typealias Waiter = CheckedContinuation<Void, Never>
+
+    enum Phase {
+        case running
+        case suspended
+        case stopped
+    }
+
+    struct FollowUp {
+        var waiters: [Waiter] = []
+        var driver: Driver?
+    }
+
+    let core: NodeCore
+    var driver: Driver?
+    var phase = Phase.running
+    var port: UInt16 = 0
+    var interfaces: [NetworkInterface] = []
+    var pairedDevices: [PairedDevice] = []
+    var trustReadings = (begun: 0, applied: 0)
+    var nearby: [NearbyPeer] = []
+    var deciders: [SessionID: Deciders] = [:]
+    var invitationHandlers = Counts()
+    var sessionsBeingRead: Set<SessionID> = []
+    var wishes = DiscoveryWishes() {
+        didSet {
+            core.advertisedServices = Set(wishes.advertised.keys)
+            chores.insert(.discovery)
+            raise(.node)
+        }
+    }
+
+    var chores: Chores = []
+    /// The core's deadline as the driver last saw it.
+    var alarm: Instant?
+    var isPumpScheduled = false
+
+    /// A task enlists as it checks and parks a moment later, so a signal in between is not lost.
+    private var waiting: [Signal: [(ticket: Int, waiter: Waiter?)]] = [:]
+    private var lastTicket = 0
+    private var woken: [Waiter] = []
+
+    init(core: NodeCore) { self.core = core }
+
+    func isPaired(_ id: PeerID) -> Bool { id.key == core.me.id.key || pairedDevices.contains { $0.id == id } }
+
+    mutating func enlist(for signal: Signal) -> Int {
+        lastTicket += 1
+        waiting[signal, default: []].append((lastTicket, nil))
+        return lastTicket
+    }
+
+    mutating func park(_ waiter: Waiter, ticket: Int, for signal: Signal) {
+        guard let index = waiting[signal]?.lastIndex(where: { $0.ticket == ticket }) else {
+            return woken.append(waiter)
+        }
+        waiting[signal]?[index].waiter = waiter
+    }
+
+    mutating func raise(_ signal: Signal) {
+        for entry in waiting.removeValue(forKey: signal) ?? [] {
+            if let waiter = entry.waiter { woken.append(waiter) }
+        }
+        switch signal {
+        case .nearby, .node, .core(.roster), .core(.questions): raise(.overview)
+        default: break
+        }
+    }
+
+    mutating func stop() {
+        phase = .stopped
+        driver = nil
+        woken += exchange(&waiting, with: [:]).values.joined().sorted { $0.ticket < $1.ticket }.compactMap(\.waiter)
+    }
+
+    mutating func takeFollowUp() -> FollowUp {
+        for topic in core.takeTopics() {
+            switch topic {
+            case .questions: chores.insert(.questions)
+            case .searches: chores.insert(.discovery)
+            case .contacts: chores.insert(.contacts)
+            case .stall: chores.insert(.refresh)
+            default: break
+            }
+            raise(.core(topic))
+        }
+        var followUp = FollowUp(waiters: exchange(&woken, with: []))
+        guard !isPumpScheduled else { return followUp }
+        let needsEarlierAlarm = core.nextDeadline.map { deadline in alarm.map { deadline < $0 } ?? true } ?? false
+        if core.hasWorkForTransport || !chores.isEmpty || needsEarlierAlarm, let driver {
+            isPumpScheduled = true
+            followUp.driver = driver
+        }
+        return followUp
+    }
+}
+
+/// How many holders each service has.
+struct Counts {
+    private var counts: [String: Int] = [:]
+
+    var services: [String] { counts.keys.sorted() }
+
+    mutating func add(_ service: String, _ change: Int) {
+        let count = counts[service, default: 0] + change
+        counts[service] = count > 0 ? count : nil
+    }
+}

@@ -1,0 +1,115 @@
+import EarshotLinux
+import EarshotPlatform
+import EarshotProtocol
+
+/// Starts a node, runs `body`, and shuts the node down, whether `body` returns or throws.
+public func withNode<Result>(
+    service: String, name: String, options: Node.Options = Node.Options(), _ body: (Node) async throws -> Result
+) async throws -> Result {
+    let node = try await Node.start(service: service, name: name, options: options)
+    do {
+        let result = try await body(node)
+        await node.shutdown()
+        return result
+    } catch {
+        await node.shutdown()
+        throw error
+    }
+}
+
+/// One running Earshot: an identity, a name and a listener. A process may hold many.
+///
+/// A node is silent until it advertises, browses or dials, and admits nobody until it has a session.
+public final class Node: Sendable {
+    /// This node as others see it.
+    public let peer: Peer
+    /// The service type used where none is given, in lower case.
+    public let service: String
+    let engine: Engine
+
+    private init(engine: Engine, service: String) {
+        self.engine = engine
+        self.service = service
+        peer = engine.me
+    }
+
+    /// A safety net, which drains nothing. Call ``shutdown()``.
+    deinit {
+        guard let driver = engine.update({ $0.driver }) else { return }
+        engine.scheduler.submit { driver.stop() }
+    }
+
+    /// Starts a node for an app that decides its lifetime itself. Otherwise use ``withNode(service:name:options:_:)``.
+    /// - Parameters:
+    ///   - service: Names the app's protocol: 1 to 15 ASCII letters, digits and hyphens, with at least one letter and
+    ///     no hyphen first, last or doubled. Case does not matter.
+    ///   - name: What people see: 1 to 63 bytes of UTF-8.
+    ///   - options: Where the identity is kept, and which network is used.
+    public static func start(service: String, name: String, options: Options = Options()) async throws -> Node {
+        let service = try Validate.service(service)
+        try Validate.name(name)
+        let (platform, ownStore) = try await Surroundings.current.make(service, options)
+        let engine = Engine(platform: platform, name: name, trustStore: options.trustStore ?? ownStore)
+        try await Driver.start(engine, port: options.port, trustChanges: engine.trustStore.changes())
+        let node = Node(engine: engine, service: service)
+        do {
+            try await engine.reloadTrust()
+        } catch {
+            await node.shutdown()
+            throw error
+        }
+        return node
+    }
+
+    /// Leaves every session, letting each drain for its `drainTime`, and frees the sockets and the thread.
+    ///
+    /// In a cancelled task it says goodbye and stops at once. To learn whether everything arrived, leave each session
+    /// first.
+    public func shutdown() async {
+        let leaving = engine.update { state in
+            state.wishes = DiscoveryWishes()
+            return state.core.openSessions.map { state.core.leave($0, text: "") }
+        }
+        for operation in leaving { _ = try? await engine.outcome(of: operation) }
+        try? await engine.withDriver { $0.windDown() }
+        await connectionsHaveClosed()
+        try? await engine.withDriver { $0.stop() }
+    }
+
+    /// For an app that goes to the background: stops advertising and browsing, tells the members, and frees the sockets.
+    ///
+    /// Members see this node as interrupted, and wait for their grace period. Invitations under way fail.
+    public func suspend() async {
+        try? await engine.withDriver { $0.suspend() }
+        await connectionsHaveClosed()
+    }
+
+    /// Undoes ``suspend()``. Members resume with no new invitation, and with nothing lost.
+    public func resume() async throws { try await engine.withDriver { try $0.resume() } }
+
+    private func connectionsHaveClosed() async {
+        _ = try? await engine.wait(for: .core(.connections)) {
+            $0.core.hasConnections && $0.core.isSuspended ? nil : true
+        }
+    }
+
+    /// The TCP port that the node listens on.
+    public var port: UInt16 { engine.update { $0.port } }
+
+    /// A link that another node can dial with no discovery. It holds this node's addresses as they are now.
+    public var link: PeerLink {
+        engine.update { PeerLink(id: peer.id, port: $0.port, hosts: Array($0.ownHosts.prefix(Self.hostsInLink))) }
+    }
+
+    /// Keeps a link short enough to paste.
+    private static let hostsInLink = 8
+
+    /// Whether an address is one of this machine's.
+    public func isOnThisDevice(_ address: Address) -> Bool {
+        guard let host = IPAddress(text: address.raw.withoutZone.host) else { return false }
+        return host.isLoopback || engine.update { $0.interfaces.contains { $0.addresses.contains(host) } }
+    }
+
+    /// The node's event loop. A task that prefers it answers with the least delay, and must never block.
+    public var executor: any TaskExecutor { engine.scheduler.executor }
+}

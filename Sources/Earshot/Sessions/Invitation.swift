@@ -1,0 +1,102 @@
+import EarshotProtocol
+
+/// A peer that waits to be let in. Answer now or later; one that is never answered expires.
+public struct Invitation: Hashable, Sendable, Identifiable {
+    @nonexhaustive
+    public enum Origin: Hashable, Sendable {
+        /// The peer has invited this node.
+        case peer
+        /// A member has introduced the peer.
+        case introduction(by: Peer)
+        /// `joinNearby` has found the peer, and invites it if you accept.
+        case nearby
+    }
+
+    let engine: Engine
+    let question: Question
+
+    public var id: Int { question.id.serial }
+    /// The handshake has proved the ID, or will before the peer gets in. The name is only its own word.
+    public var peer: Peer { Peer(question.peer) }
+    public var service: String { question.service }
+    /// The ``Session/Options/purpose`` of the inviter's session.
+    public var purpose: String { question.purpose }
+    /// Bytes from the inviter, which is not trusted yet.
+    public var context: [UInt8] { question.context }
+    public var isPaired: Bool { engine.update { $0.isPaired(peer.id) } }
+    public var timeLeft: Duration { max(.zero, question.deadline - engine.scheduler.now) }
+
+    public var origin: Origin {
+        switch question.kind {
+        case .invitation, .lastCheck: .peer
+        case .introduction(let member): .introduction(by: Peer(member))
+        case .nearby: .nearby
+        }
+    }
+
+    /// Lets the peer in. If it is the one that invited, this returns once it has joined, and cancelling turns it away.
+    /// - Parameter session: By default the session whose policy asked. An invitation from
+    ///   ``Node/invitations(service:)`` has none, and needs one here.
+    public func accept(into session: Session? = nil) async throws {
+        guard let id = session?.id ?? question.session, session?.node.engine ?? engine === engine else {
+            throw EarshotError.invalid("Give accept(into:) a session of the node that was invited.")
+        }
+        try await engine.perform { $0.core.accept(question.id, into: id) }
+    }
+
+    /// Turns the peer away. It does nothing if the invitation has been answered or has expired.
+    /// - Parameter reason: Shown to the inviter; cut to 255 bytes.
+    public func decline(reason: String = "") { engine.update { $0.core.decline(question.id, text: reason) } }
+
+    public static func == (lhs: Self, rhs: Self) -> Bool { lhs.engine === rhs.engine && lhs.id == rhs.id }
+    public func hash(into hasher: inout Hasher) { hasher.combine(id) }
+}
+
+/// The invitations that no session takes by itself, each once. They are taken for as long as this value lives.
+public struct Invitations: AsyncSequence, Sendable {
+    let service: String
+    let hold: Hold
+
+    public func makeAsyncIterator() -> Iterator { Iterator(source: self) }
+
+    public struct Iterator: AsyncIteratorProtocol {
+        let source: Invitations
+        var lastID = 0
+
+        public mutating func next(isolation actor: isolated (any Actor)?) async -> Invitation? {
+            let (engine, service, seen) = (source.hold.engine, source.service, lastID)
+            let next = try? await engine.wait(for: .core(.questions)) { state in
+                state.invitations(of: engine).first {
+                    $0.id > seen && $0.question.session == nil && $0.service == service
+                }
+            }
+            lastID = next?.id ?? lastID
+            return next
+        }
+    }
+}
+
+extension Node {
+    /// Every invitation that waits for an answer, oldest first.
+    public var pendingInvitations: Latest<[Invitation]> {
+        Latest(engine: engine, signal: .core(.questions)) { [engine] in $0.invitations(of: engine) }
+    }
+
+    /// For an app that picks or makes the session after it has seen the invitation.
+    ///
+    /// With no such sequence, an invitation that no session takes is refused.
+    public func invitations(service: String? = nil) throws -> Invitations {
+        let service = try checked(service)
+        let hold = Hold(engine) { state, change in
+            state.invitationHandlers.add(service, change)
+            state.core.handledServices = Set(state.invitationHandlers.services)
+        }
+        return Invitations(service: service, hold: hold)
+    }
+}
+
+extension EngineState {
+    func invitations(of engine: Engine) -> [Invitation] {
+        core.pendingQuestions.filter { $0.kind != .lastCheck }.map { Invitation(engine: engine, question: $0) }
+    }
+}

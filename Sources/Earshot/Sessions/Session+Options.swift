@@ -1,0 +1,91 @@
+import EarshotProtocol
+
+extension Session {
+    @nonexhaustive
+    public enum Topology: Hashable, Sendable {
+        /// Members introduce their members, so everyone is linked with everyone and the group outlives its founder.
+        case mesh
+        /// This session introduces nobody and takes no introductions. As a host, only it sees everyone.
+        case star
+    }
+
+    public struct Options: Sendable {
+        /// The service type whose invitations the session takes; by default the node's.
+        public var service: String?
+        /// What the session is for. Only sessions with equal purposes are linked, so consent to one covers no other.
+        public var purpose: String
+        public var topology: Topology
+        /// How many peers the session may hold, not counting this node.
+        public var memberLimit: Int
+        /// How long an interrupted member is redialled before it has left.
+        public var gracePeriod: Duration
+        /// How long leaving waits for what was sent to arrive.
+        public var drainTime: Duration
+        /// A last check of each peer, after both sides have accepted and before it joins. It has 30 seconds.
+        public var lastCheck: (@Sendable (Peer) async -> Bool)?
+
+        public init(
+            service: String? = nil, purpose: String = "", topology: Topology = .mesh, memberLimit: Int = 64,
+            gracePeriod: Duration = .seconds(180), drainTime: Duration = .seconds(5),
+            lastCheck: (@Sendable (Peer) async -> Bool)? = nil
+        ) {
+            self.service = service
+            self.purpose = purpose
+            self.topology = topology
+            self.memberLimit = memberLimit
+            self.gracePeriod = gracePeriod
+            self.drainTime = drainTime
+            self.lastCheck = lastCheck
+        }
+    }
+}
+
+extension Node {
+    /// Opens a session, runs `body`, and leaves the session, whether `body` returns or throws.
+    ///
+    /// - Throws: What `body` throws, or else `unconfirmed` if messages did not arrive within the drain time.
+    public func withSession<Result>(
+        admitting admission: Admission, options: Session.Options = Session.Options(),
+        _ body: (Session) async throws -> Result
+    ) async throws -> Result {
+        let session = try openSession(admitting: admission, options: options)
+        let result: Result
+        do {
+            result = try await body(session)
+        } catch {
+            try? await session.leave()
+            throw error
+        }
+        try await session.leave()
+        return result
+    }
+
+    /// Opens a session for an app that decides its lifetime itself. It takes invitations from now on.
+    public func openSession(admitting admission: Admission, options: Session.Options = Session.Options()) throws
+        -> Session
+    {
+        guard options.memberLimit >= 1 else {
+            throw EarshotError.invalid("The member limit must be at least 1, but is \(options.memberLimit).")
+        }
+        try Validate.shortText(options.purpose, as: "A purpose")
+        var settings = SessionSettings(policy: admission.policy, service: try checked(options.service))
+        settings.purpose = options.purpose
+        settings.isMesh = options.topology == .mesh
+        settings.memberLimit = options.memberLimit
+        settings.gracePeriod = options.gracePeriod
+        settings.drainTime = options.drainTime
+        settings.checksMembers = options.lastCheck != nil
+        var deciders = Deciders()
+        if let decide = admission.decide {
+            deciders.admit = { [engine] in await decide(Invitation(engine: engine, question: $0)) }
+        }
+        if let check = options.lastCheck { deciders.lastCheck = { await check(Peer($0.peer)) } }
+        let id = try engine.update { [settings, deciders] state in
+            guard state.phase != .stopped else { throw EarshotError.closed }
+            let id = state.core.openSession(settings)
+            state.deciders[id] = deciders
+            return id
+        }
+        return Session(node: self, id: id, service: settings.service)
+    }
+}

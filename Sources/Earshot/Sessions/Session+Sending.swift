@@ -1,0 +1,45 @@
+import EarshotProtocol
+
+extension Session {
+    /// The largest message: 64 MiB.
+    public static let largestMessage = Limits.message
+
+    /// Sends a message to one member. See ``send(_:to:timeout:)-(_,[Peer]?,_)``.
+    public func send(_ content: some MessageContent, to member: Peer, timeout: Duration = .seconds(30)) async throws {
+        try await send(content, to: [member], timeout: timeout)
+    }
+
+    /// Sends a message to these members, or to all. Each gets it once and in order, also across a reconnect.
+    ///
+    /// It returns when the message is queued for every recipient, and waits for that only while one of them has a
+    /// megabyte unread. Recipients proceed independently: after an error or a cancellation, those with room have the
+    /// whole message, and the others nothing of it. To know that it was taken, use
+    /// ``waitUntilConfirmed(by:timeout:)``.
+    /// - Returns: The number of recipients, which is 0 in a session with no members.
+    /// - Throws: `tooLarge`; or `timedOut` or `notMember`, with those missed in ``EarshotError/peers``.
+    @discardableResult
+    public func send(_ content: some MessageContent, to members: [Peer]? = nil, timeout: Duration = .seconds(30))
+        async throws -> Int
+    {
+        let payload = try content.encodedMessage().payload
+        try Validate.size(payload.bytes.count, of: "A message", limit: Limits.message)
+        try Task.checkCancellation()
+        let named = members.map { ($0.count > 1 ? $0.uniqued() : $0).map(\.node) }
+        var count = 0
+        try await engine.perform { state in
+            let recipients = named ?? state.core.members(of: id)
+            count = recipients.count
+            return state.core.send(payload, in: id, to: recipients, timeout: timeout)
+        }
+        return count
+    }
+
+    /// Waits until the apps of these members, or of all, have taken everything that was sent to them so far.
+    ///
+    /// Cancelling ends only the wait.
+    /// - Throws: `unconfirmed` after the timeout, or if a member has left with messages unconfirmed that no earlier call
+    ///   has reported.
+    public func waitUntilConfirmed(by members: [Peer]? = nil, timeout: Duration? = nil) async throws {
+        try await engine.perform { $0.core.awaitConfirmation(in: id, from: members?.map(\.node), timeout: timeout) }
+    }
+}

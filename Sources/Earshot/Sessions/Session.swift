@@ -1,0 +1,136 @@
+import EarshotProtocol
+
+/// A set of members to exchange messages with.
+public final class Session: Sendable {
+    public let node: Node
+    /// The service type whose invitations it takes.
+    public let service: String
+    let id: SessionID
+
+    var engine: Engine { node.engine }
+
+    init(node: Node, id: SessionID, service: String) {
+        self.node = node
+        self.id = id
+        self.service = service
+    }
+
+    /// A safety net, which drains nothing. Call ``leave(reason:)``.
+    deinit {
+        // The app's closures are released outside the lock, since releasing them may end other sessions.
+        _ = engine.update { [id] state in
+            state.core.discard(id)
+            return state.retire(id)
+        }
+    }
+
+    // MARK: Members
+
+    /// The members, interrupted ones too, in the order in which they joined.
+    public var members: Latest<[Peer]> { latest { [id] in $0.core.members(of: id).map(Peer.init) } }
+
+    /// The state of every peer that is not simply `notConnected`.
+    public var states: Latest<[Peer: PeerState]> { latest { [id] in $0.peerStates(in: id) } }
+
+    public func state(of peer: Peer) -> PeerState { states.current[peer] ?? .notConnected }
+
+    /// Where a member was last reached.
+    public func address(of member: Peer) -> Address? {
+        engine.update { $0.core.address(of: member.node.id, in: id).map(Address.init) }
+    }
+
+    /// Waits until there is a member, and gives the one of longest standing.
+    public func firstMember() async throws -> Peer {
+        try await engine.wait(for: .core(.roster(id))) { state in
+            guard state.core.isOpen(id) else { throw EarshotError.closed }
+            return state.core.members(of: id).first.map(Peer.init)
+        }
+    }
+
+    private func latest<Value>(_ read: @escaping @Sendable (EngineState) -> Value) -> Latest<Value> {
+        Latest(engine: engine, signal: .core(.roster(id)), hasEnded: { [id] in $0.core.hasEnded(id) }, read: read)
+    }
+
+    // MARK: Joining
+
+    /// Invites a peer and returns once it has joined. Cancelling withdraws the invitation.
+    ///
+    /// Two nodes may invite each other at once: both calls succeed, with one link.
+    /// - Parameters:
+    ///   - peer: Whom to dial.
+    ///   - context: For the invitee to see before it answers; at most 60,000 bytes.
+    ///   - timeout: For reaching the peer and for its answer together.
+    /// - Throws: `declined`, `timedOut`, `unreachable` or `wrongIdentity`, or the code of the policy that refused.
+    @discardableResult
+    public func invite(_ peer: some Dialable, context: [UInt8] = [], timeout: Duration = .seconds(30)) async throws
+        -> Peer
+    {
+        try Validate.size(context.count, of: "An invitation's context", limit: Limits.context)
+        let destination = try await engine.resolve(peer)
+        let outcome = try await engine.perform { state in
+            state.core.invite(
+                destination.target, expecting: destination.expected, to: id, service: destination.service,
+                context: context, timeout: timeout)
+        }
+        guard case .joined(let member) = outcome else { throw EarshotError.closed }
+        return Peer(member)
+    }
+
+    /// Advertises, browses, and invites everyone whom the policy admits, from now until the session ends.
+    ///
+    /// It returns at once; ``firstMember()`` waits. A peer that says no is not asked again.
+    /// - Parameters:
+    ///   - requiredInfo: Only peers whose discovery info has all of these are invited.
+    ///   - advertising: Whether to be visible as well. Set discovery info with ``Node/advertise(service:info:)``.
+    public func joinNearby(matching requiredInfo: [String: String] = [:], advertising: Bool = true) async throws {
+        try await engine.perform { state in
+            guard state.core.isOpen(id) else { throw EarshotError.closed }
+            let join = DiscoveryWishes.Join(session: id, service: service, requiredInfo: requiredInfo)
+            state.wishes.add(join, advertising: advertising)
+            state.offerNearby(to: join)
+            return nil
+        }
+    }
+
+    /// Undoes ``joinNearby(matching:advertising:)``. Members stay.
+    public func stopJoiningNearby() {
+        engine.update { state in
+            state.wishes.removeJoin(of: id)
+            state.core.setNearby([], service: nil, in: id)
+        }
+    }
+
+    // MARK: Parting
+
+    /// Ends this session's link with a device, and keeps it out until this session invites or accepts it.
+    ///
+    /// In a mesh the other members keep their own links with it. The host of a star removes it for everyone.
+    /// Cancelling skips the wait for what was sent to it.
+    /// - Parameters:
+    ///   - peer: Every member with this peer's ID is removed.
+    ///   - reason: Shown to it; cut to 255 bytes.
+    public func remove(_ peer: Peer, reason: String = "") async throws {
+        try await engine.perform { $0.core.remove(peer.id.key, from: id, text: reason) }
+    }
+
+    /// Says goodbye to every member, after what was sent to it. Leaving twice does nothing.
+    ///
+    /// Cancelling says goodbye at once, and drops what has not been sent.
+    /// - Parameter reason: Shown to the members; cut to 255 bytes.
+    /// - Throws: `unconfirmed`, naming the members that some message may not have reached within the drain time.
+    public func leave(reason: String = "") async throws {
+        let (operation, _) = engine.update { ($0.core.leave(id, text: reason), $0.retire(id)) }
+        _ = try await engine.outcome(of: operation)
+    }
+}
+
+extension EngineState {
+    func peerStates(in session: SessionID) -> [Peer: PeerState] {
+        Dictionary(core.states(in: session).map { (Peer($0.peer), PeerState($0.state)) }) { _, later in later }
+    }
+
+    fileprivate mutating func retire(_ session: SessionID) -> Deciders? {
+        if wishes.joins.contains(where: { $0.session == session }) { wishes.removeJoin(of: session) }
+        return deciders.removeValue(forKey: session)
+    }
+}

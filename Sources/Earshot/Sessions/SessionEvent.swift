@@ -1,0 +1,66 @@
+import EarshotProtocol
+
+/// What happens in a session. For each peer, `joined` comes before its first message and `left` after its last.
+@nonexhaustive
+public enum SessionEvent: Sendable {
+    case joined(Peer)
+    case message(ReceivedMessage)
+    /// The member has gone quiet. It stays a member, and what is sent to it is kept.
+    case interrupted(Peer)
+    case resumed(Peer)
+    case left(Peer, Departure)
+    /// The session tried by itself to join a peer that was introduced or found, and failed. Each cause comes once.
+    case couldNotJoin(Peer, EarshotError)
+
+    init(_ event: CoreEvent) {
+        switch event {
+        case .joined(let peer): self = .joined(Peer(peer))
+        case .message(let payload, let sender): self = .message(ReceivedMessage(sender: Peer(sender), payload: payload))
+        case .interrupted(let peer): self = .interrupted(Peer(peer))
+        case .resumed(let peer): self = .resumed(Peer(peer))
+        case .left(let peer, let departure): self = .left(Peer(peer), Departure(departure))
+        case .couldNotJoin(let peer, let failure): self = .couldNotJoin(Peer(peer), EarshotError(failure))
+        }
+    }
+}
+
+/// Why a member is one no longer.
+public struct Departure: Hashable, Sendable {
+    @nonexhaustive
+    public enum Reason: String, Hashable, Sendable {
+        /// One side left its session.
+        case left
+        /// One side removed the other.
+        case removed
+        /// One side admits paired devices only, and has forgotten the other.
+        case forgotten
+        /// It did not come back within the grace period.
+        case lost
+        /// Its process ended without a goodbye, and has been started again.
+        case restarted
+        /// One side broke the protocol.
+        case protocolViolation
+    }
+
+    public let reason: Reason
+    /// Whether this side ended the link.
+    public let isLocal: Bool
+    /// The words given with the goodbye. They may be a peer's: escape them before they reach a terminal.
+    public let message: String
+    /// How many of the last messages sent to it were not confirmed. It may have got none, some or all of them.
+    public let unconfirmed: Int
+
+    init(_ departure: EarshotProtocol.Departure) {
+        switch departure.reason {
+        case .removed: reason = .removed
+        case .notPaired: reason = .forgotten
+        case .lost: reason = .lost
+        case .restarted: reason = .restarted
+        case .protocolViolation: reason = .protocolViolation
+        default: reason = .left
+        }
+        isLocal = departure.isOurDoing
+        message = departure.text
+        unconfirmed = departure.unconfirmed
+    }
+}

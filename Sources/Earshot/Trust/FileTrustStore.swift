@@ -1,0 +1,63 @@
+import EarshotLinux
+import EarshotPlatform
+import FoundationEssentials
+
+/// The trust store of a home folder: the file `trusted.json`, which several processes can use at once.
+public struct FileTrustStore: TrustStore {
+    private struct Contents: Codable {
+        var format = FileTrustStore.version
+        var devices: [PairedDevice]
+    }
+
+    private struct Heading: Decodable {
+        let format: Int
+    }
+
+    private static let name = "trusted.json"
+    private static let version = 1
+    /// Used only when the kernel has no watch to spare.
+    private static let pollingInterval = Duration.seconds(2)
+
+    private let folder: PrivateFolder
+
+    public init(folder: String) { self.folder = PrivateFolder(path: folder) }
+
+    public func devices() async throws -> [PairedDevice] { try await onDisk { try decode(folder.read(Self.name)) } }
+
+    public func update(_ change: @escaping @Sendable (inout [PairedDevice]) -> Void) async throws {
+        try await onDisk {
+            try folder.update(Self.name) { bytes in
+                let before = try decode(bytes)
+                var devices = before
+                change(&devices)
+                guard devices != before else { return nil }
+                let encoder = JSONEncoder()
+                encoder.outputFormatting = [.prettyPrinted, .sortedKeys]
+                return Array(try encoder.encode(Contents(devices: devices))) + [UInt8(ascii: "\n")]
+            }
+        }
+    }
+
+    public func changes() -> AsyncStream<Void> {
+        (try? folder.changes()) ?? AsyncStream { try? await Task.sleep(for: Self.pollingInterval) }
+    }
+
+    private func onDisk<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
+        do { return try await offload(work) } catch let error as PlatformError { throw EarshotError(.storage, error) }
+    }
+
+    private func decode(_ bytes: [UInt8]?) throws -> [PairedDevice] {
+        guard let bytes else { return [] }
+        let path = folder.path(of: Self.name)
+        do {
+            let format = try JSONDecoder().decode(Heading.self, from: Data(bytes)).format
+            guard format <= Self.version else { throw EarshotError.laterFormat(of: path, format) }
+            return try JSONDecoder().decode(Contents.self, from: Data(bytes)).devices
+        } catch let error as DecodingError {
+            throw EarshotError(
+                .storage,
+                "The list of paired devices \(path.escapedForDisplay) is damaged. Mend it, or delete it and pair again.",
+                cause: error)
+        }
+    }
+}

@@ -1,0 +1,37 @@
+import EarshotLinux
+
+/// A secret that admits its holders to a session, for devices with no screen. It is always generated, never chosen.
+public struct GroupKey: Hashable, Sendable, CustomStringConvertible, CustomReflectable {
+    private static let prefix = "earshot-key-1-"
+    private static let size = 32
+    private static let checksumSize = 4
+
+    let bytes: [UInt8]
+
+    /// A new key of 256 random bits.
+    public init() { bytes = OpenSSLCryptography().random(count: Self.size) }
+
+    /// Reads ``text``. Letter case, white space and a byte order mark do not matter.
+    public init(text: String) throws {
+        let compact = text.filter { !$0.isWhitespace && $0 != "\u{FEFF}" }.lowercased()
+        guard compact.hasPrefix(Self.prefix) else {
+            throw EarshotError.invalid(
+                "This is no group key: one starts with \"\(Self.prefix)\". Keys are generated, not chosen.")
+        }
+        guard let all = [UInt8](hex: compact.dropFirst(Self.prefix.count)), all.count == Self.size + Self.checksumSize,
+            all.suffix(Self.checksumSize) == Self.checksum(of: Array(all.prefix(Self.size)))
+        else { throw EarshotError.invalid("The group key is cut short or has a wrong character. Copy it again.") }
+        bytes = Array(all.prefix(Self.size))
+    }
+
+    /// The secret itself, with a checksum. Keep it out of logs and command lines.
+    public var text: String { Self.prefix + (bytes + Self.checksum(of: bytes)).hex }
+
+    /// Holds nothing of the secret.
+    public var description: String { "GroupKey(hidden)" }
+    public var customMirror: Mirror { Mirror(self, children: []) }
+
+    private static func checksum(of key: [UInt8]) -> ArraySlice<UInt8> {
+        OpenSSLCryptography().sha256(Array("earshot group key checksum".utf8) + key).prefix(checksumSize)
+    }
+}

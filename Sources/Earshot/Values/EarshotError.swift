@@ -1,0 +1,83 @@
+/// The one error that Earshot throws, apart from `CancellationError`.
+///
+/// ```swift
+/// do { try await session.invite(peer) } catch EarshotError.Code.declined { print("Not today.") }
+/// ```
+public struct EarshotError: Error, Sendable, CustomStringConvertible {
+    /// What went wrong. Later versions add codes.
+    public struct Code: Hashable, Sendable, CustomStringConvertible {
+        /// The code's name, such as `timedOut`.
+        public let description: String
+
+        private init(_ name: String) { description = name }
+
+        /// An argument breaks a stated rule.
+        public static let invalidArgument = Code("invalidArgument")
+        /// A message or a context is over its limit.
+        public static let tooLarge = Code("tooLarge")
+        /// The identity or the trust store cannot be read or written.
+        public static let storage = Code("storage")
+        /// The system would not give a port, a socket or a thread.
+        public static let system = Code("system")
+        /// No address of the peer gave a connection.
+        public static let unreachable = Code("unreachable")
+        /// The device that answered holds another key than the one meant.
+        public static let wrongIdentity = Code("wrongIdentity")
+        /// The peer speaks no version of the protocol that we do.
+        public static let incompatible = Code("incompatible")
+        /// The peer runs, but takes no such invitation or request.
+        public static let notListening = Code("notListening")
+        /// A person or an app said no.
+        public static let declined = Code("declined")
+        /// One side admits paired devices only, and does not know the other.
+        public static let notPaired = Code("notPaired")
+        /// The two sides do not hold the same group key.
+        public static let wrongKey = Code("wrongKey")
+        /// The peer has removed this device from its session.
+        public static let removed = Code("removed")
+        /// A session is at its member limit.
+        public static let sessionFull = Code("sessionFull")
+        /// One side has too much waiting. Try again later.
+        public static let busy = Code("busy")
+        /// The two nodes are linked already, through another session on one side.
+        public static let alreadyMember = Code("alreadyMember")
+        /// Pairing is closed for a while, after too many failed attempts.
+        public static let tooManyAttempts = Code("tooManyAttempts")
+        /// No answer came in time, or no room to send.
+        public static let timedOut = Code("timedOut")
+        /// The connection broke, or the peer gave up, before the work was done.
+        public static let disconnected = Code("disconnected")
+        /// The peer is not a member of the session, or no longer.
+        public static let notMember = Code("notMember")
+        /// Messages were sent, and may not have been taken.
+        public static let unconfirmed = Code("unconfirmed")
+        /// The peer broke the protocol, or a typed message does not decode.
+        public static let invalidData = Code("invalidData")
+        /// The node is suspended.
+        public static let suspended = Code("suspended")
+        /// The session or the node has ended.
+        public static let closed = Code("closed")
+
+        /// Lets a code stand as a `catch` pattern.
+        public static func ~= (code: Code, error: any Error) -> Bool { (error as? EarshotError)?.code == code }
+    }
+
+    public let code: Code
+    /// What happened and what to do, for a person. A peer's words in it are escaped.
+    public let message: String
+    /// Whom it concerns. For a send, exactly the recipients that were missed.
+    public let peers: [Peer]
+    /// The error from a lower layer, if there was one.
+    public let cause: (any Error)?
+
+    public init(_ code: Code, _ message: String, peers: [Peer] = [], cause: (any Error)? = nil) {
+        self.code = code
+        self.message = message
+        self.peers = peers
+        self.cause = cause
+    }
+
+    public var description: String { message }
+
+    static func invalid(_ message: String) -> EarshotError { EarshotError(.invalidArgument, message) }
+}

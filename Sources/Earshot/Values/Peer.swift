@@ -1,0 +1,69 @@
+import EarshotProtocol
+
+/// Identifies a device: the SHA-256 of its public key. Trust goes by this alone.
+public struct PeerID: Hashable, Comparable, Sendable, LosslessStringConvertible {
+    let key: KeyID
+
+    init(_ key: KeyID) { self.key = key }
+
+    /// Reads 64 hexadecimal digits, in either case.
+    public init?(_ description: String) {
+        guard let key = [UInt8](hex: description).flatMap(KeyID.init(bytes:)) else { return nil }
+        self.key = key
+    }
+
+    /// 64 hexadecimal digits.
+    public var description: String { key.bytes.hex }
+
+    /// The first eight digits. They tell devices apart for a person; they are too few to prove anything.
+    public var short: String { String(description.prefix(8)) }
+
+    public static func < (lhs: Self, rhs: Self) -> Bool { lhs.key < rhs.key }
+}
+
+extension PeerID: Codable {
+    public init(from decoder: any Decoder) throws { self = try decoder.text(as: "a peer ID", PeerID.init) }
+    public func encode(to encoder: any Encoder) throws { try description.encode(to: encoder) }
+}
+
+/// One running node. Two processes that share an identity are two peers with one ``id``.
+///
+/// Peers are equal when they are the same run of the same identity. The name plays no part.
+public struct Peer: Hashable, Sendable, CustomStringConvertible {
+    let node: NamedNode
+
+    init(_ node: NamedNode) { self.node = node }
+
+    public var id: PeerID { PeerID(node.id.key) }
+
+    /// What the peer calls itself, exactly. Anyone can take any name; print it as ``description`` does.
+    public var name: String { node.name }
+
+    /// The name, safe for a terminal, and the start of the ID.
+    public var description: String { "\(name.escapedForDisplay) (\(id.short))" }
+
+    public static func == (lhs: Self, rhs: Self) -> Bool { lhs.node.id == rhs.node.id }
+    public func hash(into hasher: inout Hasher) { hasher.combine(node.id) }
+}
+
+/// How a session stands with a peer.
+@nonexhaustive
+public enum PeerState: Hashable, Sendable {
+    case notConnected
+    /// An invitation is under way.
+    case connecting
+    case connected
+    /// A member that has gone quiet. It is being redialled, and what is sent to it is kept.
+    case interrupted
+    /// It should be a member, being introduced or found by `joinNearby`, but neither side gets through. Both keep trying.
+    case unreachable
+
+    init(_ state: EarshotProtocol.PeerState) {
+        switch state {
+        case .connecting: self = .connecting
+        case .connected: self = .connected
+        case .interrupted: self = .interrupted
+        case .unreachable: self = .unreachable
+        }
+    }
+}

@@ -1,0 +1,91 @@
+import Dispatch
+import EarshotPlatform
+import Synchronization
+
+/// The one thread of a simulation. It runs what is ready, and then jumps to the next timer.
+final class SimulatedLoop: Scheduler, TaskExecutor {
+    typealias Work = @Sendable () -> Void
+
+    private struct Timer {
+        let time: Duration
+        let work: Work
+    }
+
+    private struct State {
+        var now = Duration.zero
+        var ready: ArraySlice<Work> = []
+        /// The soonest is last, and of equal ones the first made.
+        var timers: [Timer] = []
+        /// It starts as true, so that nothing runs before `start`.
+        var isRunning = true
+        var limit = Duration.zero
+        var onEnd: (@Sendable (_ inTime: Bool) -> Void)?
+    }
+
+    private let state = Mutex(State())
+    private let queue = DispatchQueue(label: "earshot.simulation")
+
+    var now: Duration { state.withLock(\.now) }
+    var executor: any TaskExecutor { self }
+    var appExecutor: (any TaskExecutor)? { self }
+
+    func start(until limit: Duration, onEnd: @escaping @Sendable (_ inTime: Bool) -> Void) {
+        state.withLock { ($0.limit, $0.onEnd) = (limit, onEnd) }
+        queue.async { self.drain() }
+    }
+
+    /// Work that is ready still runs, so that nodes can shut down.
+    func stopTime() {
+        let (onEnd, _) = state.withLock { ($0.onEnd.take(), exchange(&$0.timers, with: [])) }
+        onEnd?(true)
+    }
+
+    func enqueue(_ job: consuming ExecutorJob) {
+        let job = UnownedJob(job)
+        submit { job.runSynchronously(on: self.asUnownedTaskExecutor()) }
+    }
+
+    func submit(_ work: @escaping Work) { change { $0.ready.append(work) } }
+
+    func schedule(at time: Duration, _ work: @escaping Work) {
+        change { state in
+            guard state.onEnd != nil else { return }
+            var (low, high) = (0, state.timers.count)
+            while low < high {
+                let middle = (low + high) / 2
+                if state.timers[middle].time > time { low = middle + 1 } else { high = middle }
+            }
+            state.timers.insert(Timer(time: time, work: work), at: low)
+        }
+    }
+
+    private func change(_ body: (inout State) -> Void) {
+        let wasIdle = state.withLock { state in
+            body(&state)
+            return !exchange(&state.isRunning, with: true)
+        }
+        if wasIdle { queue.async { self.drain() } }
+    }
+
+    private func drain() {
+        while let work = state.withLock({ Self.next(in: &$0) }) { work() }
+    }
+
+    private static func next(in state: inout State) -> Work? {
+        if let work = state.ready.popFirst() {
+            if state.ready.isEmpty { state.ready = [] }
+            return work
+        }
+        guard let onEnd = state.onEnd else {
+            state.isRunning = false
+            return nil
+        }
+        guard let timer = state.timers.last, timer.time <= state.limit else {
+            (state.now, state.onEnd) = (state.limit, nil)
+            return { onEnd(false) }
+        }
+        state.timers.removeLast()
+        state.now = max(state.now, timer.time)
+        return timer.work
+    }
+}

@@ -1,0 +1,111 @@
+import EarshotPlatform
+
+struct SimulatedPlatform: Platform {
+    let world: World
+    let host: Int
+    let keyDigest: [UInt8]
+
+    var scheduler: any Scheduler { world.loop }
+    var cryptography: any Cryptography { world }
+
+    func openNetwork(delegate: any NetworkDelegate) -> any Network {
+        let network = SimulatedNetwork(
+            world: world, machine: world.machine(host), keyDigest: keyDigest, delegate: delegate)
+        network.machine.networks.append(network)
+        return network
+    }
+
+    func resolve(host: String) -> [String] { [host] }
+}
+
+/// One node's sockets and alarm on a simulated machine.
+final class SimulatedNetwork: Network, MulticastSockets {
+    private static let groupPort: UInt16 = 5353
+
+    let world: World
+    let machine: Machine
+    let keyDigest: [UInt8]
+    private(set) var delegate: (any NetworkDelegate)?
+    private(set) lazy var ownStreams = SimulatedStreams(network: self)
+    private(set) var isAlive = true
+    private var alarm: Duration?
+    private var isInGroup = false
+    private let oneShotPort: UInt16
+
+    init(world: World, machine: Machine, keyDigest: [UInt8], delegate: any NetworkDelegate) {
+        self.world = world
+        self.machine = machine
+        self.keyDigest = keyDigest
+        self.delegate = delegate
+        oneShotPort = (machine.networks.map(\.oneShotPort).max() ?? 10_000) + 1
+    }
+
+    var interfaces: [NetworkInterface] {
+        let subnet = NetworkInterface.Subnet(address: machine.address, prefixLength: 15)
+        return [NetworkInterface(name: "sim0", index: 1, status: .usable, isLoopback: false, subnets: [subnet])]
+    }
+
+    var streams: any SecureStreams { ownStreams }
+    var multicast: any MulticastSockets { self }
+
+    func setAlarm(at time: Duration?) {
+        alarm = time
+        guard let time else { return }
+        world.schedule(at: time) { [self] in
+            guard alarm == time, !machine.isAsleep else { return }
+            alarm = nil
+            delegate?.alarmRang()
+        }
+    }
+
+    func close() {
+        kill()
+        delegate = nil
+    }
+
+    // MARK: Faults
+
+    func kill() {
+        isAlive = false
+        machine.networks.removeAll { $0 === self }
+        ownStreams.stopListening()
+        ownStreams.breakAll()
+    }
+
+    func wakeUp() {
+        delegate?.systemWokeUp()
+        setAlarm(at: alarm)
+    }
+
+    func addressChanged() {
+        delegate?.interfacesChanged()
+        ownStreams.breakAll()
+    }
+
+    // MARK: Multicast
+
+    func use(_ interfaces: [NetworkInterface]) { isInGroup = !interfaces.isEmpty }
+
+    func send(_ datagram: Datagram) -> String? {
+        guard isAlive else { return nil }
+        let source = (address: machine.address, port: datagram.usesGroupPort ? Self.groupPort : oneShotPort)
+        let copy = Datagram(
+            bytes: datagram.bytes, interface: 1, isIPv6: false, usesGroupPort: datagram.peer == nil, peer: source)
+        world.schedule(at: world.arrivalTime()) { [self] in
+            for other in world.machines.flatMap(\.networks) where other.hears(datagram, from: machine) {
+                other.delegate?.received(copy)
+            }
+        }
+        return nil
+    }
+
+    private func hears(_ datagram: Datagram, from source: Machine) -> Bool {
+        guard isInGroup else { return false }
+        if let peer = datagram.peer {
+            guard peer == (machine.address, oneShotPort) else { return false }
+        } else if machine.blocksMulticast || (world.dropsMulticast && source !== machine) {
+            return false
+        }
+        return world.carries(from: source, to: machine)
+    }
+}

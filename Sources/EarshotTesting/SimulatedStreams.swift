@@ -1,0 +1,140 @@
+import EarshotPlatform
+
+/// Connections as TCP and TLS make them appear: in order, late when packets are lost, and with a bounded buffer.
+final class SimulatedStreams: SecureStreams {
+    private unowned let network: SimulatedNetwork
+    private var ends: [Int: StreamEnd] = [:]
+    private var lastAccepted = 0
+    private var port: UInt16?
+
+    init(network: SimulatedNetwork) { self.network = network }
+
+    func listen(port wanted: UInt16) throws(PlatformError) -> UInt16 {
+        let taken = network.machine.networks.compactMap(\.ownStreams.port)
+        let candidates = wanted == 0 ? 40_000...60_000 : wanted...wanted
+        guard let free = candidates.first(where: { !taken.contains($0) }) else {
+            throw PlatformError("cannot listen on port \(wanted): address already in use", kind: .addressInUse)
+        }
+        port = free
+        return free
+    }
+
+    func stopListening() { port = nil }
+
+    func dial(_ id: Int, host: String, port: UInt16) -> StreamFault? {
+        guard network.isAlive else { return .unreachable("the node was killed") }
+        let end = StreamEnd(id: id, network: network)
+        ends[id] = end
+        knock(end, host: host, port: port, retryAfter: .seconds(1))
+        return nil
+    }
+
+    func hasRoom(_ id: Int) -> Bool { ends[id]?.hasRoom ?? false }
+    func write(_ bytes: [UInt8], to id: Int) { ends[id]?.send(.received(bytes)) }
+    func finish(_ id: Int) { ends[id]?.send(.closed(nil)) }
+    func close(_ id: Int) { ends.removeValue(forKey: id)?.close() }
+
+    func breakAll() {
+        for id in ends.keys.sorted() { ends[id]?.report(.closed(.broken("the connection was reset"))) }
+    }
+
+    private func knock(_ end: StreamEnd, host: String, port: UInt16, retryAfter delay: Duration) {
+        let (world, source) = (network.world, network.machine)
+        world.schedule(at: world.arrivalTime()) {
+            guard end.isOpen else { return }
+            guard let machine = world.machines.first(where: { $0.host == host }),
+                !machine.blocksConnections || machine === source, world.carries(from: source, to: machine)
+            else {
+                return world.schedule(at: world.loop.now + delay) {
+                    if end.isOpen { end.network.ownStreams.knock(end, host: host, port: port, retryAfter: delay * 2) }
+                }
+            }
+            guard let listener = machine.networks.first(where: { $0.ownStreams.port == port }) else {
+                return end.report(.closed(.refused))
+            }
+            listener.ownStreams.accept(end)
+        }
+    }
+
+    private func accept(_ dialler: StreamEnd) {
+        lastAccepted -= 1
+        let end = StreamEnd(id: lastAccepted, network: network)
+        ends[end.id] = end
+        (end.other, dialler.other) = (dialler, end)
+        let exporter = network.world.random(count: 32)
+        end.report(.accepted(host: dialler.network.machine.host, port: 0))
+        dialler.send(.secured(keyDigest: dialler.network.keyDigest, exporter: exporter))
+        end.send(.reached)
+        end.send(.secured(keyDigest: network.keyDigest, exporter: exporter))
+    }
+}
+
+/// One end of a connection, with what it has sent and the other has not got.
+private final class StreamEnd {
+    /// About what the kernel takes before a real socket has no room.
+    private static let capacity = 512 << 10
+    private static let firstRetry = Duration.milliseconds(200)
+    private static let longestRetry = Duration.seconds(120)
+
+    let id: Int
+    let network: SimulatedNetwork
+    var other: StreamEnd?
+    private(set) var isOpen = true
+    /// A connection cannot follow its host to another address.
+    private let address: IPAddress
+    private var inFlight: ArraySlice<(event: StreamEvent, due: Duration)> = []
+    private var bytesInFlight = 0
+    private var retryDelay = firstRetry
+
+    init(id: Int, network: SimulatedNetwork) {
+        self.id = id
+        self.network = network
+        address = network.machine.address
+    }
+
+    var hasRoom: Bool { bytesInFlight < Self.capacity }
+
+    func send(_ event: StreamEvent) {
+        guard other != nil else { return }
+        if case .received(let bytes) = event { bytesInFlight += bytes.count }
+        let due = network.world.arrivalTime()
+        inFlight.append((event, due))
+        if inFlight.count == 1 { network.world.schedule(at: due, deliver) }
+    }
+
+    func close() {
+        isOpen = false
+        send(.closed(nil))
+    }
+
+    func report(_ event: StreamEvent) {
+        guard isOpen else { return }
+        if case .closed = event { network.ownStreams.close(id) }
+        network.delegate?.stream(id, did: event)
+    }
+
+    private func deliver() {
+        let world = network.world
+        while let (event, due) = inFlight.first, let other {
+            guard due <= world.loop.now else { return world.schedule(at: due, deliver) }
+            let hasMoved = address != network.machine.address || other.address != other.network.machine.address
+            guard !hasMoved, world.carries(from: network.machine, to: other.network.machine) else {
+                guard isOpen || (!hasMoved && retryDelay < Self.longestRetry) else {
+                    self.other = nil
+                    return
+                }
+                defer { retryDelay = min(retryDelay * 2, Self.longestRetry) }
+                return world.schedule(at: world.loop.now + retryDelay, deliver)
+            }
+            retryDelay = Self.firstRetry
+            let wasFull = !hasRoom
+            if case .received(let bytes) = event { bytesInFlight -= bytes.count }
+            if other.isOpen { other.report(event) } else { report(.closed(.broken("the connection was reset"))) }
+            // The event leaves the queue last, so that a write from these reports starts no second delivery.
+            if wasFull, hasRoom { report(.drained) }
+            inFlight.removeFirst()
+        }
+        inFlight = []
+        if !isOpen { other = nil }
+    }
+}

@@ -1,0 +1,86 @@
+import Earshot
+
+/// Runs `body` with a network in memory, in virtual time. Every node that starts inside it is on that network.
+///
+/// All tasks share one thread, and time jumps to the next timer whenever they all wait, so minutes take milliseconds
+/// and a seed repeats a run exactly. That holds for child tasks and ordinary actors. Time runs on while a task is
+/// elsewhere, so avoid `Task.sleep`, the main actor and real IO: use ``Simulation/clock`` and ``Simulation/task(_:)``.
+///
+/// - Parameters:
+///   - seed: Decides identities, jitter and which packets are lost.
+///   - timeLimit: Virtual time after which `body` is cancelled and `timedOut` is thrown, which ends a deadlocked test.
+///   - body: The test.
+public func withSimulation<Result: Sendable>(
+    seed: UInt64 = 0, timeLimit: Duration = .seconds(3600),
+    _ body: @escaping @Sendable (Simulation) async throws -> Result
+) async throws -> Result {
+    let simulation = Simulation(seed: seed)
+    let loop = simulation.world.loop
+    let task = simulation.task {
+        defer { loop.stopTime() }
+        return try await body(simulation)
+    }
+    return try await withTaskCancellationHandler {
+        let endedInTime = await withCheckedContinuation { continuation in
+            loop.start(until: timeLimit) { continuation.resume(returning: $0) }
+        }
+        guard endedInTime else {
+            task.cancel()
+            _ = await task.result
+            throw EarshotError(
+                .timedOut, "The simulation with seed \(seed) was still running after \(timeLimit) of virtual time.")
+        }
+        return try await task.value
+    } onCancel: {
+        task.cancel()
+    }
+}
+
+/// A network of hosts, with its faults and its clock.
+public final class Simulation: Sendable {
+    let world: World
+
+    fileprivate init(seed: UInt64) { world = World(seed: seed) }
+
+    public var clock: SimulatedClock { SimulatedClock(loop: world.loop) }
+
+    /// The time that a packet takes, one way. It starts at 1 ms, and up to a tenth is added at random.
+    public func setLatency(_ latency: Duration) { world.change { $0.latency = max(latency, .microseconds(1)) } }
+
+    /// The share of packets that is lost, from 0 to 1. Connections send them again, after a delay, as TCP does.
+    public func setLoss(_ share: Double) { world.change { $0.loss = share } }
+
+    /// A network that drops multicast, as many guest networks do.
+    public func setDropsMulticast(_ drops: Bool) { world.change { $0.dropsMulticast = drops } }
+
+    /// Silently drops all packets between the two groups, until ``heal()``.
+    public func partition(_ first: [SimulatedHost], from second: [SimulatedHost]) {
+        world.change { world in
+            for one in first { for other in second { world.barriers.insert([one.number, other.number]) } }
+        }
+    }
+
+    /// Ends every partition.
+    public func heal() { world.change { $0.barriers = [] } }
+
+    /// Adds a machine. Nodes that start outside ``SimulatedHost/run(_:)`` each get one of their own.
+    public func makeHost() -> SimulatedHost { world.makeHost() }
+
+    /// The machine that a node of this simulation runs on.
+    public func host(of node: Node) -> SimulatedHost {
+        guard let host = world.host(withKey: node.peer.id) else {
+            preconditionFailure("the node is not in this simulation")
+        }
+        return host
+    }
+
+    /// An unstructured task that stays inside the simulation, as one made with `Task { }` does not.
+    @discardableResult
+    public func task<Result: Sendable>(_ work: @escaping @Sendable () async throws -> Result) -> Task<Result, any Error>
+    {
+        let surroundings = Surroundings { [world] service, options in world.makeHost().surroundings(service, options) }
+        return Task.detached(executorPreference: world.loop) {
+            try await Surroundings.$current.withValue(surroundings) { try await work() }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+import Earshot
+import EarshotPlatform
+import Synchronization
+
+/// One host's place on the network. Used on the loop only.
+final class Machine {
+    let number: Int
+    var address: IPAddress
+    var isCutOff = false
+    var isAsleep = false
+    var blocksConnections = false
+    var blocksMulticast = false
+    var networks: [SimulatedNetwork] = []
+
+    init(number: Int, address: IPAddress) {
+        self.number = number
+        self.address = address
+    }
+
+    var host: String { address.bytes.map(String.init).joined(separator: ".") }
+}
+
+/// The wire that all hosts share, and the source of all chance.
+///
+/// Unchecked because the network's state is used on the loop only. What tasks need at once is behind the lock.
+final class World: Cryptography, @unchecked Sendable {
+    private struct Ledger {
+        var randomState: UInt64
+        var hostCount = 0
+        var homes: [Int: [String: (key: [UInt8], store: MemoryTrustStore)]] = [:]
+        var hostOfKey: [String: Int] = [:]
+    }
+
+    let loop = SimulatedLoop()
+    var latency = Duration.milliseconds(1)
+    var loss = 0.0
+    var dropsMulticast = false
+    var barriers: Set<Set<Int>> = []
+    private(set) var machines: [Machine] = []
+    private var addressCount = 0
+    private let ledger: Mutex<Ledger>
+    private let hashes = Surroundings.cryptography
+
+    init(seed: UInt64) { ledger = Mutex(Ledger(randomState: seed)) }
+
+    func change(_ body: @escaping @Sendable (World) -> Void) { loop.submit { body(self) } }
+
+    // MARK: Hosts
+
+    func makeHost() -> SimulatedHost {
+        let number = ledger.withLock { exchange(&$0.hostCount, with: $0.hostCount + 1) }
+        return SimulatedHost(world: self, number: number)
+    }
+
+    func host(withKey id: PeerID) -> SimulatedHost? {
+        ledger.withLock { $0.hostOfKey[id.description] }.map { SimulatedHost(world: self, number: $0) }
+    }
+
+    func identity(on host: Int, home: String?) -> (key: [UInt8], store: MemoryTrustStore) {
+        let fresh = (key: random(count: 32), store: MemoryTrustStore())
+        return ledger.withLock { ledger in
+            if let home, let kept = ledger.homes[host]?[home] { return kept }
+            if let home { ledger.homes[host, default: [:]][home] = fresh }
+            ledger.hostOfKey[fresh.key.hex] = host
+            return fresh
+        }
+    }
+
+    func machine(_ number: Int) -> Machine {
+        while machines.count <= number { machines.append(Machine(number: machines.count, address: newAddress())) }
+        return machines[number]
+    }
+
+    /// From the block that is set aside for tests (RFC 2544).
+    func newAddress() -> IPAddress {
+        addressCount += 1
+        return IPAddress(bytes: [
+            198, 18, UInt8(truncatingIfNeeded: addressCount >> 8), UInt8(truncatingIfNeeded: addressCount),
+        ])
+    }
+
+    // MARK: The wire
+
+    /// Whether one packet gets through now.
+    func carries(from source: Machine, to destination: Machine) -> Bool {
+        if source.isAsleep || destination.isAsleep { return false }
+        if source === destination { return true }
+        if source.isCutOff || destination.isCutOff { return false }
+        if !barriers.isEmpty, barriers.contains([source.number, destination.number]) { return false }
+        return loss <= 0 || fraction() >= loss
+    }
+
+    func arrivalTime() -> Duration { loop.now + latency + latency / 1000 * Int(nextRandom() % 100) }
+
+    /// Runs `work` on the loop, where it may use what is not `Sendable`.
+    func schedule(at time: Duration, _ work: @escaping () -> Void) {
+        nonisolated(unsafe) let work = work
+        loop.schedule(at: time) { work() }
+    }
+
+    // MARK: Chance
+
+    /// SplitMix64. It is fit for a simulation, and for nothing secret.
+    private func nextRandom() -> UInt64 {
+        var value = ledger.withLock { ledger in
+            ledger.randomState &+= 0x9E37_79B9_7F4A_7C15
+            return ledger.randomState
+        }
+        value = (value ^ (value >> 30)) &* 0xBF58_476D_1CE4_E5B9
+        value = (value ^ (value >> 27)) &* 0x94D0_49BB_1331_11EB
+        return value ^ (value >> 31)
+    }
+
+    private func fraction() -> Double { Double(nextRandom() >> 11) / Double(UInt64(1) << 53) }
+
+    func random(count: Int) -> [UInt8] { (0..<count).map { _ in UInt8(truncatingIfNeeded: nextRandom()) } }
+    func sha256(_ message: [UInt8]) -> [UInt8] { hashes.sha256(message) }
+    func hmacSHA256(key: [UInt8], message: [UInt8]) -> [UInt8] { hashes.hmacSHA256(key: key, message: message) }
+    func secretsAreEqual(_ first: [UInt8], _ second: [UInt8]) -> Bool { first == second }
+}
