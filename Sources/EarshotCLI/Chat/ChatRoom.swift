@@ -1,0 +1,180 @@
+import Earshot
+import Synchronization
+
+/// One run of `earshot chat`: invites, relays lines, and keeps track of whether anything was lost.
+final class ChatRoom: Sendable {
+    /// Longer than the grace period, so that a member that is away either comes back or leaves first.
+    private static let sendTimeout = Duration.seconds(200)
+    /// After Ctrl-C, how long lines that are on their way get to be confirmed.
+    private static let lastWait = Duration.seconds(1)
+
+    private let context: Context
+    private let session: Session
+    private let prompts: ChatPrompts
+    private let quorum: Int?
+    private let hasFailed = Atomic(false)
+    private let isInteractive = Input.standardIsTerminal
+
+    private var node: Node { session.node }
+    private var output: Output { context.output }
+
+    init(context: Context, node: Node, quorum: Int?) throws {
+        self.context = context
+        self.quorum = quorum
+        let prompts = ChatPrompts(node: node, output: context.output)
+        self.prompts = prompts
+        session = try node.openSession(
+            admitting: Doorkeeper(context: context, node: node).admission { await prompts.ask($0, on: $1) },
+            options: Session.Options(purpose: Ability.chat.rawValue, memberLimit: max(64, quorum ?? 0)))
+    }
+
+    func run() async throws {
+        let isHidden = context.arguments.has(Chat.hidden)
+        if !isHidden { try node.advertise(info: Ability.info(.chat)) }
+        if context.arguments.has(Chat.auto) {
+            try await session.joinNearby(matching: Ability.chat.requiredInfo, advertising: false)
+        }
+        output.ready(
+            node,
+            text:
+                "Chatting as \(node.peer)\(isHidden ? ", hidden" : ""). Others can join with: earshot chat \(isHidden ? "" : "\(shellWord(node.peer.name)), or ")\(node.link)"
+        )
+
+        // Printing outlives Ctrl-C, so that whatever has been confirmed to its sender is shown.
+        let printing = Task { try await printEvents() }
+        do {
+            try await converse()
+        } catch {
+            if !(error is CancellationError) { fail(error) }
+        }
+        await Task {
+            try? await session.waitUntilConfirmed(timeout: Self.lastWait)
+            try? await session.leave()
+        }.value
+        try await printing.value
+        if hasFailed.load(ordering: .relaxed) { throw CommandError.reported }
+    }
+
+    private func converse() async throws {
+        guard !isInteractive else {
+            // The person may type, and answer prompts, while the invitations are still out.
+            return try await firstResult(
+                of: { try await self.readKeyboard() },
+                {
+                    try await self.invitePeers()
+                    await waitForInterruption()
+                })
+        }
+        try await invitePeers()
+        let needed = quorum ?? (context.arguments.operands.isEmpty ? 1 : 0)
+        for await members in session.members where members.count >= needed { break }
+        try await readPipe()
+        try await endOfInput()
+    }
+
+    private func invitePeers() async throws {
+        let names = context.arguments.operands
+        let joined = await withTaskGroup { group in
+            for name in names { group.addTask { await self.invite(name) } }
+            return await group.reduce(false) { $0 || $1 }
+        }
+        try Task.checkCancellation()
+        if !names.isEmpty, !joined, session.members.current.isEmpty { throw CommandError.reported }
+    }
+
+    private func invite(_ name: String) async -> Bool {
+        do {
+            try await PeerFinder(name, taking: .chat, node: node, context: context).reach { peer, timeLeft in
+                if isInteractive { output.notice("Waiting for an answer…") }
+                try await session.invite(peer, timeout: timeLeft)
+            }
+            return true
+        } catch {
+            fail(error is CancellationError ? CommandError.reported : error)
+            return false
+        }
+    }
+
+    private func readKeyboard() async throws {
+        while let line = try await Input.standard.text() {
+            switch ChatLine(typed: line) {
+            case .nothing: break
+            case .quit: return
+            case .help: output.notice(ChatLine.commandList)
+            case .members: listMembers()
+            case .answer(let isYes, let name): await prompts.answer(isYes, for: name)
+            case .unknown(let hint): output.notice(hint)
+            case .message(let text):
+                if try await send(text) == 0 { output.notice("Nobody is here yet, so that was not sent.") }
+            }
+        }
+        try await endOfInput()
+    }
+
+    private func readPipe() async throws {
+        var number = 0
+        while let bytes = try await Input.standard.line() {
+            number += 1
+            let content = number == 1 && bytes.starts(with: [0xEF, 0xBB, 0xBF]) ? bytes.dropFirst(3) : bytes[...]
+            guard let text = String(validating: content, as: UTF8.self) else {
+                fail(CommandError(code: "input", message: "Line \(number) is not UTF-8 text, and was not sent."))
+                continue
+            }
+            guard try await send(text) == 0 else { continue }
+            let error = CommandError(
+                code: "unconfirmed", message: "Line \(number) was not sent: nobody is in the chat.")
+            guard context.arguments.has(Chat.stay) || context.arguments.has(Chat.auto) else { throw error }
+            fail(error)
+        }
+    }
+
+    /// Gives the number of recipients, or nil if some were missed.
+    private func send(_ text: String) async throws -> Int? {
+        do {
+            return try await session.send(text, timeout: Self.sendTimeout)
+        } catch let error as EarshotError {
+            fail(error)
+            return nil
+        }
+    }
+
+    private func endOfInput() async throws {
+        if context.arguments.has(Chat.stay) { await waitForInterruption() }
+        // A loss is reported with the `left` event that brings it about.
+        do { try await session.waitUntilConfirmed() } catch EarshotError.Code.unconfirmed {}
+    }
+
+    private func listMembers() {
+        let members = session.members.current
+        let labels = Labels(node: node, company: members)
+        for member in members {
+            output.notice(
+                "  \(labels.full(member))\(session.state(of: member) == .interrupted ? ", reconnecting" : "")")
+        }
+        if members.isEmpty { output.notice("Nobody is here yet.") }
+    }
+
+    private func printEvents() async throws {
+        var printer = ChatPrinter(session: session, output: output)
+        for try await event in session.events {
+            printer.show(event)
+            if case .left(let peer, let departure) = event, departure.unconfirmed > 0 {
+                let message = "\(peer) has not confirmed the last \(counted(departure.unconfirmed, "line"))."
+                fail(CommandError(code: "unconfirmed", message: message))
+            }
+        }
+    }
+
+    private func fail(_ error: any Error) {
+        let failure = CommandError(error)
+        if !failure.isReported { output.error(failure) }
+        hasFailed.store(true, ordering: .relaxed)
+    }
+}
+
+/// A name as it must be typed to a shell.
+func shellWord(_ name: String) -> String {
+    let text = name.escapedForDisplay
+    if text.allSatisfy({ $0.isLetter || $0.isNumber || "-_.".contains($0) }) { return text }
+    return "'\(text.map { $0 == "'" ? "'\\''" : String($0) }.joined())'"
+}

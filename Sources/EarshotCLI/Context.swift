@@ -1,0 +1,86 @@
+import Earshot
+import FoundationEssentials
+import Glibc
+
+/// The options that every command has, checked, and the node that they describe.
+struct Context: Sendable {
+    enum Acceptance: String {
+        case ask
+        case paired
+        case all
+    }
+
+    let arguments: Arguments
+    let output: Output
+    let signals: Signals
+    let name: String
+    let service: String
+    /// Nil for a throw-away identity.
+    let home: String?
+    let acceptance: Acceptance
+    let groupKey: GroupKey?
+    let timeout: Duration
+    private let port: UInt16?
+
+    init(arguments: Arguments, output: Output) throws {
+        self.arguments = arguments
+        self.output = output
+        signals = Signals(output: output)
+        name = arguments.text(.name) ?? Self.hostName
+        service = arguments.text(.service) ?? "earshot"
+        port = try arguments.number(.port, in: 0...65_535).map(UInt16.init)
+        timeout = try arguments.seconds(.timeout) ?? .seconds(30)
+        acceptance = try arguments.value(.accept, expecting: "ask, paired or all", Acceptance.init) ?? .ask
+        if arguments.has(.ephemeral), arguments.has(.home) {
+            throw CommandError.usage("Give --home or --ephemeral, not both.")
+        }
+        if arguments.has(.keyFile), acceptance == .paired {
+            throw CommandError.usage("Give --key-file or --accept paired, not both: the key alone decides who gets in.")
+        }
+        let variable = ProcessInfo.processInfo.environment["EARSHOT_HOME"].flatMap { $0.isEmpty ? nil : $0 }
+        let given = try arguments.value(.home, expecting: "a folder") { $0.isEmpty ? nil : $0 }
+        home = arguments.has(.ephemeral) ? nil : given ?? variable ?? Home.userFolder
+        groupKey = try arguments.text(.keyFile).map(KeyFile.read)
+    }
+
+    /// For commands that change whom this device trusts, which a throw-away identity would forget at once.
+    func trustStore() throws -> FileTrustStore {
+        guard let home else {
+            throw CommandError.usage("With --ephemeral nothing is kept, so there are no paired devices.")
+        }
+        return FileTrustStore(folder: home)
+    }
+
+    /// Runs `body` with a node that follows Ctrl-Z and `fg`, and says goodbye properly even after Ctrl-C.
+    /// - Parameter listens: If not, the node leaves the identity's usual port to those that do.
+    func withNode<Result>(listens: Bool, _ body: (Node) async throws -> Result) async throws -> Result {
+        let chosen = arguments.values[.interface]?.flatMap { $0.split(separator: ",").map(String.init) }
+        let options = Node.Options(
+            home: home.map(Home.folder) ?? .ephemeral, interfaces: chosen, port: port ?? (listens ? nil : 0))
+        let node = try await Node.start(service: service, name: name, options: options)
+        signals.follow(node)
+        warnOfMissingInterfaces(chosen, node)
+        let result: Swift.Result<Result, any Error>
+        do { result = .success(try await body(node)) } catch { result = .failure(error) }
+        await Task { await node.shutdown() }.value
+        return try result.get()
+    }
+
+    private func warnOfMissingInterfaces(_ chosen: [String]?, _ node: Node) {
+        let present = node.interfaces.current.map(\.name)
+        let variable = ProcessInfo.processInfo.environment["EARSHOT_INTERFACES"]?.split { $0 == "," || $0.isWhitespace }
+        for name in chosen ?? variable?.map(String.init) ?? [] where !present.contains(name) {
+            let message =
+                "There is no interface \"\(name)\" yet; it is used if it appears. There are: \(present.joined(separator: ", "))."
+            output.warning("noInterface", message.escapedForDisplay)
+        }
+    }
+
+    private static var hostName: String {
+        var bytes = [CChar](repeating: 0, count: 256)
+        gethostname(&bytes, bytes.count - 1)
+        let name = String(decoding: bytes.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)), as: UTF8.self)
+            .truncatedToDisplayName
+        return name.isEmpty ? "device" : name
+    }
+}

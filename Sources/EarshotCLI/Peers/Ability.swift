@@ -1,0 +1,26 @@
+import Earshot
+import FoundationEssentials
+
+/// What a listener takes. It is both a key of its discovery info and the purpose of the session that takes it.
+enum Ability: String, CaseIterable {
+    case chat
+    case pair
+
+    private static let sinceKey = "since"
+
+    /// The command that offers it.
+    var command: String { rawValue }
+    var requiredInfo: [String: String] { [rawValue: "1"] }
+
+    /// With the start time, by which the oldest of a device's listeners is chosen.
+    static func info(_ abilities: Ability...) -> [String: String] {
+        let since = String(Int64(Date().timeIntervalSince1970 * 1000))
+        return Dictionary(uniqueKeysWithValues: abilities.map { ($0.rawValue, "1") } + [(sinceKey, since)])
+    }
+
+    static func startTime(of listener: NearbyPeer) -> Int64 { listener.info[sinceKey].flatMap { Int64($0) } ?? .max }
+}
+
+extension NearbyPeer {
+    var abilities: [Ability] { Ability.allCases.filter { info[$0.rawValue] == "1" } }
+}
