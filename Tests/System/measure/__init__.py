@@ -1,0 +1,1 @@
+"""Measures the earshot command on namespace hosts. Run it with scripts/measure."""
