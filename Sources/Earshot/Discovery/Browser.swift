@@ -38,9 +38,10 @@ public final class Browser: AsyncSequence, Sendable {
 
     /// The peers in sight, oldest first.
     public var peers: Latest<[NearbyPeer]> {
-        Latest(engine: hold.engine, signal: .overview, hasEnded: { [hold] _ in hold.isReleased }) { [service] state in
+        Latest(engine: hold.engine, signal: .overview) { [service] state in
             state.nearby.filter { $0.service == service }
         }
+        .ending { [hold] _ in hold.isReleased }
     }
 
     /// Ends the search, and every iteration.

@@ -61,7 +61,7 @@ public final class NearbyModel {
         let (engine, id, service) = (session.node.engine, session.id, session.service)
         let browser = Browser(engine: engine, service: service)
         defer { browser.stop() }
-        let overviews = Latest(engine: engine, signal: .overview, hasEnded: { !$0.core.isOpen(id) }) { state in
+        let overviews = Latest(engine: engine, signal: .overview) { state in
             let states = state.peerStates(in: id)
             let nearby = state.nearby.filter { $0.service == service }
             func entry(_ peer: Peer) -> Entry {
@@ -74,6 +74,6 @@ public final class NearbyModel {
                 invitations: state.invitations(of: engine).filter { $0.question.session == id },
                 isDiscoverable: state.wishes.advertised[service] != nil)
         }
-        for await latest in overviews { overview = latest }
+        for await latest in overviews.ending(when: { !$0.core.isOpen(id) }) { overview = latest }
     }
 }

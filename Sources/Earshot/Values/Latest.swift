@@ -5,8 +5,12 @@
 public struct Latest<Value: Equatable & Sendable>: AsyncSequence, Sendable {
     let engine: Engine
     let signal: Signal
-    var hasEnded: @Sendable (EngineState) -> Bool = { _ in false }
     let read: @Sendable (EngineState) -> Value
+    var hasEnded: (@Sendable (EngineState) -> Bool)?
+
+    func ending(when hasEnded: @escaping @Sendable (EngineState) -> Bool) -> Latest {
+        Latest(engine: engine, signal: signal, read: read, hasEnded: hasEnded)
+    }
 
     public var current: Value { engine.update { read($0) } }
 
@@ -21,7 +25,7 @@ public struct Latest<Value: Equatable & Sendable>: AsyncSequence, Sendable {
             let value = try? await source.engine.wait(for: source.signal) { [source, last] state -> Value? in
                 let value = source.read(state)
                 if value != last { return value }
-                if source.hasEnded(state) { throw EarshotError.closed }
+                if source.hasEnded?(state) == true { throw EarshotError.closed }
                 return nil
             }
             if value != nil { last = value }

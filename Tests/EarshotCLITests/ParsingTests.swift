@@ -1,0 +1,70 @@
+import Earshot
+import Testing
+
+@testable import EarshotCLI
+
+@Suite struct ParsingTests {
+    private func parse(_ line: String) throws -> Arguments? {
+        let request = try Request(
+            parsing: line.split(separator: " ").map(String.init), commands: EarshotCommand.commands)
+        if case .run(_, let arguments) = request { return arguments } else { return nil }
+    }
+
+    @Test func optionsStandAnywhereAndInEitherForm() throws {
+        let arguments = try #require(try parse("--json chat a --name=x=y --interface lo b --interface eth0 -- --stay"))
+        #expect(arguments.operands == ["a", "b", "--stay"] && arguments.text(.name) == "x=y")
+        #expect(arguments.values[.interface] == ["lo", "eth0"] && arguments.has(.json) && !arguments.has(Chat.stay))
+    }
+
+    @Test(arguments: [
+        ("caht", #"Did you mean "chat"?"#), ("peer", #"Did you mean "peers"?"#),
+        ("chat --jsno", #"Did you mean "--json"?"#),
+        ("chat -name x", #"Did you mean "--name"?"#), ("chat --watch", #"It goes after the command "peers"."#),
+        ("xyzzy", "See earshot --help."), ("chat --name", "--name needs a value"),
+        ("chat --name --json", "--name needs a value"),
+        ("chat --json=1", "takes no value"), ("ping", "Something is missing"), ("ping Living Room", "put quotes round"),
+    ])
+    func aMistakeGetsAHint(line: String, hint: String) throws {
+        let error = try #require(throws: CommandError.self) { try parse(line) }
+        #expect(error.isUsage && error.message.contains(hint), "\(error.message)")
+    }
+
+    @Test(arguments: ["0", "-1", "nan", "soon", "1,5"])
+    func aBadTimeIsRefused(text: String) {
+        #expect(throws: CommandError.self) { try Arguments(values: [.timeout: [text]]).seconds(.timeout) }
+    }
+
+    @Test func typedLinesAreCommandsOnlyWithOneSlash() {
+        #expect(ChatLine(typed: "/Accept  Living Room ") == .answer(isYes: true, name: "Living Room"))
+        #expect(ChatLine(typed: "//etc is a folder") == .message("/etc is a folder"))
+        #expect(ChatLine(typed: "  ") == .nothing)
+        #expect(ChatLine(typed: "/acept") == .unknown(hint: "There is no command /acept. Did you mean /accept?"))
+    }
+}
+
+@Suite struct NamingTests {
+    private let id = PeerID("abcdef01" + String(repeating: "2", count: 56))!
+    private let lookalike = PeerID("abcdef01" + String(repeating: "3", count: 56))!
+
+    @Test func aNameMatchesInAnyCaseAndNormalization() {
+        for text in ["KÜCHE STRASSE", "ku\u{308}che straße", "ABCD", id.description] {
+            #expect(PeerName(text: text).matches(id: id, name: "Küche Straße"), "\(text)")
+        }
+        for text in ["Küche", "abc", lookalike.description] {
+            #expect(!PeerName(text: text).matches(id: id, name: "Küche Straße"), "\(text)")
+        }
+    }
+
+    @Test func idsThatStartAlikeAreShownUntilTheyDiffer() {
+        #expect(id.distinctStart(among: [id]) == "abcdef01")
+        #expect(id.distinctStart(among: [lookalike]) == "abcdef012222")
+    }
+
+    @Test func jsonIsValidAndHarmlessOnATerminal() {
+        #expect(JSON.string("\"\\\n\u{1B}\u{9B}\u{202E}é😀").description == #""\"\\\n\u001b\u009b\u202eé😀""#)
+    }
+
+    @Test func aNameIsQuotedForTheShellWhenItMustBe() {
+        #expect(shellWord("pi-4") == "pi-4" && shellWord("Ann's $PC") == #"'Ann'\''s $PC'"#)
+    }
+}

@@ -1,0 +1,65 @@
+import Testing
+
+@testable import EarshotProtocol
+
+@Suite struct FrameTests {
+    @Test func everyTypeReadsBackAsWritten() throws {
+        #expect(Frame.samples.map { $0.encoded[0] } == FrameType.allCases.map(\.rawValue))
+        #expect(try Frame.all(in: Frame.samples.flatMap(\.encoded)) == Frame.samples)
+    }
+
+    @Test func layoutsAreThoseOfTheSpecification() {
+        #expect(Frame.message(.text, [0x68, 0x69]).encoded == [0x40, 0, 3, 1, 0x68, 0x69])
+        #expect(Frame.message(.json(kind: "a"), [0x31]).encoded == [0x40, 0, 4, 2, 1, 0x61, 0x31])
+        #expect(Frame.refuse(.full, text: "x").encoded == [2, 0, 3, 7, 1, 0x78])
+        #expect(
+            Frame.addresses([Address(host: "::1", port: 258)]).encoded == [0x46, 0, 7, 1, 3, 0x3A, 0x3A, 0x31, 1, 2])
+    }
+
+    @Test func framesSurviveArrivingByteByByte() throws {
+        var reader = FrameReader()
+        var frames: [Frame] = []
+        for byte in Frame.samples.flatMap(\.encoded) {
+            reader.append([byte])
+            while let raw = reader.next() { frames.append(try Frame(type: raw.type, body: raw.body)) }
+        }
+        #expect(frames == Frame.samples)
+    }
+
+    @Test func laterFieldsAndOptionalFramesAreSkipped() throws {
+        #expect(try Frame(type: 0x0D, body: [0, 0, 0, 0, 0, 0, 0, 9, 0xAA, 0xBB]) == .ping(9))
+        #expect(try Frame(type: 0x99, body: [1, 2]) == .unknown(type: 0x99))
+        #expect(try Frame(type: 2, body: [200, 0]) == .refuse(.other, text: ""))
+        #expect(throws: Violation.self) { try Frame(type: 0x3F, body: []) }
+    }
+
+    @Test func aFrameCutShortIsRefused() {
+        // The last field of these two takes whatever is left.
+        for bytes in Frame.samples.map(\.encoded)
+        where bytes[0] != FrameType.message.rawValue && bytes[0] != FrameType.piece.rawValue {
+            for end in 3..<bytes.count {
+                #expect(throws: Violation.self) { try Frame(type: bytes[0], body: bytes[3..<end]) }
+            }
+        }
+    }
+
+    @Test func badNamesAndSizesAreRefused() {
+        for name in ["", String(repeating: "x", count: 64)] {
+            let hello = Frame.hello(.init(instance: .zero, uptimeMilliseconds: 0, port: 1, name: name, service: "a"))
+            #expect(throws: Violation.self) { try Frame.all(in: hello.encoded) }
+        }
+        #expect(throws: Violation.self) { try Frame(type: 2, body: [1, 1, 0xFF]) }
+        #expect(throws: Violation.self) { try Frame.all(in: Frame.reserve(id: 1, size: Limits.message + 1).encoded) }
+    }
+
+    @Test func aLongReasonIsCutBetweenCharacters() throws {
+        let frames = try Frame.all(in: Frame.refuse(.declined, text: String(repeating: "é", count: 200)).encoded)
+        #expect(frames == [.refuse(.declined, text: String(repeating: "é", count: 127))])
+    }
+
+    @Test func aZoneIsNeitherToldNorBelieved() throws {
+        let frames = try Frame.all(in: Frame.addresses([Address(host: "fe80::1%eth0", port: 1)]).encoded)
+        #expect(frames == [.addresses([Address(host: "fe80::1", port: 1)])])
+        #expect(Address(host: "fe80::1", port: 1).scoped(to: ["a", "b"]).map(\.host) == ["fe80::1%a", "fe80::1%b"])
+    }
+}

@@ -1,0 +1,166 @@
+import Earshot
+import EarshotTesting
+import Observation
+import Testing
+
+@Suite struct DiscoveryTests {
+    @Test func aBrowserReportsFoundChangedAndLostOnceEachAndSessionsGoOn() async throws {
+        try await withSimulation { simulation in
+            let (seeker, shown) = try await linkedPair()
+            let browser = try seeker.node.browse(service: "TEST")
+            let watching = simulation.task {
+                await browser.reduce(into: [String]()) { log, event in
+                    switch event {
+                    case .found(let peer): log.append("found \(peer.peer.name) \(peer.info)")
+                    case .changed(let peer): log.append("changed \(peer.info)")
+                    case .lost(let peer): log.append("lost \(peer.peer.name)")
+                    @unknown default: break
+                    }
+                }
+            }
+            try seeker.node.advertise()
+            try shown.node.advertise(info: ["Level": "1=one"])
+            try await simulation.pass(.seconds(300))
+            try shown.node.advertise(info: ["Level": ""])
+            try await simulation.pass(.seconds(5))
+            shown.node.stopAdvertising()
+            try await simulation.pass(.milliseconds(200))
+            try shown.node.advertise(info: ["Level": ""])
+            try await simulation.pass(.seconds(5))
+            shown.node.stopAdvertising()
+            try await simulation.pass(.seconds(2))
+            browser.stop()
+            #expect(try await watching.value == [#"found B ["Level": "1=one"]"#, #"changed ["Level": ""]"#, "lost B"])
+            #expect(try await seeker.history().isEmpty)
+        }
+    }
+
+    @Test func aPeerThatFallsSilentIsLostWithinFifteenSecondsAndFoundAgain() async throws {
+        try await withSimulation { simulation in
+            let (seeker, shown) = (try await Device("A"), try await Device("B"))
+            try shown.node.advertise()
+            let browser = try seeker.node.browse()
+            try await simulation.pass(.seconds(100))
+            #expect(browser.peers.current.count == 1)
+            simulation.host(of: shown).setCutOff(true)
+            try await simulation.pass(.seconds(15))
+            #expect(browser.peers.current.isEmpty)
+            simulation.host(of: shown).setCutOff(false)
+            try await simulation.pass(.seconds(21))
+            #expect(browser.peers.current.count == 1)
+        }
+    }
+
+    @Test func aDeviceThatKeepsBeingKilledEndsUpListedOnceAndIsReached() async throws {
+        try await withSimulation { simulation in
+            let (seeker, machine) = (try await Device("A"), simulation.makeHost())
+            let browser = try seeker.node.browse()
+            var runs: [Device] = []
+            for _ in 0..<10 {
+                machine.killNodes()
+                runs.append(try await machine.run { try await Device("B", home: .standard) })
+                try runs.last?.node.advertise()
+                try await simulation.pass(.seconds(2))
+                #expect(browser.peers.current.map(\.peer) == [runs.last?.peer])
+            }
+            #expect(try await seeker.session.invite(#require(browser.peers.current.first)) == runs.last?.peer)
+        }
+    }
+
+    @Test func theModelFollowsPeersInvitationsMembersAndTheSwitch() async throws {
+        actor Screen {
+            var model: NearbyModel?
+
+            func run() async { await model?.run() }
+
+            func check(_ mine: Device, _ other: Device, _ simulation: Simulation) async throws {
+                let model = try NearbyModel(session: mine.session)
+                self.model = model
+                let running = simulation.task { await self.run() }
+                let changes = AsyncStream<Void>.makeStream()
+                withObservationTracking {
+                    _ = model.nearby
+                } onChange: {
+                    changes.continuation.finish()
+                }
+                try other.node.advertise()
+                for await _ in changes.stream {}
+                #expect(model.nearby.map(\.state) == [.notConnected] && !model.isDiscoverable)
+
+                model.isDiscoverable = true
+                let found = try #require(await other.node.browse().peers.first { !$0.isEmpty }?.first)
+                let inviting = simulation.task { try await other.session.invite(found) }
+                try await simulation.pass(.seconds(1))
+                try await #require(model.invitations.first).accept()
+                _ = try await inviting.value
+                try await simulation.pass(.seconds(1))
+                #expect(
+                    model.invitations.isEmpty && model.members.map(\.peer) == [other.peer]
+                        && model.nearby.map(\.state) == [.connected])
+                try await mine.session.leave()
+                try await running.value
+                #expect(model.members.isEmpty)
+            }
+        }
+        try await withSimulation { try await Screen().check(Device("Mine", admitting: .asking), Device("Other"), $0) }
+    }
+
+    enum Trouble: CaseIterable {
+        case none, alone, otherService, noMulticastButPaired, ownFirewall, peersFirewall
+    }
+
+    @Test(
+        arguments: zip(
+            Trouble.allCases,
+            [
+                Diagnosis.Cause.none, .unknown, .nobodyAdvertises, .networkDropsMulticast, .incomingMulticastBlocked,
+                .connectionsBlocked,
+            ]))
+    func aDiagnosisNamesTheLikelyCause(trouble: Trouble, cause: Diagnosis.Cause) async throws {
+        try await withSimulation { simulation in
+            let (patient, other) = (try await Device("A"), try await Device("B"))
+            if trouble != .alone { try other.node.advertise(service: trouble == .otherService ? "other" : nil) }
+            if trouble == .noMulticastButPaired { _ = try await pair(patient, with: other) }
+            simulation.setDropsMulticast(trouble == .noMulticastButPaired)
+            simulation.host(of: patient).setBlocksIncomingMulticast(trouble == .ownFirewall)
+            simulation.host(of: other).setBlocksIncomingConnections(trouble == .peersFirewall)
+            let diagnosis = try await patient.node.diagnose()
+            #expect(diagnosis.cause == cause, "\(diagnosis.explanation)")
+            #expect(try await other.history().isEmpty)
+        }
+    }
+}
+
+@Suite struct SimulationTests {
+    @Test func aSeedRepeatsARunExactly() async throws {
+        func run(seed: UInt64) async throws -> String {
+            try await withSimulation(seed: seed) { simulation in
+                simulation.setLoss(0.1)
+                simulation.setLatency(.milliseconds(20))
+                let devices = [
+                    try await Device("A"), try await Device("B"), try await Device("C"), try await Device("D"),
+                ]
+                for device in devices { try await device.session.joinNearby() }
+                for device in devices { await device.waitForMembers(3) }
+                return "\(devices.map(\.session.members.current)) \(simulation.clock.now.offset)"
+            }
+        }
+        let runs = try await [run(seed: 1), run(seed: 1), run(seed: 1), run(seed: 2)]
+        #expect(runs[0] == runs[1] && runs[0] == runs[2] && runs[0] != runs[3])
+    }
+
+    @Test func latencyShowsInARoundTrip() async throws {
+        let time = try await withSimulation { simulation in
+            simulation.setLatency(.milliseconds(50))
+            let (first, second) = (try await Device("A"), try await Device("B"))
+            return try await first.node.probe(second.node.link).roundTrip()
+        }
+        #expect((.milliseconds(100) ... .milliseconds(110)).contains(time))
+    }
+
+    @Test func aDeadlockedTestEndsWithAnError() async {
+        await expectError(.timedOut) {
+            _ = try await withSimulation { _ in try await Device("A").session.firstMember() }
+        }
+    }
+}
