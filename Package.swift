@@ -33,7 +33,7 @@ let package = Package(
             name: "CEarshotUV", pkgConfig: "libuv", providers: [.apt(["libuv1-dev"]), .yum(["libuv-devel"])]),
 
         .testTarget(name: "MulticastDNSTests", dependencies: ["MulticastDNS"]),
-        .testTarget(name: "EarshotProtocolTests", dependencies: ["EarshotProtocol"]),
+        .testTarget(name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux"]),
         .testTarget(name: "EarshotTests", dependencies: ["Earshot", "EarshotTesting"]),
         .testTarget(name: "EarshotCLITests", dependencies: ["EarshotCLI", "Earshot"]),
     ]

@@ -1,4 +1,9 @@
 // OpenSSL, with functions for the macros that Swift cannot import.
+
+// The C library must come in as Swift's own module. A second copy of its headers would hide some of its names from
+// files that import only Glibc, depending on the order in which they are compiled.
+#include <SwiftGlibc.h>
+
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
@@ -23,5 +28,6 @@ static inline int earshot_restrict_context(SSL_CTX *context, long certificate_li
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_max_cert_list(context, certificate_limit);
     return SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) && SSL_CTX_set_num_tickets(context, 0) &&
+           SSL_CTX_set1_groups_list(context, "X25519:P-256") &&
            SSL_CTX_set1_sigalgs_list(context, "ecdsa_secp256r1_sha256");
 }

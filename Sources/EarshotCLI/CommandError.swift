@@ -19,7 +19,12 @@ extension CommandError {
         switch error {
         case let error as CommandError: self = error
         case let error as EarshotError:
-            self.init(code: error.code == .invalidArgument ? "usage" : error.code.description, message: error.message)
+            let hints: [EarshotError.Code: String] = [
+                .notPaired: " \"earshot pair\" does that.", .wrongKey: " Use --key-file FILE on both.",
+            ]
+            self.init(
+                code: error.code == .invalidArgument ? "usage" : error.code.description,
+                message: error.message + hints[error.code, default: ""])
         case is CancellationError: self.init(code: "interrupted", message: "Interrupted.")
         default: self.init(code: "failed", message: "\(error)".escapedForDisplay)
         }

@@ -13,19 +13,23 @@ enum EarshotCommand {
 
     static var commands: [any Command.Type] {
         [
-            Demo.self, ShowIdentity.self, ListPeers.self, Chat.self, Ping.self, Pair.self, ListTrusted.self, Trust.self,
+            Demo.self, ShowIdentity.self, ListPeers.self, Chat.self, Send.self, Receive.self, Pipe.self, Ping.self,
+            Pair.self, ListTrusted.self, Trust.self,
             Forget.self, WriteKey.self, Doctor.self,
         ]
     }
 
     static func main() async {
         let words = CommandLine.arguments.dropFirst()
-        let output = Output(isJSON: words.prefix { $0 != "--" }.contains("--json"))
+        let isJSON = words.prefix { $0 != "--" }.contains("--json")
+        var output = Output(isJSON: isJSON)
         do {
             try requireUTF8Arguments()
-            switch try Request(parsing: Array(words), commands: commands) {
+            switch try Invocation(parsing: Array(words), commands: commands) {
             case .print(let text): output.print(text)
             case .run(let command, let arguments):
+                // A pipe's standard output is the peer's alone.
+                if command == Pipe.self { output = Output(isJSON: isJSON, resultsTo: STDERR_FILENO) }
                 let context = try Context(arguments: arguments, output: output)
                 try await context.signals.whileInterruptible { try await command.run(context) }
             }

@@ -70,9 +70,11 @@ private final class LinuxNetwork: Network {
             for step in cleanUp.reversed() { step() }
             throw error
         }
-        linuxStreams = LinuxStreams(context: context, monitor: monitor, on: loop, report: delegate.stream)
+        linuxStreams = LinuxStreams(
+            context: context, monitor: monitor, on: loop, report: delegate.stream,
+            deliverPacket: delegate.received(packet:))
         streams = linuxStreams
-        multicast = LinuxMulticast(on: loop, deliver: delegate.received)
+        multicast = LinuxMulticast(on: loop, deliver: delegate.received(_:))
         self.cleanUp = cleanUp + [monitor.close, linuxStreams.closeAll, { [multicast] in multicast.use([]) }]
     }
 

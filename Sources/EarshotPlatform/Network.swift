@@ -16,14 +16,17 @@ package protocol NetworkDelegate: AnyObject {
     func interfacesChanged()
     func stream(_ id: Int, did event: StreamEvent)
     func received(_ datagram: Datagram)
+    func received(packet: [UInt8])
 }
 
 /// Mutually authenticated, encrypted byte streams. The caller numbers those it dials from 1 up; accepted ones are
 /// negative.
 package protocol SecureStreams: AnyObject {
-    /// Port 0 is any free one. Gives the port.
+    /// Listens for streams and for packets, on one port number. Port 0 is any free one. Gives the port.
     func listen(port: UInt16) throws(PlatformError) -> UInt16
     func stopListening()
+    /// Sends one unreliable packet from the listener's port, or drops it.
+    func send(packet: [UInt8], host: String, port: UInt16)
     /// Gives the fault if dialling cannot even begin.
     func dial(_ id: Int, host: String, port: UInt16) -> StreamFault?
     /// When this turns false, a `drained` event follows.

@@ -21,12 +21,17 @@ package protocol Scheduler: AnyObject, Sendable {
     var appExecutor: (any TaskExecutor)? { get }
 
     func submit(_ work: @escaping @Sendable () -> Void)
+    /// Runs disk IO or hashing away from the loop.
+    func runBlocking<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value
 }
 
 package protocol Cryptography: Sendable {
     func random(count: Int) -> [UInt8]
     func sha256(_ message: [UInt8]) -> [UInt8]
     func hmacSHA256(key: [UInt8], message: [UInt8]) -> [UInt8]
+    /// AES-128-GCM with a nonce of 12 bytes. The tag follows the ciphertext.
+    func seal(_ plaintext: [UInt8], key: [UInt8], nonce: [UInt8], header: [UInt8]) -> [UInt8]
+    func open(_ sealed: [UInt8], key: [UInt8], nonce: [UInt8], header: [UInt8]) -> [UInt8]?
     /// Takes the same time wherever they differ.
     func secretsAreEqual(_ first: [UInt8], _ second: [UInt8]) -> Bool
 }

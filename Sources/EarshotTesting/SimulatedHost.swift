@@ -20,6 +20,9 @@ public struct SimulatedHost: Hashable, Sendable {
     /// A firewall that drops multicast to this machine.
     public func setBlocksIncomingMulticast(_ blocks: Bool) { change { $0.blocksMulticast = blocks } }
 
+    /// A firewall that drops the UDP packets of datagrams, which then go over their connections.
+    public func setBlocksIncomingDatagrams(_ blocks: Bool) { change { $0.blocksPackets = blocks } }
+
     /// While it sleeps it is cut off, and its nodes' timers stand still.
     public func setAsleep(_ isAsleep: Bool) {
         change { machine in

@@ -47,6 +47,9 @@ final class SimulatedLoop: Scheduler, TaskExecutor {
 
     func submit(_ work: @escaping Work) { change { $0.ready.append(work) } }
 
+    /// In place, so that it takes no virtual time.
+    func runBlocking<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) throws -> Value { try work() }
+
     func schedule(at time: Duration, _ work: @escaping Work) {
         change { state in
             guard state.onEnd != nil else { return }

@@ -21,6 +21,17 @@ final class SimulatedStreams: SecureStreams {
 
     func stopListening() { port = nil }
 
+    func send(packet: [UInt8], host: String, port: UInt16) {
+        let (world, source) = (network.world, network.machine)
+        guard network.isAlive else { return }
+        world.schedule(at: world.arrivalTime()) {
+            guard let machine = world.machines.first(where: { $0.host == host }), !machine.blocksPackets,
+                world.carries(from: source, to: machine)
+            else { return }
+            machine.networks.first { $0.ownStreams.port == port }?.delegate?.received(packet: packet)
+        }
+    }
+
     func dial(_ id: Int, host: String, port: UInt16) -> StreamFault? {
         guard network.isAlive else { return .unreachable("the node was killed") }
         let end = StreamEnd(id: id, network: network)

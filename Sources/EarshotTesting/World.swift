@@ -10,6 +10,7 @@ final class Machine {
     var isAsleep = false
     var blocksConnections = false
     var blocksMulticast = false
+    var blocksPackets = false
     var networks: [SimulatedNetwork] = []
 
     init(number: Int, address: IPAddress) {
@@ -116,5 +117,14 @@ final class World: Cryptography, @unchecked Sendable {
     func random(count: Int) -> [UInt8] { (0..<count).map { _ in UInt8(truncatingIfNeeded: nextRandom()) } }
     func sha256(_ message: [UInt8]) -> [UInt8] { hashes.sha256(message) }
     func hmacSHA256(key: [UInt8], message: [UInt8]) -> [UInt8] { hashes.hmacSHA256(key: key, message: message) }
+
+    func seal(_ plaintext: [UInt8], key: [UInt8], nonce: [UInt8], header: [UInt8]) -> [UInt8] {
+        hashes.seal(plaintext, key: key, nonce: nonce, header: header)
+    }
+
+    func open(_ sealed: [UInt8], key: [UInt8], nonce: [UInt8], header: [UInt8]) -> [UInt8]? {
+        hashes.open(sealed, key: key, nonce: nonce, header: header)
+    }
+
     func secretsAreEqual(_ first: [UInt8], _ second: [UInt8]) -> Bool { first == second }
 }

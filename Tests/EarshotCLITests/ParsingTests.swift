@@ -5,7 +5,7 @@ import Testing
 
 @Suite struct ParsingTests {
     private func parse(_ line: String) throws -> Arguments? {
-        let request = try Request(
+        let request = try Invocation(
             parsing: line.split(separator: " ").map(String.init), commands: EarshotCommand.commands)
         if case .run(_, let arguments) = request { return arguments } else { return nil }
     }
@@ -22,7 +22,7 @@ import Testing
         ("chat -name x", #"Did you mean "--name"?"#), ("chat --watch", #"It goes after the command "peers"."#),
         ("xyzzy", "See earshot --help."), ("chat --name", "--name needs a value"),
         ("chat --name --json", "--name needs a value"),
-        ("chat --json=1", "takes no value"), ("ping", "Something is missing"), ("ping Living Room", "put quotes round"),
+        ("chat --json=1", "takes no value"), ("ping", "PEER is missing"), ("ping Living Room", "put quotes round"),
     ])
     func aMistakeGetsAHint(line: String, hint: String) throws {
         let error = try #require(throws: CommandError.self) { try parse(line) }

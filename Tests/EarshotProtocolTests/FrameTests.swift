@@ -34,9 +34,9 @@ import Testing
     }
 
     @Test func aFrameCutShortIsRefused() {
-        // The last field of these two takes whatever is left.
-        for bytes in Frame.samples.map(\.encoded)
-        where bytes[0] != FrameType.message.rawValue && bytes[0] != FrameType.piece.rawValue {
+        // The last field of these takes whatever is left.
+        let openEnded: [FrameType] = [.message, .piece, .datagram, .data]
+        for bytes in Frame.samples.map(\.encoded) where !openEnded.map(\.rawValue).contains(bytes[0]) {
             for end in 3..<bytes.count {
                 #expect(throws: Violation.self) { try Frame(type: bytes[0], body: bytes[3..<end]) }
             }

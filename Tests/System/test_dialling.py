@@ -74,7 +74,7 @@ def test_an_ignored_invitation_times_out(rig):
     person = rig.host("alice").earshot("chat", terminal=True)
     person.wait_for_text("Chatting as")
     assert failure(rig.host("bob"), "chat", "alice", "--timeout", "3")["code"] == "timedOut"
-    person.wait_for_text("needs no answer any more")
+    person.wait_for_text("The request from")
 
 
 def test_a_firewalled_peer_is_unreachable(rig):

@@ -107,7 +107,7 @@ def test_a_stopped_chat_frees_its_sockets_and_resumes_with_no_new_invitation(rig
     say(caller, "back", listener)
     watcher.wait_for_event("found", peer=peer(caller))
     names = [event.name for event in listener.events()]
-    assert names == ["ready", "invitation", "joined", "interrupted", "resumed", "message"]
+    assert names == ["ready", "joined", "interrupted", "resumed", "message"]
 
 
 def press_ctrl_z_in_a_chat(rig):

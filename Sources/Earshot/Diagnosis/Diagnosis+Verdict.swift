@@ -67,8 +67,9 @@ extension Diagnosis {
         }
         if remote.contains(where: \.isDiscovered) {
             return (
-                .none, "Nothing is wrong: other devices are seen and reached.",
-                "If one is missing, run this check on that device too."
+                .none,
+                "This device sees others and reaches them. Whether they can reach it, this check cannot tell from here.",
+                "If a device is missing or cannot connect to this one, run this check on that device."
             )
         }
         guard let unseen = remote.first(where: \.isReachable), !outward.contains(where: \.hearsOthers) else {

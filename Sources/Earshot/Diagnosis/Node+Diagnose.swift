@@ -26,7 +26,9 @@ extension Node {
 
         let nearby = browser.peers.current
         var subjects = nearby.map { Subject(destination: $0.destination, name: $0.peer.name, isDiscovered: true) }
-        for other in others { subjects.append(Subject(destination: try await engine.resolve(other))) }
+        for other in others {
+            subjects.append(Subject(destination: try await engine.resolve(other, within: duration).0))
+        }
         for device in paired where !device.addresses.isEmpty && !nearby.contains(where: { $0.peer.id == device.id }) {
             subjects.append(Subject(destination: device.destination, name: device.name, shown: device.addresses))
         }

@@ -5,13 +5,13 @@ import EarshotProtocol
 struct AppTasks {
     private let engine: Engine
     private var asking: [QuestionID: Task<Void, Never>] = [:]
-    private var followingTrust: Task<Void, Never>?
+    private var lasting: [Task<Void, Never>] = []
 
     init(engine: Engine) { self.engine = engine }
 
     func cancelAll() {
         for id in asking.keys.sorted(by: { $0.serial < $1.serial }) { asking[id]?.cancel() }
-        followingTrust?.cancel()
+        for task in lasting { task.cancel() }
     }
 
     /// Starts the app's closure for each new question, and cancels it for each that needs no answer any more.
@@ -41,31 +41,48 @@ struct AppTasks {
         }
     }
 
-    mutating func follow(_ trustChanges: AsyncStream<Void>) {
-        followingTrust = engine.spawn { [engine] in
-            // A store that has become unreadable leaves the last good list in force.
-            for await _ in trustChanges { try? await engine.reloadTrust() }
+    func serveRequests() {
+        let requests = engine.update { state in
+            state.core.openSessions.flatMap { session in
+                AnyIterator { [core = state.core] in core.nextStream(.request, in: session) }
+                    .map { [handlers = state.deciders[session]?.requests] in (incoming: $0, serve: handlers?[$0.name]) }
+            }
+        }
+        for (incoming, serve) in requests {
+            engine.spawn { [engine] in
+                await serve?(incoming)
+                engine.update { $0.core.closeStream(incoming.handle, .notListening) }
+            }
         }
     }
 
-    /// Keeps the addresses at which paired devices have just proved themselves. They are only hints, so a store that
-    /// cannot be written costs nothing but them.
-    func rememberContacts() {
-        let news = engine.update { state in
-            state.core.takeContacts().filter { contact in
-                state.pairedDevices.contains { $0.id.key == contact.key && $0.seen(as: contact) != $0 }
-            }
+    mutating func follow(_ trustChanges: AsyncStream<Void>) {
+        let following = engine.spawn { [engine] in
+            // A store that has become unreadable leaves the last good list in force.
+            for await _ in trustChanges { try? await engine.reloadTrust() }
         }
-        guard !news.isEmpty else { return }
-        engine.spawn { [engine] in
-            try? await engine.trustStore.update { devices in
-                devices = devices.map { device in news.first { $0.key == device.id.key }.map(device.seen) ?? device }
-            }
-        }
+        lasting = [following, engine.spawn { [engine] in try? await engine.rememberContacts() }]
     }
 }
 
 extension Engine {
+    /// Keeps the addresses at which paired devices prove themselves. They are only hints, so a store that cannot be
+    /// written costs nothing but them. The pause keeps a device whose addresses flicker from wearing the disk.
+    fileprivate func rememberContacts() async throws {
+        while true {
+            let news: [Contact] = try await wait(for: .core(.contacts)) { state in
+                let news = state.core.takeContacts().filter { contact in
+                    state.pairedDevices.contains { $0.id.key == contact.key && $0.seen(as: contact) != $0 }
+                }
+                return news.isEmpty ? nil : news
+            }
+            try? await trustStore.update { devices in
+                devices = devices.map { device in news.first { $0.key == device.id.key }.map(device.seen) ?? device }
+            }
+            try await perform { $0.core.pause(for: .seconds(1)) }
+        }
+    }
+
     func reloadTrust() async throws {
         let reading = update { state in
             state.trustReadings.begun += 1

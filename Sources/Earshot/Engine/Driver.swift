@@ -109,7 +109,7 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
         for command in commands { carryOut(command, on: network.streams) }
         for connection in writable { flush(connection) }
         if chores.contains(.questions) { appTasks.askNewQuestions() }
-        if chores.contains(.contacts) { appTasks.rememberContacts() }
+        if chores.contains(.requests) { appTasks.serveRequests() }
         if chores.contains(.discovery) { discovery.apply(engine.update { $0.discoveryPlan }, on: network, now: now) }
         if chores.contains(.refresh) { discovery.refresh(now: now) }
         settle()
@@ -123,6 +123,7 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
             if let fault = streams.dial(id, host: address.host, port: address.port) { stream(id, did: .closed(fault)) }
         case .finish(let id): streams.finish(id)
         case .close(let id): streams.close(id)
+        case .sendPacket(let packet, let address): streams.send(packet: packet, host: address.host, port: address.port)
         }
     }
 
@@ -175,6 +176,8 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
         discovery.receive(datagram, now: now)
         settle()
     }
+
+    func received(packet: [UInt8]) { engine.update { $0.core.receivedPacket(packet) } }
 
     func stream(_ id: Int, did event: StreamEvent) {
         if case .drained = event { return flush(id) }

@@ -18,7 +18,9 @@ final class Engine: Sendable {
         let crypto = Crypto(
             random: { cryptography.random(count: $0) }, sha256: { cryptography.sha256($0) },
             hmac: { cryptography.hmacSHA256(key: $0, message: $1) },
-            secretsAreEqual: { cryptography.secretsAreEqual($0, $1) })
+            secretsAreEqual: { cryptography.secretsAreEqual($0, $1) },
+            seal: { cryptography.seal($3, key: $0, nonce: $1, header: $2) },
+            open: { cryptography.open($3, key: $0, nonce: $1, header: $2) })
         guard let key = KeyID(bytes: platform.keyDigest) else { preconditionFailure("a key's digest has 32 bytes") }
         let node = NamedNode(id: NodeID(key: key, instance: crypto.randomID()), name: name)
         self.platform = platform
@@ -114,16 +116,30 @@ final class Engine: Sendable {
         Task.detached(executorPreference: scheduler.appExecutor) { await work() }
     }
 
-    func resolve(_ dialable: some Dialable) async throws -> Destination {
+    /// Looks up a host name, if there is one, and gives the time that is left.
+    func resolve(_ dialable: some Dialable, within timeout: Duration) async throws -> (Destination, Duration) {
         var destination = dialable.destination
-        guard destination.needsResolving, let typed = destination.target.addresses.first else { return destination }
+        guard destination.needsResolving, let typed = destination.target.addresses.first else {
+            return (destination, timeout)
+        }
+        let start = scheduler.now
+        // The system's look-up cannot be cancelled, so it is left to run on alone.
+        let (answers, answer) = AsyncThrowingStream<[String], any Error>.makeStream()
+        spawn { [platform] in
+            do { answer.yield(try await platform.resolve(host: typed.host)) } catch { answer.finish(throwing: error) }
+        }
         do {
-            destination.target.addresses = try await platform.resolve(host: typed.host).map {
-                .init(host: $0, port: typed.port)
+            let hosts: [String] = try await race {
+                for try await hosts in answers { return hosts }
+                throw CancellationError()
+            } against: {
+                try await self.perform { $0.core.pause(for: timeout) }
+                throw PlatformError("no name server answers")
             }
-        } catch {
+            destination.target.addresses = hosts.map { .init(host: $0, port: typed.port) }
+        } catch let error as PlatformError {
             throw EarshotError(.unreachable, "Cannot look up \(typed.host.quoted): \(error).", cause: error)
         }
-        return destination
+        return (destination, timeout - (scheduler.now - start))
     }
 }

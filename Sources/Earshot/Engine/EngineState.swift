@@ -7,6 +7,7 @@ enum Signal: Hashable {
     case nearby
     /// Paired devices, addresses, visibility or the node's phase.
     case node
+    case receiving
     /// Anything that a user interface shows.
     case overview
 }
@@ -17,16 +18,17 @@ struct Chores: OptionSet {
 
     static let discovery = Chores(rawValue: 1)
     static let questions = Chores(rawValue: 2)
-    static let contacts = Chores(rawValue: 4)
+    static let requests = Chores(rawValue: 4)
     static let refresh = Chores(rawValue: 8)
 }
 
-/// The app's closures that answer a session's questions.
+/// The app's closures that answer a session's questions and requests.
 struct Deciders {
     typealias Decision = @Sendable (Question) async -> Bool
 
     var admit: Decision?
     var lastCheck: Decision?
+    var requests: [String: RequestHandler] = [:]
 }
 
 /// Everything that both the app's threads and the loop touch. Only ``Engine/update(_:)`` hands it out.
@@ -54,6 +56,9 @@ struct EngineState {
     var nearby: [NearbyPeer] = []
     var deciders: [SessionID: Deciders] = [:]
     var invitationHandlers = Counts()
+    var streamTakers: [SessionID: [StreamKind: Int]] = [:]
+    /// Transfers that are coming in, by the name of their partial data.
+    var receiving: [String: ByteStream] = [:]
     var sessionsBeingRead: Set<SessionID> = []
     var wishes = DiscoveryWishes() {
         didSet {
@@ -111,7 +116,7 @@ struct EngineState {
             switch topic {
             case .questions: chores.insert(.questions)
             case .searches: chores.insert(.discovery)
-            case .contacts: chores.insert(.contacts)
+            case .requests: chores.insert(.requests)
             case .stall: chores.insert(.refresh)
             default: break
             }

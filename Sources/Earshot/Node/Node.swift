@@ -71,6 +71,10 @@ public final class Node: Sendable {
             return state.core.openSessions.map { state.core.leave($0, text: "") }
         }
         for operation in leaving { _ = try? await engine.outcome(of: operation) }
+        // Other tasks may be draining sessions that they have left.
+        _ = try? await engine.wait(for: .core(.connections)) {
+            $0.core.hasLinks && $0.core.openSessions.isEmpty ? nil : ()
+        }
         try? await engine.withDriver { $0.windDown() }
         await connectionsHaveClosed()
         try? await engine.withDriver { $0.stop() }

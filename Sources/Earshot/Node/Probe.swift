@@ -31,7 +31,7 @@ public final class Probe: Sendable {
 extension Node {
     /// Connects to a peer only to see that it is there, and how far. Cancelling leaves nothing behind.
     public func probe(_ peer: some Dialable, timeout: Duration = .seconds(10)) async throws -> Probe {
-        let destination = try await engine.resolve(peer)
+        let (destination, timeout) = try await engine.resolve(peer, within: timeout)
         let outcome = try await engine.perform { state in
             state.core.probe(
                 destination.target, expecting: destination.expected, service: destination.service ?? service,

@@ -6,13 +6,14 @@ import EarshotProtocol
 /// required even then.
 public struct Admission: Sendable {
     let policy: Policy
+    var admitsPaired = false
     var decide: (@Sendable (Invitation) async -> Bool)?
 
     /// Everyone who can reach this device. Traffic is encrypted, but you do not know to whom.
     public static let anyone = Admission(policy: .anyone)
 
     /// Devices in the trust store, and other nodes with this one's own identity. A member that is forgotten leaves.
-    public static let paired = Admission(policy: .paired)
+    public static let paired = Admission(policy: .paired, admitsPaired: true)
 
     /// Only those whom the app invites or accepts into this session, and those whom they introduce.
     public static let invited = Admission(policy: .invited)
@@ -32,5 +33,13 @@ public struct Admission: Sendable {
         includingIntroduced: Bool = false, _ decide: @escaping @Sendable (Invitation) async -> Bool
     ) -> Admission {
         Admission(policy: .asking(includingIntroduced: includingIntroduced), decide: decide)
+    }
+
+    /// Paired devices get in as under ``paired``, and the closure decides on the others as under
+    /// ``asking(includingIntroduced:_:)``.
+    public static func pairedOrAsking(
+        includingIntroduced: Bool = false, _ decide: @escaping @Sendable (Invitation) async -> Bool
+    ) -> Admission {
+        Admission(policy: .asking(includingIntroduced: includingIntroduced), admitsPaired: true, decide: decide)
     }
 }

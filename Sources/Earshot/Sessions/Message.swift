@@ -36,13 +36,27 @@ extension String: MessageContent {
 extension Message {
     public func encodedMessage() throws -> EncodedMessage {
         try Validate.shortText(Self.kind, as: "A message's kind")
-        do {
-            return EncodedMessage(
-                payload: Payload(format: .json(kind: Self.kind), bytes: Array(try JSONEncoder().encode(self))))
-        } catch {
-            throw EarshotError(
-                .invalidArgument, "A \(Self.kind.quoted) message cannot be written as JSON: \(error)", cause: error)
-        }
+        return EncodedMessage(
+            payload: Payload(format: .json(kind: Self.kind), bytes: try encodeJSON(self, kind: Self.kind)))
+    }
+}
+
+func encodeJSON(_ value: some Encodable, kind: String) throws -> [UInt8] {
+    do {
+        return Array(try JSONEncoder().encode(value))
+    } catch {
+        throw EarshotError(.invalidArgument, "A \(kind.quoted) cannot be written as JSON: \(error)", cause: error)
+    }
+}
+
+func decodeJSON<Value: Decodable>(_ bytes: ArraySlice<UInt8>, kind: String, from sender: Peer) throws -> Value {
+    do {
+        return try JSONDecoder().decode(Value.self, from: Data(bytes))
+    } catch {
+        throw EarshotError(
+            .invalidData,
+            "\(sender) sent a \(kind.quoted) that does not decode. It may run another version of this app.",
+            peers: [sender], cause: error)
     }
 }
 
@@ -64,13 +78,6 @@ public struct ReceivedMessage: Sendable {
     /// - Throws: `invalidData` if it is of this kind and does not decode.
     public func decode<Value: Message>(as type: Value.Type) throws -> Value? {
         guard kind == Value.kind else { return nil }
-        do {
-            return try JSONDecoder().decode(type, from: Data(bytes))
-        } catch {
-            throw EarshotError(
-                .invalidData,
-                "\(sender) sent a \(Value.kind.quoted) message that does not decode. It may run another version of this app.",
-                peers: [sender], cause: error)
-        }
+        return try decodeJSON(bytes[...], kind: Value.kind, from: sender) as Value
     }
 }

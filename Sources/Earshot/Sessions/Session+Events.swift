@@ -10,7 +10,7 @@ extension Session {
     /// The messages of one type, with their senders.
     ///
     /// It is a view of ``events``, so every other event and message is taken and dropped. For several types, iterate
-    /// ``events`` and use ``ReceivedMessage/decode(as:)``.
+    /// ``events`` and use ``ReceivedMessage/decode(as:)``. A member whose message does not decode is told so, and leaves.
     public func messages<Value: Message>(of type: Value.Type) -> some AsyncSequence<
         (message: Value, sender: Peer), any Error
     > & Sendable {
@@ -64,8 +64,13 @@ private struct TypedMessages<Value: Message>: AsyncSequence, Sendable {
 
         mutating func next(isolation actor: isolated (any Actor)?) async throws -> (message: Value, sender: Peer)? {
             while let event = try await events.next(isolation: actor) {
-                if case .message(let message) = event, let value = try message.decode(as: Value.self) {
-                    return (value, message.sender)
+                guard case .message(let message) = event else { continue }
+                do {
+                    if let value = try message.decode(as: Value.self) { return (value, message.sender) }
+                } catch {
+                    // Throwing would let one peer end the loop for all.
+                    let (session, text) = (events.session, "its \(Value.kind.quoted) message does not decode")
+                    session.engine.update { $0.core.reject(message.sender.node.id, from: session.id, text: text) }
                 }
             }
             return nil

@@ -69,6 +69,7 @@ extension Node {
         }
         try Validate.shortText(options.purpose, as: "A purpose")
         var settings = SessionSettings(policy: admission.policy, service: try checked(options.service))
+        settings.admitsPaired = admission.admitsPaired
         settings.purpose = options.purpose
         settings.isMesh = options.topology == .mesh
         settings.memberLimit = options.memberLimit

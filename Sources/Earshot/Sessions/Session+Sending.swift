@@ -15,23 +15,22 @@ extension Session {
     /// megabyte unread. Recipients proceed independently: after an error or a cancellation, those with room have the
     /// whole message, and the others nothing of it. To know that it was taken, use
     /// ``waitUntilConfirmed(by:timeout:)``.
-    /// - Returns: The number of recipients, which is 0 in a session with no members.
-    /// - Throws: `tooLarge`; or `timedOut` or `notMember`, with those missed in ``EarshotError/peers``.
-    @discardableResult
+    /// - Throws: `tooLarge`; or `timedOut` or `notMember`, with those missed in ``EarshotError/peers``; or
+    ///   `noMembers` if there is nobody to send to.
     public func send(_ content: some MessageContent, to members: [Peer]? = nil, timeout: Duration = .seconds(30))
-        async throws -> Int
+        async throws
     {
         let payload = try content.encodedMessage().payload
         try Validate.size(payload.bytes.count, of: "A message", limit: Limits.message)
         try Task.checkCancellation()
         let named = members.map { ($0.count > 1 ? $0.uniqued() : $0).map(\.node) }
-        var count = 0
         try await engine.perform { state in
             let recipients = named ?? state.core.members(of: id)
-            count = recipients.count
+            guard !recipients.isEmpty || !state.core.isOpen(id) else {
+                throw EarshotError(.noMembers, "There is nobody to send to. Wait for firstMember() first.")
+            }
             return state.core.send(payload, in: id, to: recipients, timeout: timeout)
         }
-        return count
     }
 
     /// Waits until the apps of these members, or of all, have taken everything that was sent to them so far.

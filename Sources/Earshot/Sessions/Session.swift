@@ -66,7 +66,7 @@ public final class Session: Sendable {
         -> Peer
     {
         try Validate.size(context.count, of: "An invitation's context", limit: Limits.context)
-        let destination = try await engine.resolve(peer)
+        let (destination, timeout) = try await engine.resolve(peer, within: timeout)
         let outcome = try await engine.perform { state in
             state.core.invite(
                 destination.target, expecting: destination.expected, to: id, service: destination.service,
@@ -117,10 +117,13 @@ public final class Session: Sendable {
     ///
     /// Cancelling says goodbye at once, and drops what has not been sent.
     /// - Parameter reason: Shown to the members; cut to 255 bytes.
-    /// - Throws: `unconfirmed`, naming the members that some message may not have reached within the drain time.
+    /// - Throws: `unconfirmed`, naming the members that some message may not have reached within the drain time. A
+    ///   member that leaves meanwhile is not waited for; its `left` event has the count.
     public func leave(reason: String = "") async throws {
         let (operation, _) = engine.update { ($0.core.leave(id, text: reason), $0.retire(id)) }
         _ = try await engine.outcome(of: operation)
+        // Another task may have begun the leaving.
+        _ = try? await engine.wait(for: .core(.roster(id))) { $0.core.hasEnded(id) ? () : nil }
     }
 }
 

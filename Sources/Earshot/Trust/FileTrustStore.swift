@@ -56,8 +56,21 @@ public struct FileTrustStore: TrustStore {
         } catch let error as DecodingError {
             throw EarshotError(
                 .storage,
-                "The list of paired devices \(path.escapedForDisplay) is damaged. Mend it, or delete it and pair again.",
+                "The list of paired devices \(path.escapedForDisplay) is damaged: \(Self.fault(in: error).escapedForDisplay). Mend it, or delete it and pair again.",
                 cause: error)
+        }
+    }
+
+    private static func fault(in error: DecodingError) -> String {
+        let place = { (path: [any CodingKey]) in
+            "\"\(path.map { $0.intValue.map(String.init) ?? $0.stringValue }.joined(separator: "."))\""
+        }
+        switch error {
+        case .keyNotFound(let key, let context): return "\(place(context.codingPath + [key])) is missing"
+        case .typeMismatch(_, let context), .valueNotFound(_, let context):
+            return "\(place(context.codingPath)) has a value of the wrong type"
+        case .dataCorrupted(let context) where !context.codingPath.isEmpty: return context.debugDescription
+        default: return "it is not JSON"
         }
     }
 }

@@ -29,7 +29,7 @@ extension Node {
     public func pair(
         with peer: some Dialable, timeout: Duration = .seconds(30), confirming confirm: @escaping PairingConfirmation
     ) async throws -> PairedDevice {
-        let destination = try await engine.resolve(peer)
+        let (destination, timeout) = try await engine.resolve(peer, within: timeout)
         let outcome = try await engine.perform { state in
             state.core.pair(
                 with: destination.target, expecting: destination.expected, service: destination.service ?? service,

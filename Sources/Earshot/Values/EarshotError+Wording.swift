@@ -73,6 +73,25 @@ extension EarshotError {
             return (.suspended, "the node is suspended. Resume it first.")
         case .notMember:
             return (.notMember, "\(who) is not a member of the session.")
+        case .streamEnded(.notListening):
+            return (.notListening, "\(who) has nothing that takes this stream, request or offer.")
+        case .streamEnded(.busy):
+            return refusal(.busy, by: who, words: "")
+        case .streamEnded(.withdrawn):
+            return (.disconnected, "\(who) broke off\(words).")
+        case .streamEnded(let reason):
+            let cause =
+                switch reason {
+                case .lost: "it did not come back"
+                case .restarted: "it was restarted"
+                case .protocolViolation: "the protocol was broken"
+                default: "one side left the session"
+                }
+            return (.disconnected, "cut off from \(who), since \(cause)\(words).")
+        case .streamClosed:
+            return (.closed, "the stream has been closed on this side.")
+        case .streamFinished:
+            return (.invalidArgument, "a stream cannot be written to after finish().")
         case .unconfirmed(let count):
             return (
                 .unconfirmed,
@@ -105,7 +124,8 @@ extension EarshotError {
             (.tooManyAttempts, "\(who) has had too many failed pairing attempts. Try again in ten minutes.")
         case .digitsRejected: (.declined, "\(who) did not confirm the digits. Nothing was paired.")
         case .withdrawn: (.disconnected, "\(who) is no longer waiting for an answer.")
-        case .other, .unknownLink, .left, .lost, .restarted: (.disconnected, "\(who) ended the connection\(words).")
+        case .left: (.disconnected, "\(who) left before answering.")
+        case .other, .unknownLink, .lost, .restarted: (.disconnected, "\(who) ended the connection\(words).")
         }
     }
 

@@ -15,7 +15,7 @@ public struct EarshotError: Error, Sendable, CustomStringConvertible {
         public static let invalidArgument = Code("invalidArgument")
         /// A message or a context is over its limit.
         public static let tooLarge = Code("tooLarge")
-        /// The identity or the trust store cannot be read or written.
+        /// The identity, the trust store or the files of a transfer cannot be read or written.
         public static let storage = Code("storage")
         /// The system would not give a port, a socket or a thread.
         public static let system = Code("system")
@@ -49,10 +49,16 @@ public struct EarshotError: Error, Sendable, CustomStringConvertible {
         public static let disconnected = Code("disconnected")
         /// The peer is not a member of the session, or no longer.
         public static let notMember = Code("notMember")
+        /// A message has no recipient.
+        public static let noMembers = Code("noMembers")
         /// Messages were sent, and may not have been taken.
         public static let unconfirmed = Code("unconfirmed")
         /// The peer broke the protocol, or a typed message does not decode.
         public static let invalidData = Code("invalidData")
+        /// The handler of a request threw an error.
+        public static let requestFailed = Code("requestFailed")
+        /// The receiver of a transfer has no room.
+        public static let diskFull = Code("diskFull")
         /// The node is suspended.
         public static let suspended = Code("suspended")
         /// The session or the node has ended.

@@ -1,7 +1,7 @@
 import Earshot
 
 enum Chat: Command {
-    static let auto = Option(name: "auto", help: "Invite everyone found whom --accept would let in")
+    static let auto = Option(name: "auto", help: "Invite everyone found whom --accept lets in with no prompt")
     static let hidden = Option(name: "hidden", help: "Do not advertise")
     static let stay = Option(name: "stay", help: "Stay after the end of the input")
     static let waitFor = Option(name: "wait-for", value: "N", help: "Read piped lines only once N members have joined")
@@ -11,7 +11,7 @@ enum Chat: Command {
         details: """
             Is discoverable, and invites each PEER. Each line goes to all members. On a terminal, /help lists the commands.
             Piped lines are never commands. They are read once every PEER has answered or, with none, once a member has joined.
-            """, options: [auto, hidden, stay, waitFor])
+            """, options: [auto, hidden, stay, waitFor, FileDesk.folderOption, FileDesk.sizeOption])
 
     static func run(_ context: Context) async throws {
         let quorum = try context.arguments.number(waitFor, in: 0...Int.max)

@@ -5,6 +5,7 @@ enum ChatLine: Equatable {
     case nothing
     case message(String)
     case answer(isYes: Bool, name: String?)
+    case send(paths: String)
     case members
     case help
     case quit
@@ -13,6 +14,7 @@ enum ChatLine: Equatable {
     static let commandList = """
         /accept [NAME]   Let in a device that is waiting
         /decline [NAME]  Turn it away
+        /send PATH…      Offer files and folders to everyone here
         /members         List who is here
         /quit            Leave, as Ctrl-D does
         //text           Send a line that starts with a slash
@@ -31,11 +33,12 @@ enum ChatLine: Equatable {
         switch word.lowercased() {
         case "accept", "decline":
             self = .answer(isYes: word.lowercased() == "accept", name: rest.isEmpty ? nil : String(rest))
+        case "send": self = rest.isEmpty ? .unknown(hint: "Name what to send: /send PATH…") : .send(paths: String(rest))
         case "members": self = .members
         case "help": self = .help
         case "quit": self = .quit
         default:
-            let near = closest(to: String(word), among: ["accept", "decline", "members", "help", "quit"])
+            let near = closest(to: String(word), among: ["accept", "decline", "send", "members", "help", "quit"])
             let hint = near.map { "Did you mean /\($0)?" } ?? "/help lists them; start with // to send a slash."
             self = .unknown(hint: "There is no command /\(String(word).escapedForDisplay). \(hint)")
         }

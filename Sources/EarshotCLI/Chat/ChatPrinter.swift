@@ -26,11 +26,8 @@ struct ChatPrinter {
             output.result(
                 "message", ["peer": .peer(message.sender), "text": .string(text)],
                 text: "\(labels.brief(message.sender)): \(text.escapedForDisplay)")
-        case .interrupted(let peer):
-            output.status(
-                "interrupted", ["peer": .peer(peer)], text: "\(labels.brief(peer)) is out of reach; reconnecting…")
-        case .resumed(let peer):
-            output.status("resumed", ["peer": .peer(peer)], text: "\(labels.brief(peer)) is back.")
+        case .interrupted, .resumed:
+            output.reportReachability(event, label: labels.brief)
         case .left(let peer, let departure):
             output.emit(
                 "left",
@@ -44,7 +41,7 @@ struct ChatPrinter {
             }
             present.removeAll { $0 == peer }
         case .couldNotJoin(let peer, let error):
-            output.warning(error.code.description, error.message, about: peer)
+            output.warning(error.code.description, CommandError(error).message, about: peer)
         @unknown default:
             break
         }

@@ -10,7 +10,9 @@ final class ChatRoom: Sendable {
 
     private let context: Context
     private let session: Session
-    private let prompts: ChatPrompts
+    private let prompts: Prompts
+    private let desk: FileDesk
+    private let outgoingFiles: ChatFiles
     private let quorum: Int?
     private let hasFailed = Atomic(false)
     private let isInteractive = Input.standardIsTerminal
@@ -21,24 +23,22 @@ final class ChatRoom: Sendable {
     init(context: Context, node: Node, quorum: Int?) throws {
         self.context = context
         self.quorum = quorum
-        let prompts = ChatPrompts(node: node, output: context.output)
-        self.prompts = prompts
+        let doorkeeper = Doorkeeper(context: context, node: node, style: .chat)
+        prompts = doorkeeper.prompts
+        desk = try FileDesk(doorkeeper: doorkeeper, showsBar: false)
         session = try node.openSession(
-            admitting: Doorkeeper(context: context, node: node).admission { await prompts.ask($0, on: $1) },
+            admitting: doorkeeper.admission { await doorkeeper.ask(about: $0, who: "wants to chat") },
             options: Session.Options(purpose: Ability.chat.rawValue, memberLimit: max(64, quorum ?? 0)))
+        outgoingFiles = ChatFiles(session: session, output: context.output)
     }
 
     func run() async throws {
-        let isHidden = context.arguments.has(Chat.hidden)
-        if !isHidden { try node.advertise(info: Ability.info(.chat)) }
-        if context.arguments.has(Chat.auto) {
-            try await session.joinNearby(matching: Ability.chat.requiredInfo, advertising: false)
+        let senders = try desk.openSession()
+        let receiving = [session.fileOffers(), senders.fileOffers()].map { offers in
+            Task { await desk.serve(offers) { if !$0, Task.isCancelled { self.fail(CommandError.reported) } } }
         }
-        output.ready(
-            node,
-            text:
-                "Chatting as \(node.peer)\(isHidden ? ", hidden" : ""). Others can join with: earshot chat \(isHidden ? "" : "\(shellWord(node.peer.name)), or ")\(node.link)"
-        )
+        async let _ = desk.follow(senders)
+        try await open()
 
         // Printing outlives Ctrl-C, so that whatever has been confirmed to its sender is shown.
         let printing = Task { try await printEvents() }
@@ -47,12 +47,37 @@ final class ChatRoom: Sendable {
         } catch {
             if !(error is CancellationError) { fail(error) }
         }
+        if !isInteractive, Task.isCancelled, await Input.standard.hasUnread {
+            fail(CommandError(code: "interrupted", message: "Interrupted before all the input was sent."))
+        }
+        await outgoingFiles.waitUntilSent()
+        for task in receiving { task.cancel() }
         await Task {
-            try? await session.waitUntilConfirmed(timeout: Self.lastWait)
-            try? await session.leave()
+            for task in receiving { await task.value }
+            await leave()
         }.value
         try await printing.value
         if hasFailed.load(ordering: .relaxed) { throw CommandError.reported }
+    }
+
+    private func open() async throws {
+        let isHidden = context.arguments.has(Chat.hidden)
+        if !isHidden { try node.advertise(info: Ability.info(.chat, .files)) }
+        if context.arguments.has(Chat.auto) {
+            try await session.joinNearby(matching: Ability.chat.requiredInfo, advertising: false)
+        }
+        if context.arguments.operands.isEmpty {
+            context.announce(node, as: "Chatting", reachedWith: "chat", isHidden: isHidden)
+        } else {
+            output.ready(node, text: "Chatting as \(node.peer), at \(node.link)")
+        }
+    }
+
+    private func leave() async {
+        if (try? await session.waitUntilConfirmed(timeout: Self.lastWait)) == nil, !session.members.current.isEmpty {
+            output.notice("Some lines are not confirmed. Trying a few seconds more; Ctrl-C leaves now.")
+        }
+        try? await session.leave()
     }
 
     private func converse() async throws {
@@ -85,12 +110,12 @@ final class ChatRoom: Sendable {
     private func invite(_ name: String) async -> Bool {
         do {
             try await PeerFinder(name, taking: .chat, node: node, context: context).reach { peer, timeLeft in
-                if isInteractive { output.notice("Waiting for an answer…") }
+                if isInteractive { output.notice("Inviting…") }
                 try await session.invite(peer, timeout: timeLeft)
             }
             return true
         } catch {
-            fail(error is CancellationError ? CommandError.reported : error)
+            fail(error)
             return false
         }
     }
@@ -101,11 +126,16 @@ final class ChatRoom: Sendable {
             case .nothing: break
             case .quit: return
             case .help: output.notice(ChatLine.commandList)
+            case .send(let paths): await outgoingFiles.send(paths)
             case .members: listMembers()
             case .answer(let isYes, let name): await prompts.answer(isYes, for: name)
             case .unknown(let hint): output.notice(hint)
             case .message(let text):
-                if try await send(text) == 0 { output.notice("Nobody is here yet, so that was not sent.") }
+                guard try await !send(text) else { continue }
+                output.notice(
+                    await prompts.isAsking
+                        ? "That was not sent. To answer, type /accept or /decline."
+                        : "Nobody is here yet, so that was not sent.")
             }
         }
         try await endOfInput()
@@ -120,7 +150,7 @@ final class ChatRoom: Sendable {
                 fail(CommandError(code: "input", message: "Line \(number) is not UTF-8 text, and was not sent."))
                 continue
             }
-            guard try await send(text) == 0 else { continue }
+            guard try await !send(text) else { continue }
             let error = CommandError(
                 code: "unconfirmed", message: "Line \(number) was not sent: nobody is in the chat.")
             guard context.arguments.has(Chat.stay) || context.arguments.has(Chat.auto) else { throw error }
@@ -128,14 +158,17 @@ final class ChatRoom: Sendable {
         }
     }
 
-    /// Gives the number of recipients, or nil if some were missed.
-    private func send(_ text: String) async throws -> Int? {
+    /// Says whether there was anybody to send to.
+    private func send(_ text: String) async throws -> Bool {
         do {
-            return try await session.send(text, timeout: Self.sendTimeout)
-        } catch let error as EarshotError {
+            try await session.send(text, timeout: Self.sendTimeout)
+        } catch EarshotError.Code.noMembers {
+            return false
+        } catch {
             fail(error)
-            return nil
+            try Task.checkCancellation()
         }
+        return true
     }
 
     private func endOfInput() async throws {
@@ -170,11 +203,4 @@ final class ChatRoom: Sendable {
         if !failure.isReported { output.error(failure) }
         hasFailed.store(true, ordering: .relaxed)
     }
-}
-
-/// A name as it must be typed to a shell.
-func shellWord(_ name: String) -> String {
-    let text = name.escapedForDisplay
-    if text.allSatisfy({ $0.isLetter || $0.isNumber || "-_.".contains($0) }) { return text }
-    return "'\(text.map { $0 == "'" ? "'\\''" : String($0) }.joined())'"
 }

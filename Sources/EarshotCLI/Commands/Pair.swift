@@ -20,11 +20,7 @@ enum Pair: Command {
             } else {
                 async let paired = node.acceptPairing(confirming: confirm)
                 try node.advertise(info: Ability.info(.pair))
-                output.ready(
-                    node,
-                    text:
-                        "Waiting as \(node.peer). On the other device, run: earshot pair \(shellWord(node.peer.name)), or \(node.link)"
-                )
+                context.announce(node, as: "Waiting", reachedWith: "pair")
                 device = try await paired
             }
             output.result(
@@ -46,14 +42,13 @@ enum Pair: Command {
         while true {
             output.notice(
                 "Does the other screen show the same digits? [y/n] ", terminator: Input.standardIsTerminal ? "" : "\n")
-            guard let answer = try? await Input.standard.text()?.filter({ !$0.isWhitespace }).lowercased() else {
+            guard let answer = try? await Input.standard.text() else {
                 if Input.standardIsTerminal { output.notice("") }
                 return false
             }
-            if ["n", "no"].contains(answer) { return false }
-            guard ["y", "yes"].contains(answer) else { continue }
-            output.notice("Waiting for the other side to confirm…")
-            return true
+            guard let isYes = Bool(yesOrNo: answer) else { continue }
+            if isYes { output.notice("Waiting for the other side to confirm…") }
+            return isYes
         }
     }
 }

@@ -8,7 +8,7 @@ enum ListTrusted: Command {
         for device in devices {
             context.output.result(
                 "trusted", ["peer": .peer(id: device.id, name: device.name), "addresses": .texts(device.addresses)],
-                text: "\(device.shownName.padded(to: 20))  \(device.id)")
+                text: "\(device.id)  \(device.shownName)")
         }
         if devices.isEmpty { context.output.notice("No device is paired. \"earshot pair\" pairs one.") }
     }
@@ -29,7 +29,8 @@ enum Trust: Command {
                 "\"\(operands[0].escapedForDisplay)\" is not a full peer ID: that has 64 digits, and \"earshot id\" prints it."
             )
         }
-        let name = operands.dropFirst().first
+        // This command starts no node, so --name can only mean the other device.
+        let name = operands.dropFirst().first ?? context.arguments.text(.name)
         guard name == nil || (name?.isEmpty == false && name?.truncatedToDisplayName == name) else {
             throw CommandError.usage("A name must be 1 to 63 bytes of UTF-8.")
         }
@@ -71,6 +72,9 @@ enum WriteKey: Command {
 
     static func run(_ context: Context) async throws {
         let path = context.arguments.operands[0]
+        guard path != "-" else {
+            throw CommandError.usage("A key is a secret, so it is written only to a file. Name one.")
+        }
         try KeyFile.write(GroupKey(), to: path)
         context.output.result(
             "key", ["path": .string(path)],

@@ -19,3 +19,36 @@ extension Duration {
         return "\(decimal(seconds, places: seconds < 10 && seconds != seconds.rounded() ? 1 : 0)) s"
     }
 }
+
+extension Duration {
+    var roughly: String {
+        let seconds = Int((self / .seconds(1)).rounded())
+        if seconds < 60 { return inSeconds }
+        return seconds < 3600
+            ? "\(seconds / 60) min \(seconds % 60) s" : "\(seconds / 3600) h \(seconds % 3600 / 60) min"
+    }
+}
+
+extension Int64 {
+    private static let units = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]
+
+    var inBytes: String {
+        guard self >= 1024 else { return "\(self) \(self == 1 ? "byte" : "bytes")" }
+        let power = (Self.bitWidth - 1 - leadingZeroBitCount) / 10
+        return "\(decimal(Double(self) / Double(Int64(1) << (10 * power)), places: 1)) \(Self.units[power - 1])"
+    }
+
+    /// Reads `1500`, `1.5M` or `2GiB` in powers of 1,024, and `2GB` in powers of 1,000, as GNU's tools do.
+    init?(size text: String) {
+        let digits = text.prefix { $0.isASCII && ($0.isNumber || $0 == ".") }
+        let unit = text.dropFirst(digits.count).drop(while: \.isWhitespace).uppercased()
+        guard var size = Double(digits) else { return nil }
+        if !["", "B"].contains(unit) {
+            guard let power = Self.units.firstIndex(where: { $0.first == unit.first }),
+                ["", "B", "IB"].contains(unit.dropFirst())
+            else { return nil }
+            for _ in 0...power { size *= unit.dropFirst() == "B" ? 1000 : 1024 }
+        }
+        self = size < 9e18 ? Int64(size) : .max
+    }
+}

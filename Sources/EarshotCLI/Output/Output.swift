@@ -11,9 +11,21 @@ final class Output: Sendable {
 
     let isJSON: Bool
     private let results = Mutex(State())
-    private let notices = Mutex(())
+    private let resultDescriptor: Int32
+    /// The line that a progress bar keeps at the bottom of the terminal.
+    private let statusLine = Mutex("")
+    private let paused = Atomic(false)
 
-    init(isJSON: Bool) { self.isJSON = isJSON }
+    init(isJSON: Bool, resultsTo resultDescriptor: Int32 = STDOUT_FILENO) {
+        self.isJSON = isJSON
+        self.resultDescriptor = resultDescriptor
+    }
+
+    /// Whether the person has pressed Ctrl-Z.
+    var isPaused: Bool {
+        get { paused.load(ordering: .relaxed) }
+        set { paused.store(newValue, ordering: .relaxed) }
+    }
 
     /// Whether results were lost. A reader that has had enough, as `head` does, is no failure.
     var hasFailed: Bool { results.withLock { $0.failure != nil && $0.failure != EPIPE } }
@@ -34,7 +46,21 @@ final class Output: Sendable {
 
     /// Does nothing without `--json`.
     func emit(_ event: String, _ fields: KeyValuePairs<String, JSON>) {
-        if isJSON { print(JSON.object([("event", .string(event))] + fields.map { ($0, $1) }).description) }
+        if isJSON { emit(event, list: fields.map { ($0, $1) }) }
+    }
+
+    func emit(_ event: String, list fields: [(String, JSON)]) {
+        print(JSON.object([("event", .string(event))] + fields).description)
+    }
+
+    /// Shows only on a terminal, cut to its width. Any other output clears it.
+    func setStatusLine(_ text: String) {
+        guard !isJSON, let width = terminalWidth(of: STDERR_FILENO) else { return }
+        statusLine.withLock { shown in
+            guard text != shown else { return }
+            shown = text
+            _ = writeAll(Array("\r\(text.prefix(width - 1))\u{1B}[K".utf8), to: STDERR_FILENO)
+        }
     }
 
     func warning(_ code: String, _ message: String, about peer: Peer? = nil) { problem("warning", code, message, peer) }
@@ -42,8 +68,9 @@ final class Output: Sendable {
     func error(_ error: CommandError) { problem("error", error.code, error.message, nil) }
 
     func print(_ line: String) {
+        if !statusLine.withLock(\.isEmpty) { setStatusLine("") }
         let onFailure: (@Sendable () -> Void)? = results.withLock { state in
-            guard state.failure == nil, let code = writeAll(Array((line + "\n").utf8), to: STDOUT_FILENO) else {
+            guard state.failure == nil, let code = writeAll(Array((line + "\n").utf8), to: resultDescriptor) else {
                 return nil
             }
             state.failure = code
@@ -54,7 +81,12 @@ final class Output: Sendable {
     }
 
     func notice(_ line: String, terminator: String = "\n") {
-        notices.withLock { _ in _ = writeAll(Array((line + terminator).utf8), to: STDERR_FILENO) }
+        // Where events go to standard error, nothing else may.
+        guard !isJSON || resultDescriptor != STDERR_FILENO || terminator.isEmpty else { return }
+        statusLine.withLock { shown in
+            let clearing = exchange(&shown, with: "").isEmpty ? "" : "\r\u{1B}[K"
+            _ = writeAll(Array((clearing + line + terminator).utf8), to: STDERR_FILENO)
+        }
     }
 
     private func problem(_ event: String, _ code: String, _ message: String, _ peer: Peer?) {

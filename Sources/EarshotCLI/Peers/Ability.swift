@@ -4,12 +4,14 @@ import FoundationEssentials
 /// What a listener takes. It is both a key of its discovery info and the purpose of the session that takes it.
 enum Ability: String, CaseIterable {
     case chat
+    case files
+    case pipe
     case pair
 
     private static let sinceKey = "since"
 
     /// The command that offers it.
-    var command: String { rawValue }
+    var command: String { self == .files ? "receive" : rawValue }
     var requiredInfo: [String: String] { [rawValue: "1"] }
 
     /// With the start time, by which the oldest of a device's listeners is chosen.

@@ -4,34 +4,78 @@ import Earshot
 struct Doorkeeper: Sendable {
     let context: Context
     let node: Node
+    let prompts: Prompts
 
-    /// - Parameter ask: Puts the question on this terminal.
-    func admission(asking ask: @escaping @Sendable (Invitation, _ terminal: Input) async -> Bool) -> Admission {
+    init(context: Context, node: Node, style: Prompts.Style) {
+        self.context = context
+        self.node = node
+        prompts = Prompts(style, node: node, output: context.output)
+    }
+
+    /// For a session that only dials.
+    static func outgoing(_ context: Context) -> Admission { context.groupKey.map(Admission.groupKey) ?? .invited }
+
+    /// - Parameter decide: Gets the invitations that need a person.
+    func admission(_ decide: @escaping @Sendable (Invitation) async -> Bool) -> Admission {
         if let key = context.groupKey { return .groupKey(key) }
         switch context.acceptance {
         case .all: return .anyone
         case .paired: return .paired
         case .ask:
-            return .asking { invitation in
+            return .pairedOrAsking { invitation in
+                guard invitation.origin == .nearby else { return await decide(invitation) }
                 // Merely being nearby is no reason to prompt.
-                if invitation.origin == .nearby { return invitation.isPaired }
-                context.output.emit(
-                    "invitation", ["peer": .peer(invitation.peer), "paired": .bool(invitation.isPaired)])
-                if invitation.isPaired { return true }
-                guard let terminal = Input.terminal else {
-                    warnOfNoTerminal(invitation.peer)
-                    invitation.decline(reason: "nobody is at its terminal, and this device is not paired there")
-                    return false
-                }
-                return await ask(invitation, terminal)
+                context.output.notice(
+                    "Found \(invitation.peer), and did not invite it: it is not paired. Pair with it, or use --accept all or --key-file."
+                )
+                return false
             }
         }
     }
 
-    func warnOfNoTerminal(_ peer: Peer) {
+    func ask(about invitation: Invitation, who wish: String) async -> Bool {
+        await ask(invitation.peer, who: wish, timeLeft: invitation.timeLeft) { invitation.decline(reason: $0) }
+    }
+
+    /// - Parameter refuse: Tells the peer why, when there is nobody to ask.
+    func ask(_ peer: Peer, who wish: String, timeLeft: Duration?, refuse: (String) async -> Void) async -> Bool {
+        let announce: @Sendable () -> Void = {
+            context.output.emit("invitation", ["peer": .peer(peer), "paired": .bool(node.isPaired(peer.id))])
+        }
+        if let terminal = Input.terminal {
+            return await prompts.ask(peer, wish, timeLeft: timeLeft, on: terminal, announce: announce)
+        }
+        announce()
         context.output.warning(
             "declined",
             "Declined \(Labels(node: node).full(peer)): there is no terminal to ask on. To allow it, pair with it, or run \"earshot trust \(peer.id)\", or use --accept all.",
             about: peer)
+        await refuse("nobody is at its terminal, and this device is not paired there")
+        return false
     }
+}
+
+extension Context {
+    /// Says how to reach a listener, with each way on a line of its own so that it can be copied.
+    func announce(
+        _ node: Node, as role: String, reachedWith command: String, then operands: String = "", isHidden: Bool = false
+    ) {
+        let ending = (operands.isEmpty ? "" : " \(operands)") + (groupKey == nil ? "" : " --key-file FILE")
+        let byName =
+            isHidden
+            ? ""
+            : "  earshot \(command) \(shellWord(node.peer.name))\(ending)\nor, where that finds nothing, with this link in place of the name:\n"
+        output.ready(
+            node,
+            text:
+                "\(role) as \(node.peer)\(isHidden ? ", hidden. Others need this link:" : ". On another device, run:")\n\(byName)  \(node.link)"
+        )
+    }
+}
+
+/// A name as it must be typed to a shell.
+func shellWord(_ name: String) -> String {
+    let text = name.escapedForDisplay
+    if text.allSatisfy({ $0.isLetter || $0.isNumber || "-_.".contains($0) }) { return text }
+    return "'\(text.map { $0 == "'" ? "'\\''" : String($0) }.joined())'"
 }

@@ -57,7 +57,9 @@ struct Labels {
     /// The name alone, unless that could be mistaken.
     func brief(_ peer: Peer) -> String {
         let hasNamesake = (company + [node.peer]).contains { $0.id != peer.id && $0.name.isSameName(as: peer.name) }
-        return hasNamesake || isImpostor(peer) ? full(peer) : peer.name.escapedForDisplay
+        // Letters that look alike are too many to list, so wherever a paired name could be imitated, strangers are marked.
+        let couldImitate = !node.isPaired(peer.id) && !node.pairedDevices.current.isEmpty
+        return hasNamesake || couldImitate || isImpostor(peer) ? full(peer) : peer.name.escapedForDisplay
     }
 
     func id(of peer: Peer) -> String {

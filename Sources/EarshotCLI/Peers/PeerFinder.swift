@@ -55,6 +55,14 @@ struct PeerFinder: Sendable {
         let mayBeName =
             direct is Address && !name.text.contains { ".[%".contains($0) } && !name.text.hasPrefix("localhost:")
         if let direct, !mayBeName { return [direct] }
+        if direct == nil,
+            Address("[\(name.text)]:1") != nil
+                || (name.text.split(separator: ".").count == 4 && name.text.allSatisfy { $0.isNumber || $0 == "." })
+        {
+            throw CommandError.usage(
+                "An address needs its port, as in \(name.text.contains(":") ? "[\(name.text.escapedForDisplay)]" : name.text):61000. The link that a listener prints has both."
+            )
+        }
         guard !name.text.isEmpty else { throw CommandError.usage("A PEER cannot be empty.") }
 
         // In pairing the digits decide, and a device with a new identity must be found under its old name.

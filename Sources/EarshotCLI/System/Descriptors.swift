@@ -29,10 +29,28 @@ func readSome(from descriptor: Int32, limit: Int) throws(CommandError) -> [UInt8
 
 /// A descriptor that we inherit may have been left non-blocking by another program.
 private func mayRetry(_ descriptor: Int32, waitingFor event: Int32) -> Bool {
+    // A job in the background may not read its terminal, so it waits for `fg`, and goes on working meanwhile.
+    if errno == EIO, event == POLLIN {
+        guard ![-1, getpgrp()].contains(tcgetpgrp(descriptor)) else {
+            errno = EIO
+            return false
+        }
+        usleep(100_000)
+        return true
+    }
     guard errno == EAGAIN else { return errno == EINTR }
     var request = pollfd(fd: descriptor, events: Int16(event), revents: 0)
     poll(&request, 1, -1)
     return true
+}
+
+/// Nil unless it is a terminal that we may draw on.
+func terminalWidth(of descriptor: Int32) -> Int? {
+    var size = winsize()
+    guard ioctl(descriptor, UInt(TIOCGWINSZ), &size) == 0, [-1, getpgrp()].contains(tcgetpgrp(descriptor)) else {
+        return nil
+    }
+    return size.ws_col > 1 ? Int(size.ws_col) : 80
 }
 
 func describe(errno code: Int32) -> String { String(cString: strerror(code)).lowercased() }

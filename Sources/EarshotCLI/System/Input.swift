@@ -48,6 +48,25 @@ actor Input {
 
     func text() async throws -> String? { try await line().map { String(decoding: $0, as: UTF8.self) } }
 
+    /// Whatever comes next. Nil at the end.
+    func block() async throws -> [UInt8]? {
+        while buffer.isEmpty {
+            guard try await fill() else { return nil }
+        }
+        return Array(exchange(&buffer, with: []))
+    }
+
+    /// Whether bytes have come that nobody has taken.
+    var hasUnread: Bool {
+        var count: Int32 = 0
+        return !buffer.isEmpty || (ending == nil && ioctl(descriptor, UInt(FIONREAD), &count) == 0 && count > 0)
+    }
+
+    func discardTyped() {
+        tcflush(descriptor, TCIFLUSH)
+        buffer = []
+    }
+
     /// Says whether there may be more.
     private func fill() async throws -> Bool {
         if try ending?.get() != nil { return false }

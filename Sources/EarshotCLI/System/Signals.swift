@@ -38,6 +38,8 @@ final class Signals: Sendable {
         let task = Task { try await work() }
         Task {
             for await _ in interruptions {}
+            // A job that is killed while it is stopped needs its sockets back to say goodbye.
+            try? await state.withLock(\.node)?.resume()
             task.cancel()
         }
         try await task.value
@@ -55,10 +57,12 @@ final class Signals: Sendable {
         let (node, wasStopping) = state.withLock { ($0.node, exchange(&$0.isStopping, with: true)) }
         guard !wasStopping else { return }
         Task {
+            output.isPaused = true
             await node?.suspend()
             // A SIGCONT that came meanwhile has called the stop off. Otherwise, raise returns after `fg`.
             if state.withLock(\.isStopping) { raise(SIGSTOP) }
             state.withLock { $0.isStopping = false }
+            output.isPaused = false
             do { try await node?.resume() } catch {
                 output.error(CommandError(error))
                 exit(1)

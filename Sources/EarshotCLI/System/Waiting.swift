@@ -1,3 +1,5 @@
+import Dispatch
+
 /// Gives the result of whichever ends first, and cancels the others.
 func firstResult<Value: Sendable>(of works: (@Sendable () async throws -> Value)...) async throws -> Value {
     try await withThrowingTaskGroup { group in
@@ -25,4 +27,12 @@ func waitForInterruption() async {
     let (never, keeper) = AsyncStream<Void>.makeStream()
     for await _ in never {}
     keeper.finish()
+}
+
+/// Runs a call that blocks. Cancelling leaves it to itself.
+func abandonable<Value: Sendable>(_ work: @escaping @Sendable () -> Value) async throws -> Value {
+    let (values, continuation) = AsyncStream<Value>.makeStream()
+    DispatchQueue.global().async { continuation.yield(work()) }
+    for await value in values { return value }
+    throw CancellationError()
 }

@@ -86,12 +86,8 @@ package struct PrivateFolder: Sendable {
     }
 
     private func create() throws(PlatformError) {
-        var ancestor = path.hasPrefix("/") ? "" : "."
-        for component in path.split(separator: "/") {
-            ancestor += "/\(component)"
-            guard mkdir(ancestor, 0o700) == 0 || errno == EEXIST else {
-                throw PlatformError("make the folder \(ancestor)", code: errno)
-            }
+        do { try OpenFolder.create(path, permissions: 0o700) } catch {
+            throw PlatformError("make the folder \(path)", code: error.code)
         }
     }
 

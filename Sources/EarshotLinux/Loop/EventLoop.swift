@@ -58,6 +58,10 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
     package func submit(_ work: @escaping @Sendable () -> Void) { add(.closure(work)) }
     package func enqueue(_ job: consuming ExecutorJob) { add(.job(UnownedJob(job))) }
 
+    package func runBlocking<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
+        try await offload(work)
+    }
+
     /// The thread ends once every other handle is closed. Later work runs on the global pool, so no task is stranded.
     func stop() {
         let leftOver = inbox.withLock { inbox in

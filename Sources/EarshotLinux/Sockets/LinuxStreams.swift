@@ -3,7 +3,12 @@ import Glibc
 
 /// A node's TCP connections, kept to the interfaces that it may use.
 final class LinuxStreams: SecureStreams {
+    /// A port that is free for TCP is seldom taken for UDP.
+    private static let triesForAnyPort = 8
+
     private let loop: EventLoop
+    private let deliverPacket: ([UInt8]) -> Void
+    private var packets: PacketSocket?
     private let context: TLSContext
     private let monitor: InterfaceMonitor
     private let report: (Int, StreamEvent) -> Void
@@ -13,8 +18,10 @@ final class LinuxStreams: SecureStreams {
     private var lastAccepted = 0
 
     init(
-        context: TLSContext, monitor: InterfaceMonitor, on loop: EventLoop, report: @escaping (Int, StreamEvent) -> Void
+        context: TLSContext, monitor: InterfaceMonitor, on loop: EventLoop,
+        report: @escaping (Int, StreamEvent) -> Void, deliverPacket: @escaping ([UInt8]) -> Void
     ) {
+        self.deliverPacket = deliverPacket
         self.loop = loop
         self.context = context
         self.monitor = monitor
@@ -24,14 +31,36 @@ final class LinuxStreams: SecureStreams {
     func listen(port: UInt16) throws(PlatformError) -> UInt16 {
         let loopbackNames = monitor.interfaces.filter(\.isLoopback).map(\.name)
         let isLoopbackOnly = monitor.chosen?.allSatisfy(loopbackNames.contains) ?? false
-        let listener = try Listener(port: port, isLoopbackOnly: isLoopbackOnly, on: loop) { [unowned self] in
-            accepted($0, from: $1)
+        var triesLeft = port == 0 ? Self.triesForAnyPort : 1
+        while true {
+            let listener = try Listener(port: port, isLoopbackOnly: isLoopbackOnly, on: loop) { [unowned self] in
+                accepted($0, from: $1)
+            }
+            do {
+                packets = try PacketSocket(at: listener.local, on: loop, deliver: deliverPacket)
+                self.listener = listener
+                return listener.local.port
+            } catch {
+                listener.close()
+                triesLeft -= 1
+                guard error.kind == .addressInUse, triesLeft > 0 else { throw error }
+            }
         }
-        self.listener = listener
-        return listener.port
     }
 
-    func stopListening() { listener.take()?.close() }
+    func stopListening() {
+        listener.take()?.close()
+        packets.take()?.close()
+    }
+
+    func send(packet: [UInt8], host: String, port: UInt16) {
+        guard let remote = SocketAddress(host: host, port: port) else { return }
+        // The socket is shared, so it cannot be bound to a chosen interface. Beyond their own links, the fallback serves.
+        guard monitor.chosen == nil || chosenInterface(towards: remote)?.isOnLink(remote.address) == true else {
+            return
+        }
+        packets?.send(packet, to: remote)
+    }
 
     func dial(_ id: Int, host: String, port: UInt16) -> StreamFault? {
         guard let remote = SocketAddress(host: host, port: port) else { return .unreachable("that is no IP address") }

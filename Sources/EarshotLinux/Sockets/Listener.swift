@@ -6,7 +6,7 @@ import Glibc
 final class Listener {
     private static let connectionsInOneTurn = 32
 
-    let port: UInt16
+    let local: SocketAddress
     private let socket: WatchedDescriptor
     /// Given up when descriptors run out, to take a connection and close it. Else the socket stays ready and we spin.
     private var spare: Int32 = -1
@@ -30,7 +30,7 @@ final class Listener {
             throw PlatformError("listen on port \(port)", code: errno)
         }
         self.socket = socket
-        self.port = bound.port
+        self.local = bound
         spare = Self.openSpare()
         socket.onReady = { [weak self] _, _ in self?.accept(accepted) }
         socket.watch()
@@ -44,18 +44,17 @@ final class Listener {
     private static func openSpare() -> Int32 { open("/", O_RDONLY | O_CLOEXEC) }
 
     private func accept(_ accepted: (Int32, SocketAddress) -> Void) {
-        let flags = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
         for _ in 0..<Self.connectionsInOneTurn where !socket.isClosed {
             var descriptor: Int32 = -1
             let remote = SocketAddress.filled {
-                descriptor = accept4(socket.descriptor, $0, &$1, flags)
+                descriptor = accept4(socket.descriptor, $0, &$1, socketFlags)
                 return descriptor >= 0
             }
             if let remote {
                 accepted(descriptor, remote)
             } else if errno == EMFILE || errno == ENFILE {
                 if spare >= 0 { Glibc.close(spare) }
-                let shed = accept4(socket.descriptor, nil, nil, flags)
+                let shed = accept4(socket.descriptor, nil, nil, socketFlags)
                 if shed >= 0 { Glibc.close(shed) }
                 spare = Self.openSpare()
                 return

@@ -105,8 +105,11 @@ extension String {
     }
 }
 
+/// Linux gives SOCK_NONBLOCK and SOCK_CLOEXEC these values, and Swift does not import those two names reliably.
+let socketFlags = O_NONBLOCK | O_CLOEXEC
+
 func makeSocket(_ family: Int32, _ type: __socket_type, protocol number: Int32 = 0) -> Int32 {
-    socket(family, Int32(type.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue), number)
+    socket(family, Int32(type.rawValue) | socketFlags, number)
 }
 
 @discardableResult

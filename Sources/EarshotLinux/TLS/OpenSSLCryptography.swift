@@ -23,6 +23,41 @@ package struct OpenSSLCryptography: Cryptography {
         return mac
     }
 
+    package func seal(_ plaintext: [UInt8], key: [UInt8], nonce: [UInt8], header: [UInt8]) -> [UInt8] {
+        var tag = [UInt8](repeating: 0, count: Self.tagSize)
+        let ciphertext = gcm(plaintext, encrypting: true, key: key, nonce: nonce, header: header, tag: &tag)
+        require(ciphertext != nil)
+        return (ciphertext ?? []) + tag
+    }
+
+    package func open(_ sealed: [UInt8], key: [UInt8], nonce: [UInt8], header: [UInt8]) -> [UInt8]? {
+        guard sealed.count >= Self.tagSize else { return nil }
+        var tag = Array(sealed.suffix(Self.tagSize))
+        return gcm(
+            Array(sealed.dropLast(Self.tagSize)), encrypting: false, key: key, nonce: nonce, header: header, tag: &tag)
+    }
+
+    private static let tagSize = 16
+
+    private func gcm(
+        _ input: [UInt8], encrypting: Bool, key: [UInt8], nonce: [UInt8], header: [UInt8], tag: inout [UInt8]
+    ) -> [UInt8]? {
+        precondition(key.count == 16 && nonce.count == 12)
+        let context = EVP_CIPHER_CTX_new()
+        defer { EVP_CIPHER_CTX_free(context) }
+        // One byte more, so that even an empty message has a buffer: with none, OpenSSL would take it for a header.
+        var output = [UInt8](repeating: 0, count: input.count + 1)
+        var count: Int32 = 0
+        guard EVP_CipherInit_ex(context, EVP_aes_128_gcm(), nil, key, nonce, encrypting ? 1 : 0) == 1,
+            EVP_CipherUpdate(context, nil, &count, header, Int32(header.count)) == 1,
+            EVP_CipherUpdate(context, &output, &count, input, Int32(input.count)) == 1,
+            encrypting || EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, Int32(Self.tagSize), &tag) == 1,
+            EVP_CipherFinal_ex(context, &output, &count) == 1,
+            !encrypting || EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, Int32(Self.tagSize), &tag) == 1
+        else { return nil }
+        return output.dropLast()
+    }
+
     package func secretsAreEqual(_ first: [UInt8], _ second: [UInt8]) -> Bool {
         first.count == second.count && CRYPTO_memcmp(first, second, first.count) == 0
     }

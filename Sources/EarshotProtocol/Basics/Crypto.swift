@@ -1,5 +1,11 @@
 /// The randomness and hashes that the protocol needs, passed in so that it stays free of IO and can be seeded.
 package struct Crypto: Sendable {
+    /// AES-128-GCM, with the tag after the ciphertext.
+    package typealias Cipher<Result> =
+        @Sendable (_ key: [UInt8], _ nonce: [UInt8], _ header: [UInt8], _ input: [UInt8]) -> Result
+
+    let seal: Cipher<[UInt8]>
+    let open: Cipher<[UInt8]?>
     let random: @Sendable (_ count: Int) -> [UInt8]
     let sha256: @Sendable ([UInt8]) -> [UInt8]
     let hmac: @Sendable (_ key: [UInt8], _ message: [UInt8]) -> [UInt8]
@@ -9,8 +15,12 @@ package struct Crypto: Sendable {
         random: @escaping @Sendable (Int) -> [UInt8],
         sha256: @escaping @Sendable ([UInt8]) -> [UInt8],
         hmac: @escaping @Sendable ([UInt8], [UInt8]) -> [UInt8],
-        secretsAreEqual: @escaping @Sendable ([UInt8], [UInt8]) -> Bool
+        secretsAreEqual: @escaping @Sendable ([UInt8], [UInt8]) -> Bool,
+        seal: @escaping Cipher<[UInt8]>,
+        open: @escaping Cipher<[UInt8]?>
     ) {
+        self.seal = seal
+        self.open = open
         self.random = random
         self.sha256 = sha256
         self.hmac = hmac

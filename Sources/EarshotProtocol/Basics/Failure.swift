@@ -49,6 +49,10 @@ package struct Failure: Error, Equatable, Sendable {
         case closed
         case notMember
         case unconfirmed(Int)
+        /// The peer closed the stream, or its link ended.
+        case streamEnded(Reason)
+        case streamClosed
+        case streamFinished
     }
 
     package var cause: Cause
@@ -66,8 +70,8 @@ package struct Failure: Error, Equatable, Sendable {
 }
 
 /// Bytes that break the protocol.
-struct Violation: Error, Equatable {
-    let what: String
+package struct Violation: Error, Equatable {
+    package let what: String
 
-    init(_ what: String) { self.what = what }
+    package init(_ what: String) { self.what = what }
 }

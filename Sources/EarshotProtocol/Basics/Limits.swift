@@ -38,6 +38,10 @@ package enum Limits {
     static let unreadNotices = 4096
     /// Peers that one session knows of and may dial, or has learnt not to.
     static let prospects = 2048
+    /// So that one member's introductions cannot crowd out the others'.
+    static let introductions = 512
+    /// Longer than any numeric host.
+    static let host = 64
     /// Keeps a large group from starting all its handshakes at once.
     static let automaticDials = 8
     /// Links between two nodes; a `ready` frame lists them all.
@@ -95,4 +99,51 @@ package enum Timing {
     package static let pairingAttemptWindow = Duration.seconds(600)
     /// Longer waits are cut to this, which keeps arithmetic on deadlines from overflowing.
     package static let forever = Duration.seconds(10 * 365 * 24 * 3600)
+}
+
+// Streams, requests, datagrams and files.
+extension Limits {
+    /// What a stream may carry before its reader has shown up.
+    static let firstStreamWindow = 64 << 10
+    /// Lets the network run on while the disk writes.
+    static let fileWindow = 4 << 20
+    /// How many one side has open on a link before opening another waits.
+    static let streams = 128
+    static let requests = 64
+    /// How many a peer may make us hold: those, and the requests that handlers make in turn.
+    static let streamsHeld = 512
+    /// Streams or offers that a session's app has not taken yet.
+    static let waitingStreams = 256
+    /// A request is held whole while its handler runs. Larger things are for streams.
+    package static let request = 256 << 10
+    /// A UDP payload that IPv6 carries on every link without fragments.
+    static let packet = 1200
+    /// With its format, it fits one frame.
+    package static let datagram = 65_000
+    /// Beyond this many unsent bytes a datagram would be stale when it arrived.
+    static let datagramBacklog = 64 << 10
+    static let unsentPackets = 4096
+    /// Large enough to make thread hops and hashes cheap, small enough for smooth progress.
+    package static let batch = 512 << 10
+    /// Linux's own limits.
+    package static let fileName = 255
+    static let linkTarget = 4095
+    /// Each level holds a descriptor open.
+    package static let folderDepth = 200
+    package static let entries = 10_000_000
+    /// Sums of such sizes cannot overflow.
+    package static let transferBytes: Int64 = 1 << 60
+    package static let namesOffered = 16
+}
+
+extension Timing {
+    /// How often a receiver says that packets arrive, and a sender asks.
+    static let datagramReport = Duration.milliseconds(500)
+    /// With no such word for this long, datagrams go over the connection.
+    static let datagramTrust = Duration.seconds(2)
+    /// A receiver's last word gets this long to be read.
+    package static let lastReply = Duration.seconds(5)
+    /// At most this much of a transfer is sent again after a power cut.
+    package static let durableCheckpoint = Duration.seconds(30)
+    package static let abandonedTransfer = Duration.seconds(7 * 24 * 3600)
 }

@@ -180,6 +180,7 @@ extension NodeCore {
         connection.phase = .closing
         connection.deadline = nil
         connections[connection.id] = nil
+        if let label = connection.datagrams?.label { datagramLabels[label] = nil }
         commands.append(.close(connection.id))
         if connections.isEmpty { signal(.connections) }
     }

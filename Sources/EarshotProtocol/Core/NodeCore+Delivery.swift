@@ -64,6 +64,7 @@ extension NodeCore {
             link.confirmations.removeFirst()
             settle(waiter)
         }
+        wakeStreams(on: link)
         if !link.outbox.isAllWritten { markForWriting(link.connection) }
     }
 
@@ -98,7 +99,7 @@ extension NodeCore {
             link.farewell?.isSent = true
             Frame.goodbye(farewell.reason, text: farewell.text, taken: link.inbox.state.taken).encode(into: &bytes)
         }
-        if !link.blockedSends.isEmpty { serveWaiters(on: link) }
+        if link.blockedSends.isEmpty { wakeStreams(on: link) } else { serveWaiters(on: link) }
     }
 
     // MARK: Receiving
@@ -131,7 +132,14 @@ extension NodeCore {
     func receiveSequenced(_ raw: FrameReader.RawFrame, on link: Link) throws(Violation) {
         // What comes while we say goodbye is dropped, and so stays unconfirmed.
         guard try link.inbox.advance(by: raw.size), link.isMember else { return }
-        switch try Frame(type: raw.type, body: raw.body) {
+        let frame = try Frame(type: raw.type, body: raw.body)
+        switch frame {
+        case .open(let stream, _, _, _), .data(let stream, _), .end(let stream), .credit(let stream, _, _),
+            .close(let stream, _, _):
+            try receive(streamFrame: frame, number: stream, on: link)
+        case .unknown: break
+        case _ where link.parent != nil: throw Violation("a bulk link carries only streams")
+        case .bulk(let id): try peerMadeBulkLink(id, on: link)
         case .message(let format, let bytes):
             deliver(try link.inbox.whole(format, bytes), on: link)
         case .messageStart(let format, let size, let reservation):

@@ -9,7 +9,7 @@ extension NodeCore {
         ownAddresses = addresses
         guard hasChanged else { return }
         for link in links.values {
-            post(.addresses(addresses), on: link)
+            if link.parent == nil { post(.addresses(addresses), on: link) }
             link.interruption?.nextRedial = after(.zero)
         }
     }

@@ -23,6 +23,11 @@ extension NodeCore {
         let members = session.members.filter(\.isMesh)
         let serials = Dictionary(uniqueKeysWithValues: members.map { ($0.peer.id, $0.introductionSerial) })
         for listener in members where listener.introduced != serials {
+            // News for a member that is not reading would pile up. It gets the latest when it reads again.
+            guard listener.outbox.hasRoomToOpen else {
+                session.introduceAt = after(Timing.redial)
+                continue
+            }
             for gone in listener.introduced.keys.filter({ serials[$0] == nil }).sorted() {
                 post(.withdraw(gone), on: listener)
             }
@@ -39,8 +44,10 @@ extension NodeCore {
     func received(_ introduction: Frame.Introduction, from link: Link) {
         let (session, node) = (link.session, introduction.node)
         guard link.isMesh, node.id != me.id, node.id != link.peer.id, node.id.instance != .zero,
+            link.vouchesFor.count < Limits.introductions || link.vouchesFor.contains(node.id),
             var prospect = prospect(for: node, in: session, invitesByItself: true)
         else { return }
+        link.vouchesFor.insert(node.id)
         let isNews = prospect.introduction?.session != introduction.session
         prospect.introduced(introduction, by: link.peer)
         if isNews { prospect.nextTry = min(prospect.nextTry, firstTry(for: node.id, invitesByItself: true)) }
@@ -53,6 +60,7 @@ extension NodeCore {
     }
 
     func withdrawIntroduction(of node: NodeID, by link: Link) {
+        link.vouchesFor.remove(node)
         link.session.prospects[node]?.lose(introducer: link.peer, keepUntil: nil)
         forgetIfGroundless(node, in: link.session)
     }
@@ -60,6 +68,7 @@ extension NodeCore {
     func joinedGroup(_ link: Link) {
         let (session, peer) = (link.session, link.peer.id)
         session.shunned[peer] = nil
+        session.declined[peer.key] = nil
         stopAsking(about: peer, in: session)
         session.prospects[peer]?.startAfresh(at: now)
         // Having been a member is consent enough to be reconnected.

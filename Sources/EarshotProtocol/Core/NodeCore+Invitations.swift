@@ -92,7 +92,9 @@ extension NodeCore {
         }
         if session.barred.contains(peer.id.key) { return refuse(connection, .removed) }
         if let reason = obstacle(toAdmitting: peer.id, into: session) { return refuse(connection, reason) }
-        if session.member(peer.id) != nil || isInviting(peer.id.key, into: session) {
+        if session.member(peer.id) != nil || isInviting(peer.id.key, into: session)
+            || isPaired(peer.id.key, for: session)
+        {
             return accept(request, into: session, on: connection)
         }
         applyPolicy(of: session, to: request, from: peer, on: connection)
@@ -111,11 +113,7 @@ extension NodeCore {
         case .anyone, .groupKey:
             accept(request, into: session, on: connection)
         case .paired:
-            if isTrusted(peer.id.key) {
-                accept(request, into: session, on: connection)
-            } else {
-                refuse(connection, .notPaired)
-            }
+            refuse(connection, .notPaired)
         case .asking where request.invite.introducedTo == nil:
             if request.invite.isAutomatic, session.shunned[peer.id] == .declined {
                 return refuse(connection, .declined)
@@ -129,7 +127,7 @@ extension NodeCore {
                 return
             }
             if session.shunned[peer.id] == .declined { return refuse(connection, .declined) }
-            if session.settings.policy == .asking(includingIntroduced: true), !prospect.hasConsent {
+            if session.asksAboutIntroduced(peer.id.key), !prospect.hasConsent {
                 ask(.introduction(by: introducer), about: request, for: session, on: connection)
             } else {
                 accept(request, into: session, on: connection)
@@ -145,8 +143,10 @@ extension NodeCore {
 
     func isTrusted(_ key: KeyID) -> Bool { key == me.id.key || trustedKeys.contains(key) }
 
+    func isPaired(_ key: KeyID, for session: Session) -> Bool { session.settings.admitsPaired && isTrusted(key) }
+
     private func isInviting(_ key: KeyID, into session: Session) -> Bool {
-        attempts.values.contains { $0.offer?.session === session && ($0.target.key ?? $0.peer?.id.key) == key }
+        attempts.values.contains { $0.offer?.session === session && $0.key == key }
     }
 
     /// Why the session has no room, if it has none. A peer that it holds already takes no more.

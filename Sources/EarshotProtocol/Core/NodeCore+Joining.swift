@@ -79,7 +79,7 @@ extension NodeCore {
     private func sendReady(for candidate: Candidate, to peer: NodeID, on connection: Connection) {
         if let reason = obstacle(toJoining: candidate, with: peer) { return refuse(connection, reason) }
         if let leaving = candidate.session.links[peer], !leaving.isMember { endAtOnce(leaving) }
-        let held = links.values.filter { $0.peer.id == peer }.map(\.id)
+        let held = links.values.filter { $0.peer.id == peer && $0.parent == nil }.map(\.id)
         guard held.count < Limits.linksWithOnePeer else { return refuse(connection, .busy) }
         candidate.hasSentReady = true
         let ready = Frame.Ready(existing: candidate.session.links[peer]?.id, held: held, addresses: ownAddresses)
@@ -117,6 +117,7 @@ extension NodeCore {
             if leftOver.isMember { end(leftOver, .lost, isOurDoing: false) } else { endAtOnce(leftOver) }
         }
         link.connection = connection
+        prepareDatagrams(on: connection)
         links[link.id] = link
         session.links[peer.id] = link
         notify(session, .joined(peer))

@@ -40,7 +40,7 @@ extension NodeCore {
 
     /// The services under which interrupted members may turn up at a new address.
     package var searchedServices: [String] {
-        links.values.filter { $0.interruption != nil }.map(\.service).uniqued()
+        links.values.filter { $0.interruption != nil && $0.parent == nil }.map(\.service).uniqued()
     }
 
     func drop(_ connection: Connection, _ failure: Failure, unlessClosing reason: Reason) {
@@ -85,6 +85,9 @@ extension NodeCore {
         if interruption.isReported { notify(link.session, .resumed(link.peer)) }
         signal(.roster(link.session.id))
         signal(.searches)
+        for bulk in [link.ourBulk, link.theirBulk] {
+            bulk?.interruption?.nextRedial = after(link.weDialledFirst ? .zero : Timing.redialHandicap)
+        }
         // A redial that has said `resume` must run its course: the peer may have switched to it already.
         for attempt in attempts.values where attempt.link === link && attempt.winner == nil {
             finish(attempt, .failure(Failure(.cancelled)))
@@ -104,7 +107,7 @@ extension NodeCore {
     func interrupt(_ link: Link) {
         guard link.interruption == nil else { return }
         let session = link.session
-        let isReported = link.isMember && session.events.hasRoomForNotices
+        let isReported = link.isMember && link.parent == nil && session.events.hasRoomForNotices
         link.interruption = Link.Interruption(
             graceEnds: after(session.settings.gracePeriod),
             nextRedial: after(link.weDialledFirst ? .zero : Timing.redialHandicap), isReported: isReported)
@@ -125,6 +128,10 @@ extension NodeCore {
             connection.phase = .linked(link, isReplayKnown: true)
         case .goodbye(let reason, let text, let taken):
             try receivedGoodbye(reason, text: text, taken: taken, on: link)
+        case .datagram(let format, let bytes):
+            receivedDatagram(Payload(format: format, bytes: Array(bytes)), on: link)
+        case .packetsArrive:
+            connection.datagrams?.lastConfirmed = now
         case .pause:
             drop(connection, Failure(.suspended))
             interrupt(link)

@@ -7,7 +7,7 @@ extension NodeCore {
         refreshNearby(in: session)
     }
 
-    /// Replaces the paired devices. A `.paired` session lets go of members that were forgotten.
+    /// Replaces the paired devices. A session that admits them lets go of members that were forgotten.
     package func setTrusted(_ devices: [Contact]) {
         let before = exchange(&trustedKeys, with: Set(devices.map(\.key)))
         trusted = devices
@@ -16,10 +16,14 @@ extension NodeCore {
                 session.shunned[node] = nil
                 session.prospects[node]?.consent = .unasked
             }
+            for key in before.filter({ !isTrusted($0) }).sorted() {
+                for node in session.prospects.keys where node.key == key && session.prospects[node]?.hasConsent == true
+                {
+                    session.prospects[node]?.consent = .unasked
+                }
+                if session.settings.admitsPaired { forget(expel(key, from: session, .notPaired, text: "")) }
+            }
             refreshNearby(in: session)
-            guard session.settings.policy == .paired else { continue }
-            let forgotten = session.members.filter { before.contains($0.peer.id.key) && !isTrusted($0.peer.id.key) }
-            if !forgotten.isEmpty { forget(sayGoodbye(to: forgotten, .notPaired, text: "")) }
         }
         wake(at: now)
     }
@@ -118,7 +122,11 @@ extension NodeCore {
         guard session.links[node] == nil, !prospect.isDialling, session.shunned[node] == nil,
             !session.barred.contains(node.key)
         else { return false }
-        return session.settings.policy != .paired || isTrusted(node.key)
+        switch session.settings.policy {
+        case .paired: return isTrusted(node.key)
+        case .invited: return prospect.introducer != nil || prospect.hasConsent
+        case .anyone, .groupKey, .asking: return true
+        }
     }
 
     /// Asks the app if the policy wants that, or else dials. Says whether it dialled.
@@ -134,8 +142,8 @@ extension NodeCore {
             return false
         }
         let service = session.nearby?.service ?? session.settings.service
-        if case .asking(let includingIntroduced) = session.settings.policy, !prospect.hasConsent,
-            includingIntroduced || prospect.introducer == nil
+        if case .asking = session.settings.policy, !prospect.hasConsent, !isPaired(node.id.key, for: session),
+            prospect.introducer == nil || session.asksAboutIntroduced(node.id.key)
         {
             // Nobody is asked about a device that may not be there at all.
             guard !prospect.isOnlyRemembered, questions.count < Limits.questions / 2 else {
@@ -148,7 +156,7 @@ extension NodeCore {
             session.prospects[node.id]?.consent = .asking(question)
             return false
         }
-        session.prospects[node.id]?.isDialling = true
+        session.prospects[node.id]?.beginDialling(now: now)
         let offer = Offer(session: session, prospect: node.id, introducedTo: prospect.introduction?.session)
         start(
             .invite(offer), to: prospect.target, expecting: prospect.isOnlyRemembered ? nil : node, service: service,

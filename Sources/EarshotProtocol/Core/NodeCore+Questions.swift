@@ -34,16 +34,25 @@ extension NodeCore {
         if let session = question.session.flatMap({ sessions[$0] }) {
             // Not wanting to invite a peer is no refusal of its own invitation.
             shun(question.peer.id, in: session, as: question.kind == .nearby ? .leftAlone : .declined)
+            if question.kind != .nearby { session.declined[question.peer.id.key] = true }
+            session.declined.dropOldest(keeping: Limits.prospects)
         }
         if let connection = connectionID.flatMap({ connections[$0] }) { refuse(connection, .declined, text: text) }
     }
 
     func ask(_ kind: Question.Kind, about request: Request, for session: Session?, on connection: Connection) {
         guard let greeting = connection.greeting else { return }
-        let waiting = questions.values.compactMap { $0.connection.flatMap { connections[$0] } }
-        let fromThisHost = waiting.count { $0.address.host == connection.address.host }
-        guard waiting.count < Limits.questions, fromThisHost < Limits.questionsForOneHost else {
+        let waiting = questions.values.filter { $0.question.kind != .lastCheck }.compactMap {
+            $0.connection.flatMap { connections[$0] }
+        }
+        guard waiting.count(where: { $0.address.host == connection.address.host }) < Limits.questionsForOneHost else {
             return refuse(connection, .busy)
+        }
+        if waiting.count >= Limits.questions {
+            // Invitations that are parked for hours must not lock everyone else out.
+            let oldestStranger = waiting.first { $0.greeting.map { !isTrusted($0.peer.id.key) } ?? true }
+            refuse(oldestStranger ?? connection, .busy)
+            if oldestStranger == nil { return }
         }
         // One question about a peer is enough, and this one has its context.
         if let session { stopAsking(about: greeting.peer.id, in: session) }

@@ -22,12 +22,12 @@ extension NodeCore {
             $0.link === link && $0.wasAnswered && now - $0.startedAt < Timing.redialPatience
         }
         if !isPromising {
+            let known = link.addresses
             dial(
-                link, at: [link.listener] + seen.filter { $0.node.id == peer }.flatMap(\.addresses) + link.toldAddresses
-            )
+                link, at: known.prefix(1) + seen.filter { $0.node.id == peer }.flatMap(\.addresses) + known.dropFirst())
         }
         // The hello of another run of the same identity tells whether it is this one's successor.
-        for other in seen where other.node.id != peer {
+        for other in seen where other.node.id != peer && link.parent == nil {
             guard let checked = link.interruption?.checkedInstances, checked.count < Limits.addressesTold,
                 !checked.contains(other.node.id.instance)
             else { continue }
@@ -71,7 +71,8 @@ extension NodeCore {
             attach(connection, to: link, number: number)
         case .goodbye(let reason, let text, let taken):
             try receivedGoodbye(reason, text: text, taken: taken, on: link)
-        case .refuse(.unknownLink, _):
+        // A new bulk link's first connection may outrun the frame that makes it.
+        case .refuse(.unknownLink, _) where link.parent == nil || link.connectionNumber > 0:
             end(link, .lost, isOurDoing: false)
         case .refuse(let reason, let text):
             drop(connection, Failure(.peer(reason), text: text))
@@ -84,6 +85,7 @@ extension NodeCore {
         if let old = link.connection { close(old) }
         link.connection = connection
         link.connectionNumber = number
+        if link.parent == nil { prepareDatagrams(on: connection) }
         link.farewell?.isSent = false
         connection.phase = .linked(link, isReplayKnown: !isChooser(with: link.peer.id))
         connection.deadline = nil
@@ -91,7 +93,7 @@ extension NodeCore {
         send(link.inbox.tell(), on: connection)
         link.acknowledgeAt = nil
         succeed(connection, .done)
-        if let listener = connection.greeting?.listener, listener != link.listener {
+        if let listener = connection.greeting?.listener, listener != link.listener, link.parent == nil {
             link.listener = listener
             learn(link.toldAddresses, of: link)
         }
@@ -102,7 +104,8 @@ extension NodeCore {
     /// one's port closed or taken over.
     func noticeSuccessor(_ greeting: Greeting, uptimeMilliseconds: UInt64) {
         for link in links.values where link.peer.id.key == greeting.peer.id.key && link.peer.id != greeting.peer.id {
-            guard uptimeMilliseconds <= (now - link.lastHeard + Timing.redial).wholeMilliseconds else { continue }
+            guard link.parent == nil, uptimeMilliseconds <= (now - link.lastHeard + Timing.redial).wholeMilliseconds
+            else { continue }
             link.interruption?.hasSuccessor = true
             if greeting.listener == link.listener { link.interruption?.isPortClosed = true }
             endIfSucceeded(link)

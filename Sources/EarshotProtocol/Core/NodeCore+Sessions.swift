@@ -35,8 +35,7 @@ extension NodeCore {
             introduceMembers(of: session)
             session.isOpen = false
             stopAdmitting(into: session)
-            signal(.events(id))
-            signal(.roster(id))
+            for topic in [Topic.events(id), .roster(id), .arrivals(id), .datagrams(id)] { signal(topic) }
         }
         return sayGoodbye(to: session.members, .left, text: text)
     }
@@ -52,6 +51,7 @@ extension NodeCore {
         guard let session = sessions[id] else { return }
         leaveAtOnce(id)
         session.events = EventQueue()
+        for kind in [StreamKind.bytes, .request, .files] { setHandles(kind, false, in: id) }
         sessions[id] = nil
         signal(.events(id))
     }
@@ -60,14 +60,25 @@ extension NodeCore {
     package func remove(_ key: KeyID, from id: SessionID, text: String) -> OperationID {
         guard let session = sessions[id], session.isOpen else { return operation(thatFailed: .closed) }
         session.barred.insert(key)
-        for attempt in attempts.values where attempt.offer?.session === session && attempt.peer?.id.key == key {
-            finish(attempt, .failure(Failure(.cancelled)))
+        return expel(key, from: session, .removed, text: text)
+    }
+
+    /// Ends a member's link for what it has sent. Another run of that device may join again.
+    package func reject(_ member: NodeID, from id: SessionID, text: String) {
+        guard let link = sessions[id]?.member(member) else { return }
+        forget(sayGoodbye(to: [link], .protocolViolation, text: text))
+    }
+
+    /// Ends every way in that a device has, the half-finished ones too.
+    func expel(_ key: KeyID, from session: Session, _ reason: Reason, text: String) -> OperationID {
+        for attempt in attempts.values where attempt.offer?.session === session && attempt.key == key {
+            finish(attempt, .failure(Failure(.local(.removed))))
         }
         for (candidate, greeting, connection) in candidates
         where candidate.session === session && greeting.peer.id.key == key {
-            refuse(connection, .removed, text: text)
+            refuse(connection, reason, text: text)
         }
-        return sayGoodbye(to: session.members.filter { $0.peer.id.key == key }, .removed, text: text)
+        return sayGoodbye(to: session.members.filter { $0.peer.id.key == key }, reason, text: text)
     }
 
     /// Ends everything now. Leave the sessions first to let them drain.
@@ -88,7 +99,7 @@ extension NodeCore {
         }
         for (question, id) in questions.values where question.session == session.id {
             withdraw(question.id)
-            if let connection = id.flatMap({ connections[$0] }) { refuse(connection, .notListening) }
+            if let connection = id.flatMap({ connections[$0] }) { refuse(connection, .left) }
         }
         session.prospects = OrderedTable()
         session.nearby = nil
@@ -102,10 +113,12 @@ extension NodeCore {
             waiter.outstanding += 1
             link.farewell = Link.Farewell(reason: reason, text: text, deadline: after(patience), waiter: waiter)
             link.inbox.dropUnfinished()
+            cutOffStreams(on: link, because: reason, text: text)
+            endBulkLinks(of: link, Departure(reason: reason, text: text, isOurDoing: true, unconfirmed: 0))
             abandonSends(on: link, cause: .closed) { _ in true }
             markForWriting(link.connection)
             signal(.roster(link.session.id))
-            if isSuspended || (link.connection == nil && link.outbox.hasAllArrived) { endAtOnce(link) }
+            if isSuspended { endAtOnce(link) }
         }
         grantReservations()
         settle(waiter)
@@ -128,7 +141,6 @@ extension NodeCore {
             reason: link.farewell?.reason ?? reason, text: link.farewell?.text ?? text,
             isOurDoing: isOurDoing || !link.isMember, unconfirmed: link.outbox.unconfirmed)
         links[link.id] = nil
-        session.links[peer.id] = nil
 
         // The answer to a goodbye carries no reason of its own: a removed peer has not removed us.
         let goodbye: Frame =
@@ -145,6 +157,14 @@ extension NodeCore {
         for connection in connections.values {
             if case .resuming(let other) = connection.phase, other === link { close(connection, after: goodbye) }
         }
+
+        cutOffStreams(on: link, because: departure.reason, text: departure.text)
+        guard link.parent == nil else {
+            link.outbox = Outbox()
+            return detach(bulk: link)
+        }
+        session.links[peer.id] = nil
+        endBulkLinks(of: link, departure)
 
         let wasAwaited = link.confirmations.last?.count == link.outbox.sent
         abandonSends(on: link, cause: .notMember) { _ in true }
@@ -164,6 +184,7 @@ extension NodeCore {
         grantReservations()
         notify(session, .left(peer, departure))
         signal(.searches)
+        if links.isEmpty { signal(.connections) }
         if session.isOpen { leftGroup(link, departure) }
     }
 }

@@ -16,6 +16,8 @@ package final class NodeCore {
     var endedLinks = OrderedTable<LinkID, EndedLink>()
     var sessions = OrderedTable<SessionID, Session>()
     var questions = OrderedTable<QuestionID, (question: Question, connection: ConnectionID?)>()
+    var streams: [StreamHandle: Stream] = [:]
+    var datagramLabels: [UInt64: ConnectionID] = [:]
     private var pauses = OrderedTable<OperationID, Instant>()
     var pairingListener: OperationID?
     var pairingAllowance = PairingAllowance()
@@ -98,6 +100,7 @@ package final class NodeCore {
     // MARK: Results
 
     package var hasWorkForTransport: Bool { !commands.isEmpty || !writable.isEmpty }
+    package var hasLinks: Bool { !links.isEmpty }
     package var hasConnections: Bool { !connections.isEmpty }
 
     package func takeCommands() -> [Command] { exchange(&commands, with: []) }

@@ -33,6 +33,7 @@ final class Connection {
     var control: [UInt8] = []
     var exporter: [UInt8] = []
     var greeting: Greeting?
+    var datagrams: DatagramLane?
     /// Set from the dial until the request has its answer.
     var attempt: Attempt?
     /// A caller that waits on this connection, other than through `attempt`.
@@ -126,6 +127,8 @@ final class Attempt {
     }
 
     var offer: Offer? { if case .invite(let offer) = goal { offer } else { nil } }
+    /// The key that we mean, or else the one that has answered.
+    var key: KeyID? { target.key ?? peer?.id.key }
     var link: Link? { if case .resume(let link) = goal { link } else { nil } }
 }
 
@@ -174,8 +177,24 @@ final class Link {
     var blockedSends: [(payload: Payload, waiter: Fanout)] = []
     var confirmations: [(count: UInt64, waiter: Fanout)] = []
 
+    var streams = OrderedTable<UInt64, Stream>()
+    var lastStreamHere: UInt64 = 0
+    var lastStreamThere: UInt64 = 0
+    var openedHere: [StreamKind: Int] = [:]
+    /// Streams that the peer opened and our app has not let go of.
+    var heldFromPeer = 0
+    var blockedStreams: [StreamHandle] = []
+    var isOpeningBlocked = false
+
+    /// Set on a bulk link, which is no member and causes no events.
+    var parent: Link?
+    var ourBulk: Link?
+    var theirBulk: Link?
+
     /// Changes whenever the other members need to hear of this one again.
     var introductionSerial = 0
+    /// The nodes that this peer has introduced to us.
+    var vouchesFor: Set<NodeID> = []
     /// The members that this peer has been told of, with their `introductionSerial` then.
     var introduced: [NodeID: Int] = [:]
 
@@ -192,7 +211,7 @@ final class Link {
     }
 
     var isMember: Bool { farewell == nil }
-    var addresses: [Address] { [listener] + toldAddresses }
+    var addresses: [Address] { parent?.addresses ?? [listener] + toldAddresses }
 }
 
 /// One operation that waits on several links, each of which proceeds by itself.
@@ -226,10 +245,17 @@ final class Session {
     /// Set while the session invites whom it finds.
     var nearby: (service: String, sightings: [Sighting])?
     var shunned = OrderedTable<NodeID, Shun>()
+    /// Devices that the app has said no to. An introduction does not get them in unasked.
+    var declined = OrderedTable<KeyID, Bool>()
     /// Removed devices. They stay out until we invite them.
     var barred: Set<KeyID> = []
     /// Members that left with messages unconfirmed, until a wait for confirmation has reported them.
     var unreportedLosses = OrderedTable<NodeID, Failure>()
+    /// Streams that wait for the app, with an entry for each kind that it takes.
+    var arrivals: [StreamKind: [Stream]] = [:]
+    var requestKinds: Set<String> = []
+    var datagrams = Queue<(payload: Payload, sender: NamedNode)>()
+    var datagramBytes = 0
     var introduceAt: Instant?
     var lastIntroducedAt: Instant?
 
@@ -240,6 +266,12 @@ final class Session {
 
     var groupKey: [UInt8]? { if case .groupKey(let key) = settings.policy { key } else { nil } }
     var members: [Link] { links.values.filter(\.isMember) }
+
+    /// Whether the app wants to be asked about this device even when a member introduces it.
+    func asksAboutIntroduced(_ key: KeyID) -> Bool {
+        guard case .asking(let includingIntroduced) = settings.policy else { return false }
+        return includingIntroduced || declined[key] != nil
+    }
 
     func member(_ node: NodeID) -> Link? { links[node].flatMap { $0.isMember ? $0 : nil } }
 }

@@ -11,6 +11,8 @@ package enum Policy: Equatable, Sendable {
 package struct SessionSettings: Sendable {
     package var policy: Policy
     package var service: String
+    /// Whether paired devices get in with no question.
+    package var admitsPaired: Bool
     package var purpose = ""
     package var isMesh = true
     package var memberLimit = 64
@@ -21,6 +23,7 @@ package struct SessionSettings: Sendable {
 
     package init(policy: Policy, service: String) {
         self.policy = policy
+        admitsPaired = policy == .paired
         self.service = service
     }
 }
@@ -59,6 +62,7 @@ package enum Command: Equatable, Sendable {
     /// Send what is pending and then the end of the stream. Keep reading.
     case finish(ConnectionID)
     case close(ConnectionID)
+    case sendPacket([UInt8], to: Address)
 }
 
 /// Something that a caller may be waiting on, and that may have changed.
@@ -66,6 +70,11 @@ package enum Topic: Hashable, Sendable {
     case events(SessionID)
     case roster(SessionID)
     case operation(OperationID)
+    case stream(StreamHandle)
+    /// Streams or offers have come.
+    case arrivals(SessionID)
+    case datagrams(SessionID)
+    case requests
     case questions
     case connections
     case searches

@@ -18,9 +18,11 @@ struct Outbox {
     /// Messages not yet in the log. They share the caller's bytes, so one sent to many is held once.
     private var waiting = Queue<Waiting>()
     private var piecesCut: Int?
+    private var hasStreamHadTurn = false
     private var reservation = Reservation.none
     private var lastReservation: UInt32 = 0
     private var endOfLastMessage: UInt64 = 0
+    private var waitingCharge: UInt64 = 0
     private var sentCharge: UInt64 = 0
     private var takenCharge: UInt64 = 0
     private(set) var sent: UInt64 = 0
@@ -28,7 +30,11 @@ struct Outbox {
 
     var unconfirmed: Int { Int(sent - taken) }
     var isOverfull: Bool { log.retained > Limits.sendLog }
-    var isAllWritten: Bool { waiting.isEmpty && !log.hasUnwritten }
+    var isAllWritten: Bool { waiting.isEmpty && log.unwritten == 0 }
+    var unwritten: Int { log.unwritten }
+    /// Streams fill the log only a little ahead of the connection, so that a message never has much to wait behind.
+    var hasRoomForStreams: Bool { log.unwritten < 4 * Limits.chunk && hasRoomToOpen }
+    var hasRoomToOpen: Bool { log.retained < Limits.inFlight }
     /// Whether the peer's node has every message, taken by its app or not.
     var hasAllArrived: Bool { waiting.isEmpty && log.acknowledged >= endOfLastMessage }
 
@@ -39,17 +45,17 @@ struct Outbox {
     mutating func offer(_ payload: Payload) -> Bool {
         let size = payload.bytes.count
         // A peer may confirm what it never reads; that must not let the queue grow.
-        guard log.retained <= Limits.inFlight + 2 * Limits.chunk, waiting.count < Limits.window / Limits.messageOverhead
-        else { return false }
+        guard log.retained <= Limits.inFlight + Limits.window else { return false }
         if Self.needsReservation(size: size) { return offerLarge(payload) }
         let charge = UInt64(Self.charge(size: size))
-        guard sentCharge - takenCharge + charge <= Limits.window else { return false }
+        guard max(sentCharge - takenCharge, waitingCharge) + charge <= Limits.window else { return false }
         sentCharge += charge
         sent += 1
         if waiting.isEmpty, size <= Self.largestSingleFrame {
             log.append(.message(payload.format, payload.bytes[...]))
             endOfLastMessage = log.end
         } else {
+            waitingCharge += charge
             waiting.append(Waiting(payload: payload, reservation: 0))
         }
         return true
@@ -91,8 +97,16 @@ struct Outbox {
     /// Queues a sequenced frame ahead of messages that still wait to be cut.
     mutating func post(_ frame: Frame) { log.append(frame) }
 
+    /// Queues a stream's bytes or its end. Like a message, they are worth waiting for when the link is left.
+    mutating func post(streamFrame frame: Frame) {
+        if case .data(_, let bytes) = frame { log.append(frame, size: bytes.count) } else { log.append(frame) }
+        endOfLastMessage = log.end
+        hasStreamHadTurn = true
+    }
+
     mutating func nextChunk() -> [UInt8]? {
-        if !log.hasUnwritten { cutWaiting() }
+        // A busy stream keeps the log from ever running empty, so messages take turns with it.
+        if log.unwritten == 0 || exchange(&hasStreamHadTurn, with: false) { cutWaiting() }
         return log.nextChunk()
     }
 
@@ -107,11 +121,12 @@ struct Outbox {
                     log.append(.messageStart(format, size: bytes.count, reservation: next.reservation))
                 }
                 let piece = bytes[(piecesCut ?? 0)...].prefix(Limits.frameBody)
-                log.append(.piece(piece))
+                log.append(.piece(piece), size: piece.count)
                 piecesCut = piece.endIndex
                 if piece.endIndex < bytes.count { continue }
                 piecesCut = nil
             }
+            if next.reservation == 0 { waitingCharge -= UInt64(Self.charge(size: bytes.count)) }
             waiting.popFirst()
             endOfLastMessage = log.end
         }

@@ -18,7 +18,7 @@ struct Prospect {
     private(set) var orphaned: (by: NamedNode, until: Instant)?
     private(set) var reported: Failure.Cause?
     private var failures = 0
-    private var firstFailure: Instant?
+    private var firstTry: Instant?
 
     init(node: NamedNode, nextTry: Instant) {
         self.node = node
@@ -60,8 +60,12 @@ struct Prospect {
         orphaned = nil
     }
 
+    mutating func beginDialling(now: Instant) {
+        isDialling = true
+        firstTry = firstTry ?? now
+    }
+
     mutating func backOff(now: Instant) {
-        firstFailure = firstFailure ?? now
         let longest = isOnlyRemembered ? Timing.longestRememberedBackOff : Timing.longestBackOff
         nextTry = now + min(longest, .seconds(1 << min(failures, 6)))
         failures += 1
@@ -71,8 +75,8 @@ struct Prospect {
     mutating func shouldReport(_ cause: Failure.Cause, now: Instant) -> Bool {
         guard cause != reported, !isOnlyRemembered else { return false }
         if cause == Self.unreachable {
-            guard !introducers.isEmpty || nearbyAddresses != nil, let firstFailure,
-                now - firstFailure >= Timing.unreachableReport
+            guard !introducers.isEmpty || nearbyAddresses != nil, let firstTry,
+                now - firstTry >= Timing.unreachableReport
             else { return false }
         }
         reported = cause
@@ -82,7 +86,7 @@ struct Prospect {
     mutating func startAfresh(at time: Instant) {
         nextTry = time
         failures = 0
-        firstFailure = nil
+        firstTry = nil
         reported = nil
     }
 }

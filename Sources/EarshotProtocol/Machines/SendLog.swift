@@ -6,17 +6,23 @@ struct SendLog {
     private var openChunk: [UInt8] = []
     /// How many of `chunks` the current connection has been given.
     private var written = 0
+    /// The bytes that it has not been given.
+    private(set) var unwritten = 0
     private(set) var start: UInt64 = 0
     private(set) var end: UInt64 = 0
     private(set) var acknowledged: UInt64 = 0
 
     var retained: Int { Int(end - start) }
-    var hasUnwritten: Bool { written < chunks.count || !openChunk.isEmpty }
 
-    mutating func append(_ frame: Frame) {
+    /// - Parameters:
+    ///   - frame: A sequenced one.
+    ///   - size: Roughly its size, if it is large: the chunk then gets its room at once, and is not moved as it grows.
+    mutating func append(_ frame: Frame, size: Int = 0) {
+        if size > Limits.chunk / 4 { openChunk.reserveCapacity(Limits.chunk + Limits.frameBody + 16) }
         let before = openChunk.count
         frame.encode(into: &openChunk)
         end += UInt64(openChunk.count - before)
+        unwritten += openChunk.count - before
         if openChunk.count >= Limits.chunk { seal() }
     }
 
@@ -25,6 +31,7 @@ struct SendLog {
         if written == chunks.count { seal() }
         guard let chunk = chunks[written] else { return nil }
         written += 1
+        unwritten -= chunk.count
         trim()
         return chunk
     }
@@ -40,6 +47,7 @@ struct SendLog {
         written = chunks.count
         trim()
         written = 0
+        unwritten = retained
         return start
     }
 

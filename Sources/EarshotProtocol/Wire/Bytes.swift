@@ -60,7 +60,7 @@ struct ByteReader {
     mutating func addresses() throws(Violation) -> [Address] {
         var addresses: [Address] = []
         for _ in 0..<(try u8()) { addresses.append(Address(host: try text(), port: try u16()).withoutZone) }
-        return Array(addresses.prefix(Limits.addressesTold))
+        return addresses.prefix(Limits.addressesTold).filter { $0.host.utf8.count <= Limits.host }
     }
 }
 
@@ -71,7 +71,7 @@ extension [UInt8] {
 
     mutating func put(_ value: UInt16) { put(UInt64(value), width: 2) }
     mutating func put(_ value: UInt32) { put(UInt64(value), width: 4) }
-    mutating func put(_ value: UInt64) { put(value, width: 8) }
+    package mutating func put(_ value: UInt64) { put(value, width: 8) }
 
     mutating func put(_ id: RandomID) {
         put(id.high)

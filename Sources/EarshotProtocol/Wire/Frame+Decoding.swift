@@ -40,6 +40,15 @@ extension Frame {
             let node = NamedNode(id: try body.nodeID(), name: try body.name())
             self = .introduce(Introduction(node: node, session: try body.randomID(), addresses: try body.addresses()))
         case .withdraw: self = .withdraw(try body.nodeID())
+        case .datagram: self = .datagram(try body.format(), body.rest())
+        case .packetsArrive: self = .packetsArrive
+        case .open:
+            self = .open(stream: try body.u64(), kind: try body.u8(), name: try body.text(), header: try body.blob())
+        case .data: self = .data(stream: try body.u64(), body.rest())
+        case .end: self = .end(stream: try body.u64())
+        case .credit: self = .credit(stream: try body.u64(), limit: try body.u64(), hasReadEnd: try body.u8() & 1 != 0)
+        case .close: self = .close(stream: try body.u64(), try body.reason(), text: try body.text())
+        case .bulk: self = .bulk(link: try body.randomID())
         }
     }
 }

@@ -121,6 +121,38 @@ extension Frame {
         case .withdraw(let node):
             type = .withdraw
             body.put(node)
+        case .datagram(let format, let bytes):
+            type = .datagram
+            body.put(format)
+            body += bytes
+        case .packetsArrive:
+            type = .packetsArrive
+        case .open(let stream, let kind, let name, let header):
+            type = .open
+            body.put(stream)
+            body.append(kind)
+            body.put(name)
+            body.put(blob: header)
+        case .data(let stream, let bytes):
+            type = .data
+            body.put(stream)
+            body += bytes
+        case .end(let stream):
+            type = .end
+            body.put(stream)
+        case .credit(let stream, let limit, let hasReadEnd):
+            type = .credit
+            body.put(stream)
+            body.put(limit)
+            body.append(hasReadEnd ? 1 : 0)
+        case .close(let stream, let reason, let text):
+            type = .close
+            body.put(stream)
+            body.append(reason.rawValue)
+            body.put(text)
+        case .bulk(let link):
+            type = .bulk
+            body.put(link)
         case .unknown(let type):
             return type
         }

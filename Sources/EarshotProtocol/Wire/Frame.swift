@@ -31,10 +31,12 @@ enum Frame: Equatable {
     case pause
     case ping(UInt64)
     case pong(UInt64)
+    case datagram(PayloadFormat, ArraySlice<UInt8>)
     case pairCommit([UInt8])
     case pairNonce([UInt8])
     case pairReveal([UInt8])
     case pairConfirm(addresses: [Address])
+    case packetsArrive
 
     // Sequenced frames belong to the link, and are sent again on its next connection.
     case message(PayloadFormat, ArraySlice<UInt8>)
@@ -46,6 +48,12 @@ enum Frame: Equatable {
     case addresses([Address])
     case introduce(Introduction)
     case withdraw(NodeID)
+    case open(stream: UInt64, kind: UInt8, name: String, header: [UInt8])
+    case data(stream: UInt64, ArraySlice<UInt8>)
+    case end(stream: UInt64)
+    case credit(stream: UInt64, limit: UInt64, hasReadEnd: Bool)
+    case close(stream: UInt64, Reason, text: String)
+    case bulk(link: LinkID)
 
     /// From a later version, and marked as safe to skip.
     case unknown(type: UInt8)
@@ -111,10 +119,12 @@ enum FrameType: UInt8, CaseIterable {
     case pause = 0x0C
     case ping = 0x0D
     case pong = 0x0E
+    case datagram = 0x0F
     case pairCommit = 0x10
     case pairNonce = 0x11
     case pairReveal = 0x12
     case pairConfirm = 0x13
+    case packetsArrive = 0x14
     case message = 0x40
     case messageStart = 0x41
     case piece = 0x42
@@ -124,6 +134,12 @@ enum FrameType: UInt8, CaseIterable {
     case addresses = 0x46
     case introduce = 0x47
     case withdraw = 0x48
+    case open = 0x49
+    case data = 0x4A
+    case end = 0x4B
+    case credit = 0x4C
+    case close = 0x4D
+    case bulk = 0x4E
 
     static let sequencedBit: UInt8 = 0x40
     static let optionalBit: UInt8 = 0x80

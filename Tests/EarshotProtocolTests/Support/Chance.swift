@@ -28,7 +28,12 @@ extension Crypto {
         }
         return Crypto(
             random: { count in chance.withLock { $0.bytes(count) } }, sha256: scramble,
-            hmac: { scramble($0 + [0] + $1) }, secretsAreEqual: { $0 == $1 })
+            hmac: { scramble($0 + [0] + $1) }, secretsAreEqual: { $0 == $1 },
+            seal: { key, nonce, header, input in input + scramble(key + nonce + header + input).prefix(16) },
+            open: { key, nonce, header, input in
+                let content = Array(input.dropLast(16))
+                return input.suffix(16) == scramble(key + nonce + header + content).prefix(16) ? content : nil
+            })
     }
 }
 
@@ -66,12 +71,14 @@ extension Frame {
             .join(addresses: addresses), .resume(link: id, received: 3), .attach(number: 2, position: 0),
             .acknowledge(Acknowledgement(received: 1, taken: 2, takenCharge: 3)),
             .goodbye(.left, text: "bye", taken: 0),
-            .pause, .ping(1), .pong(1), .pairCommit(digest), .pairNonce(digest), .pairReveal(digest),
-            .pairConfirm(addresses: addresses), .message(.json(kind: "move"), [1, 2, 3]),
+            .pause, .ping(1), .pong(1), .datagram(.text, [1]), .pairCommit(digest), .pairNonce(digest),
+            .pairReveal(digest),
+            .pairConfirm(addresses: addresses), .packetsArrive, .message(.json(kind: "move"), [1, 2, 3]),
             .messageStart(.text, size: 100_000, reservation: 0), .piece([1]), .reserve(id: 1, size: 2 << 20),
             .grant(id: 1), .release(id: 1), .addresses(addresses),
             .introduce(Introduction(node: NamedNode(id: node, name: "x"), session: id, addresses: addresses)),
-            .withdraw(node),
+            .withdraw(node), .open(stream: 3, kind: 0, name: "s", header: [1]), .data(stream: 3, [1]), .end(stream: 3),
+            .credit(stream: 3, limit: 9, hasReadEnd: false), .close(stream: 3, .withdrawn, text: "x"), .bulk(link: id),
         ]
     }
 }

@@ -137,6 +137,7 @@ final class Cluster {
                 case .dial(let id, let address): dial(id, from: node, to: Int(address.host.dropFirst(4))!)
                 case .finish(let id): if let end = node.ends[id] { sendEnding(from: end) }
                 case .close(let id): close(id, of: node)
+                case .sendPacket: break
                 }
             }
             for id in core.takeWritable() { flush(id, of: node) }

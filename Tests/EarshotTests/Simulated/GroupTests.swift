@@ -25,7 +25,7 @@ import Testing
             let (third, fourth) = try await linkedPair()
             try await second.invite(third)
             for device in [first, second, third, fourth] { await device.waitForMembers(3) }
-            #expect(try await first.session.send("all") == 3)
+            #expect(Set(first.session.members.current) == [second.peer, third.peer, fourth.peer])
         }
     }
 

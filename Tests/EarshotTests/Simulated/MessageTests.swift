@@ -64,17 +64,18 @@ private struct OtherMove: Message {
         }
     }
 
-    @Test func aMessageOverTheLimitOrOneThatDoesNotDecodeIsAClearError() async throws {
+    @Test func aMessageOverTheLimitOrOneThatDoesNotDecodeFailsOnlyItsSender() async throws {
         try await withSimulation { _ in
             let (sender, receiver) = try await linkedPair()
             await expectError(.tooLarge) {
                 try await sender.session.send([UInt8](repeating: 0, count: Session.largestMessage + 1))
             }
             try await sender.session.send(OtherMove(square: "e4"))
-            let error = await expectError(.invalidData) {
-                for try await _ in receiver.session.messages(of: Move.self) {}
-            }
-            #expect(error?.peers == [sender.peer])
+            let honest = try await Device("Honest", .init(topology: .star))
+            try await honest.invite(receiver)
+            try await honest.session.send(Move(square: 1))
+            #expect(try await receiver.session.messages(of: Move.self).first { _ in true }?.sender == honest.peer)
+            #expect(try await sender.next(1) == [#"B protocolViolation (its "move" message does not decode)"#])
         }
     }
 
@@ -88,7 +89,7 @@ private struct OtherMove: Message {
             #expect(error?.peers == [stranger.peer])
             try await sender.session.leave()
             #expect(try await member.next(2) == ["A: hi", "A left"])
-            #expect(try await stranger.session.send("anyone?") == 0)
+            await expectError(.noMembers) { try await stranger.session.send("anyone?") }
         }
     }
 

@@ -1,7 +1,7 @@
 import Earshot
 
 /// What a command line asks for.
-enum Request {
+enum Invocation {
     case print(String)
     case run(any Command.Type, Arguments)
 
@@ -15,7 +15,8 @@ enum Request {
                 optionsHaveEnded = true
             } else if word.hasPrefix("-"), word != "-", !optionsHaveEnded {
                 try Self.parse(
-                    option: word == "-h" ? "--help" : word, from: &rest, for: command, of: commands, into: &arguments)
+                    option: ["-h": "--help", "-V": "--version", "-v": "--version"][word] ?? word, from: &rest,
+                    for: command, of: commands, into: &arguments)
             } else if command != nil {
                 arguments.operands.append(word)
             } else if word == "help" {
@@ -38,7 +39,13 @@ enum Request {
 
     private static func command(named name: String, among commands: [any Command.Type]) throws -> any Command.Type {
         if let command = commands.first(where: { $0.syntax.name == name }) { return command }
-        let hint = closest(to: name, among: commands.map { $0.syntax.name }).map { "Did you mean \"\($0)\"?" }
+        let synonyms = [
+            "unpair": "forget", "untrust": "forget", "list": "peers", "ls": "peers", "recv": "receive",
+            "version": "--version",
+        ]
+        let hint = (synonyms[name] ?? closest(to: name, among: commands.map { $0.syntax.name })).map {
+            "Did you mean \"\($0)\"?"
+        }
         throw CommandError.usage("There is no command \"\(name.escapedForDisplay)\". \(hint ?? "See earshot --help.")")
     }
 
@@ -73,7 +80,8 @@ enum Request {
 
     private static func check(_ operands: [String], against syntax: Syntax) throws {
         if operands.count < syntax.operandCount.lowerBound {
-            throw CommandError.usage("Something is missing. Usage: \(syntax.usage)")
+            let missing = syntax.operands.split(separator: " ")[operands.count].filter(\.isLetter)
+            throw CommandError.usage("\(missing) is missing. Usage: \(syntax.usage)")
         }
         if operands.count > syntax.operandCount.upperBound {
             let extra = operands[syntax.operandCount.upperBound].escapedForDisplay

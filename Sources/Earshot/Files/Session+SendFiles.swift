@@ -1,0 +1,109 @@
+import EarshotProtocol
+
+extension Session {
+    /// Offers files to a member and sends them. It returns when the member has stored, verified and synced them.
+    ///
+    /// The transfer waits out an interruption. After an error or a cancellation the receiver keeps what it has, out of
+    /// sight, and sending the same files again from the same identity goes on from there.
+    /// - Parameters:
+    ///   - selection: From ``Node/selectFiles(_:)``.
+    ///   - member: The receiver.
+    ///   - timeout: For the member's answer to the offer.
+    ///   - progress: Called once the offer is accepted, and then as the receiver writes.
+    /// - Returns: What arrived. Look at ``TransferResult/skipped``: some entries may not have.
+    /// - Throws: `declined`, `timedOut`, `notListening`, `diskFull`, `storage` or `disconnected`.
+    public func sendFiles(
+        _ selection: FileSelection, to member: Peer, timeout: Duration = .seconds(120),
+        progress: @escaping @Sendable (TransferProgress) -> Void = { _ in }
+    ) async throws -> TransferResult {
+        do {
+            let (replies, answer) = try await engine.limit(to: timeout, waitingFor: member) {
+                var replies = StreamReader(
+                    try await self.open(.files, named: "", header: selection.offer.encoded, to: member))
+                let answer = try await replies.nextReply()
+                return (replies, answer)
+            }
+            defer { replies.stream.close(reason: Task.isCancelled ? "the sender cancelled" : "") }
+            guard case .accepted(let resumeAt, let startedOver) = answer, resumeAt <= selection.offer.byteCount else {
+                throw Violation("it answered an offer out of turn")
+            }
+            progress(TransferProgress(bytes: resumeAt, total: selection.offer.byteCount))
+            let writer = BatchWriter(selection, resumeAt: resumeAt)
+            let refused = try await withThrowingTaskGroup { group in
+                // Whatever stops the writing stops the replies too, and they know the cause better.
+                group.addTask { try? await self.write(writer, to: replies.stream) }
+                defer { group.cancelAll() }
+                return try await Self.follow(replies, of: selection, progress: progress)
+            }
+            let missing = Dictionary(writer.abandoned + refused) { first, _ in first }.sorted { $0.key < $1.key }
+            let lostFiles = missing.map { selection.entries[$0.key].status }.filter { $0.kind == .file }
+            let skipped =
+                selection.skipped + missing.map { SkippedFile(path: selection.path(of: $0.key), reason: $0.value) }
+            return TransferResult(
+                fileCount: selection.offer.fileCount - lostFiles.count,
+                byteCount: selection.offer.byteCount - lostFiles.map(\.size).reduce(0, +), resumedBytes: resumeAt,
+                startedOver: startedOver, skippedCount: skipped.count, skipped: skipped)
+        } catch let violation as Violation {
+            throw EarshotError(violation, by: member)
+        }
+    }
+
+    private func write(_ writer: BatchWriter, to stream: ByteStream) async throws {
+        let cryptography = engine.platform.cryptography
+        while let (records, digest) = try await engine.scheduler.runBlocking({
+            writer.next().map { ($0, cryptography.sha256($0)) }
+        }) {
+            try await stream.write(TransferBatch.header(size: records.count), closingIfCancelled: false)
+            try await stream.write(records, closingIfCancelled: false)
+            try await stream.write(digest, closingIfCancelled: false)
+        }
+    }
+
+    /// Gives the entries that the receiver could not store.
+    private static func follow(
+        _ replies: StreamReader, of selection: FileSelection, progress: (TransferProgress) -> Void
+    ) async throws -> [(index: Int, reason: String)] {
+        var replies = replies
+        var refused: [(index: Int, reason: String)] = []
+        let total = selection.offer.byteCount
+        while true {
+            switch try await replies.nextReply() {
+            case .progress(let position) where position <= total:
+                progress(TransferProgress(bytes: position, total: total))
+            case .skipped(let index, let reason)
+            where index < selection.entries.count && index > refused.last?.index ?? -1:
+                refused.append((index, "the receiver cannot store it: \(reason.escapedForDisplay)"))
+            case .stored:
+                return refused
+            default:
+                throw Violation("a reply out of turn in a transfer")
+            }
+        }
+    }
+}
+
+extension StreamReader {
+    /// Throws the receiver's failure.
+    fileprivate mutating func nextReply() async throws -> TransferReply {
+        while true {
+            let length = try await read(exactly: 2)
+            guard let reply = try TransferReply(body: await read(exactly: Int(length[0]) << 8 | Int(length[1]))) else {
+                continue
+            }
+            guard case .failed(let problem, let text) = reply else { return reply }
+            let (peer, words) = (stream.peer, text.isEmpty ? "" : ": \(text.escapedForDisplay)")
+            let (code, message): (EarshotError.Code, String) =
+                switch problem {
+                case .declined: (.declined, "\(peer) declined the files\(words).")
+                case .diskFull:
+                    (
+                        .diskFull,
+                        "The disk of \(peer) is full. Make room there and send again; that goes on where this stopped."
+                    )
+                case .invalid: (.invalidData, "\(peer) refused what arrived\(words).")
+                case .storage, .other: (.storage, "\(peer) cannot store the files\(words).")
+                }
+            throw EarshotError(code, message, peers: [peer])
+        }
+    }
+}

@@ -1,0 +1,128 @@
+import EarshotLinux
+import EarshotProtocol
+import FoundationEssentials
+
+/// Where a transfer lies until it is whole: a hidden folder in its destination, with a journal. Its calls block.
+///
+/// Top-level entries lie there under their numbers, so nothing bears its final name before it is moved out.
+final class Staging {
+    /// How far the data is good.
+    private struct Journal: Codable {
+        var format = 1
+        var version: String
+        /// Good until the system restarts, since it may not be on the disk yet.
+        var written: Int64 = 0
+        var boot: String?
+        var synced: Int64 = 0
+    }
+
+    private static let prefix = Array(".earshot-partial-".utf8)
+    private static let journalName = Array("journal".utf8)
+    /// One sector, written in place: it needs no new room on a full disk, and is never torn.
+    private static let journalSize = 512
+
+    let folder: OpenFolder
+    let hadOtherVersion: Bool
+    private let destination: OpenFolder
+    private let name: [UInt8]
+    private let journalFile: OpenFile
+    private var journal: Journal
+
+    var position: Int64 { journal.written }
+
+    /// Nil if another transfer is using it.
+    init?(id: String, offer: TransferOffer, in destination: OpenFolder) throws {
+        self.destination = destination
+        name = Self.prefix + id.utf8
+        do { try destination.makeFolder(name, permissions: 0o700) } catch {
+            guard error.alreadyExists else { throw error }
+        }
+        folder = try destination.folder(name)
+        guard folder.tryLock() else { return nil }
+        do {
+            journalFile = try folder.file(Self.journalName, writing: true)
+        } catch {
+            guard error.isMissing else { throw error }
+            journalFile = try folder.makeFile(Self.journalName, permissions: 0o600)
+        }
+        var bytes: [UInt8] = []
+        _ = try journalFile.read(Self.journalSize, at: 0, appendingTo: &bytes)
+        // A journal that cannot be read only costs the sending of everything again.
+        let old = (try? JSONDecoder().decode(Journal.self, from: Data(bytes))).flatMap { $0.format == 1 ? $0 : nil }
+        journal = Journal(
+            version: offer.version.hex, boot: bootID.map { String(decoding: $0.prefix(36), as: UTF8.self) })
+        hadOtherVersion = old.map { [version = journal.version] in $0.version != version && $0.written > 0 } ?? false
+        if let old, old.version == journal.version, 0 <= old.synced, old.synced <= old.written,
+            old.written <= offer.byteCount
+        {
+            journal.synced = old.synced
+            journal.written = old.boot != nil && old.boot == journal.boot ? old.written : old.synced
+        }
+        try save()
+        guard journal.written == 0 else { return }
+        // The old journal must not outlive its data.
+        if old?.synced ?? 0 > 0 { try journalFile.sync() }
+        for entry in try folder.names() where entry != Self.journalName { try folder.remove(entry) }
+    }
+
+    static func name(ofItem number: Int) -> [UInt8] { Array(String(number).utf8) }
+
+    func checkpoint(at position: Int64, syncing: Bool) throws {
+        if syncing {
+            try folder.syncFileSystem()
+            journal.synced = position
+        }
+        journal.written = position
+        journal.synced = min(journal.synced, position)
+        try save()
+    }
+
+    /// Gives each item its name, or the first free numbered one, and gives those names. The data must be synced already.
+    func publish(_ items: [(number: Int, name: FileName, isFolder: Bool)]) throws -> [FileName] {
+        // If we die halfway, the next try starts over, and does not take a half-emptied folder for whole.
+        let wasSynced = journal.synced > 0
+        try checkpoint(at: 0, syncing: false)
+        if wasSynced { try journalFile.sync() }
+        var nextNumbers: [FileName: Int] = [:]
+        let names = try items.map { item in
+            // A sender must not be able to plant what would later pass for a transfer of ours.
+            let wanted =
+                item.name.bytes.map { $0 | 0x20 }.starts(with: Self.prefix)
+                ? FileName(item.name.bytes.dropFirst()) ?? item.name : item.name
+            while true {
+                let number = nextNumbers[wanted, default: 0]
+                nextNumbers[wanted] = number + 1
+                let name = number == 0 ? wanted : wanted.numbered(number, isFolder: item.isFolder)
+                do throws(FileError) {
+                    try folder.move(Self.name(ofItem: item.number), to: destination, as: name.bytes)
+                    return name
+                } catch {
+                    guard error.alreadyExists else { throw error }
+                }
+            }
+        }
+        discard()
+        try destination.sync()
+        return names
+    }
+
+    func discard() { try? destination.remove(name) }
+
+    /// Removes what no transfer has touched for a week.
+    static func removeAbandoned(in destination: OpenFolder) {
+        let oldest = Int64(Date().timeIntervalSince1970) - Timing.abandonedTransfer.components.seconds
+        for name in (try? destination.names()) ?? [] where name.starts(with: prefix) {
+            guard let folder = try? destination.folder(name),
+                let status = (try? folder.status(of: journalName)) ?? (try? folder.status()),
+                status.modified.seconds < oldest, folder.tryLock()
+            else { continue }
+            try? destination.remove(name)
+        }
+    }
+
+    private func save() throws {
+        let text = Array(try JSONEncoder().encode(journal))
+        try journalFile.write(
+            (text + repeatElement(UInt8(ascii: " "), count: Self.journalSize - text.count))[...], at: 0)
+    }
+}

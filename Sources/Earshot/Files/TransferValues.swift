@@ -1,0 +1,59 @@
+import EarshotLinux
+import EarshotProtocol
+
+/// What a transfer holds, for a person to decide on. The receiver takes no more than this says.
+public struct FileSummary: Hashable, Sendable, Codable {
+    /// The first 16 top-level names. They are a peer's words: escape them before they reach a terminal.
+    public let names: [String]
+    /// How many top-level files and folders there are.
+    public let itemCount: Int
+    /// Regular files, at any depth.
+    public let fileCount: Int
+    public let byteCount: Int64
+
+    init(_ offer: TransferOffer) {
+        names = offer.names.map(\.text)
+        itemCount = offer.itemCount
+        fileCount = offer.fileCount
+        byteCount = offer.byteCount
+    }
+}
+
+public struct TransferProgress: Hashable, Sendable {
+    /// What the receiver has verified and written, with what it kept from an earlier try.
+    public let bytes: Int64
+    public let total: Int64
+}
+
+/// Something under the paths given that has not arrived.
+public struct SkippedFile: Hashable, Sendable {
+    /// From its top-level name down.
+    public let path: String
+    public let reason: String
+}
+
+/// A transfer that the receiver has stored, verified and synced.
+public struct TransferResult: Hashable, Sendable {
+    /// The regular files that have arrived, and their size.
+    public var fileCount: Int
+    public var byteCount: Int64
+    /// How much was kept from an earlier try.
+    public var resumedBytes: Int64
+    /// Whether an earlier try was dropped because the source has changed since.
+    public var startedOver: Bool
+    /// How many entries have not arrived. The transfer is whole only if this is 0.
+    public var skippedCount = 0
+    /// Which they are. A receiver knows only those that were part of the offer.
+    public var skipped: [SkippedFile] = []
+    /// For the receiver, where the top-level files and folders are now. A name that was taken has a number added.
+    public var paths: [String] = []
+}
+
+extension FileAttributes {
+    init(_ status: FileStatus) {
+        self.init(
+            permissions: status.permissions, seconds: status.modified.seconds, nanoseconds: status.modified.nanoseconds)
+    }
+
+    var modified: FileStatus.Time { FileStatus.Time(seconds: seconds, nanoseconds: nanoseconds) }
+}

@@ -1,0 +1,56 @@
+import Earshot
+import FoundationEssentials
+import Glibc
+import Synchronization
+
+enum Receive: Command {
+    static let once = Option(name: "once", help: "Exit with the result of the first offer that is accepted")
+    static let syntax = Syntax(
+        name: "receive", summary: "Take the files that others send",
+        details: "Nothing that exists is overwritten: a name that is taken gets a number.",
+        options: [FileDesk.folderOption, once, FileDesk.sizeOption])
+
+    static func run(_ context: Context) async throws {
+        let takesOnlyOne = context.arguments.has(once)
+        try await context.withNode(listens: true) { node in
+            let desk = try FileDesk(
+                doorkeeper: Doorkeeper(context: context, node: node, style: .yesOrNo), takesOnlyOne: takesOnlyOne,
+                showsBar: true)
+            try requireWritable(desk.folder)
+            await node.removeAbandonedTransfers(in: desk.folder)
+            let session = try desk.openSession()
+            let offers = session.fileOffers()
+            try node.advertise(info: Ability.info(.files))
+            context.announce(
+                node, as: "Receiving into \(desk.folder.escapedForDisplay)", reachedWith: "send", then: "PATH…")
+
+            async let _ = desk.follow(session)
+            let lastOutcome = Mutex<Bool?>(nil)
+            let (ending, end) = AsyncStream<Void>.makeStream()
+            try await firstResult(
+                of: {
+                    await desk.serve(offers) { isWhole in
+                        // A listener that is stopped has failed only if that cuts a transfer short.
+                        if takesOnlyOne || (Task.isCancelled && !isWhole) { lastOutcome.withLock { $0 = isWhole } }
+                        if takesOnlyOne { end.finish() }
+                    }
+                }, { for await _ in ending {} })
+            guard let isWhole = lastOutcome.withLock(\.self) else {
+                if takesOnlyOne { throw CancellationError() }
+                return
+            }
+            if !isWhole { throw CommandError.reported }
+        }
+    }
+
+    /// Better now than after a sender has been kept waiting.
+    private static func requireWritable(_ folder: String) throws {
+        try? FileManager.default.createDirectory(atPath: folder, withIntermediateDirectories: true)
+        guard access("\(folder)/.", W_OK) != 0 else { return }
+        throw CommandError(
+            code: "storage",
+            message:
+                "Cannot store files in \(folder.escapedForDisplay): \(describe(errno: errno)). Choose another folder with --to."
+        )
+    }
+}

@@ -1,0 +1,43 @@
+import Earshot
+import FoundationEssentials
+
+enum Send: Command {
+    static let syntax = Syntax(
+        name: "send", operands: "PEER PATH…", operandCount: 2...Int.max, summary: "Send files and folders",
+        details: """
+            Status 0 means that everything is stored and verified on the other side. Run again, it goes on with a transfer
+            that is unfinished. Special files, unreadable ones and links that leave their folder are skipped, with status 1.
+            """)
+
+    static func run(_ context: Context) async throws {
+        let (operands, output) = (context.arguments.operands, context.output)
+        try await context.withNode(listens: false) { node in
+            let selection = try await node.selectFiles(Array(operands.dropFirst()))
+            let session = try node.openSession(
+                admitting: Doorkeeper.outgoing(context),
+                options: .init(purpose: Ability.files.rawValue, topology: .star))
+            let summary = Array(try JSONEncoder().encode(selection.summary))
+            let peer = try await PeerFinder(operands[0], taking: .files, node: node, context: context).reach {
+                peer, timeLeft in
+                if !output.isJSON { output.notice("Offering \(selection.summary.label)…") }
+                return try await session.invite(peer, context: summary, timeout: timeLeft)
+            }
+            async let _ = output.reportInterruptions(of: session)
+            let report = TransferReport(peer: peer, output: output, showsBar: true)
+            defer { report.stopped() }
+            do {
+                let result = try await session.sendFiles(selection, to: peer, timeout: context.timeout) {
+                    report.update($0)
+                }
+                guard report.sent(result) else { throw CommandError.reported }
+            } catch is CancellationError {
+                throw CommandError(
+                    code: "interrupted", message: "Interrupted. Run the same command again to go on from here.")
+            } catch let error as EarshotError where error.code == .disconnected {
+                throw CommandError(
+                    code: error.code.description,
+                    message: "\(error.message) Run the same command again to go on from here.")
+            }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+import Earshot
+import Synchronization
+
+/// Shows one transfer: its progress as a bar or as events, and how it ended.
+final class TransferReport: Sendable {
+    private typealias Sample = (time: ContinuousClock.Instant, bytes: Int64)
+
+    private static let updateInterval = Duration.milliseconds(100)
+    /// The rate is taken over this many updates: steady to read, and quick to follow a change.
+    private static let samplesKept = 30
+    private static let barWidth = 20
+    private static let pathsShown = 5
+
+    private let peer: Peer
+    private let output: Output
+    private let showsBar: Bool
+    private let state = Mutex<(start: ContinuousClock.Instant?, samples: [Sample])>((nil, []))
+
+    init(peer: Peer, output: Output, showsBar: Bool) {
+        self.peer = peer
+        self.output = output
+        self.showsBar = showsBar
+    }
+
+    func update(_ progress: TransferProgress) {
+        let now = ContinuousClock.now
+        let oldest: Sample? = state.withLock { state in
+            if let last = state.samples.last, now - last.time < Self.updateInterval, progress.bytes < progress.total {
+                return nil
+            }
+            state.start = state.start ?? now
+            state.samples = state.samples.suffix(Self.samplesKept) + [(now, progress.bytes)]
+            return state.samples.first
+        }
+        guard let oldest else { return }
+        output.emit(
+            "progress", ["peer": .peer(peer), "bytes": .number(progress.bytes), "total": .number(progress.total)])
+        guard showsBar else { return }
+        let seconds = (now - oldest.time) / .seconds(1)
+        output.setStatusLine(
+            Self.bar(
+                bytes: progress.bytes, total: progress.total,
+                rate: seconds > 0 ? Double(progress.bytes - oldest.bytes) / seconds : 0))
+    }
+
+    static func bar(bytes: Int64, total: Int64, rate: Double) -> String {
+        let share = total > 0 ? Double(bytes) / Double(total) : 1
+        let filled = Int(share * Double(barWidth))
+        let bar = String(repeating: "#", count: filled) + String(repeating: "-", count: barWidth - filled)
+        var parts = ["[\(bar)] \(Int(share * 100))%", "\(bytes.inBytes) of \(total.inBytes)"]
+        if bytes == total {
+            parts.append("syncing")
+        } else if rate >= 1 {
+            parts += [
+                "\(Int64(min(rate, 1e15)).inBytes)/s",
+                "\(Duration.seconds(min(Double(total - bytes) / rate, 1e7)).roughly) left",
+            ]
+        }
+        return parts.joined(separator: "  ")
+    }
+
+    func stopped() { if showsBar { output.setStatusLine("") } }
+
+    /// Says whether everything arrived.
+    func sent(_ result: TransferResult) -> Bool {
+        end("sent", result, text: "Sent \(amount(result)) to \(peer)\(pace(result)).")
+    }
+
+    /// Says whether everything arrived.
+    func received(_ result: TransferResult, into folder: String) -> Bool {
+        var lines = result.paths.prefix(Self.pathsShown).map { "  \($0.escapedForDisplay)" }
+        if result.paths.count > lines.count {
+            lines.append("  and \(result.paths.count - lines.count) more in \(folder.escapedForDisplay)")
+        }
+        return end(
+            "received", result,
+            text: (["Received \(amount(result)) from \(peer)\(pace(result)):"] + lines).joined(separator: "\n"))
+    }
+
+    private func end(_ event: String, _ result: TransferResult, text: String) -> Bool {
+        stopped()
+        if result.startedOver {
+            output.warning("sourceChanged", "The files have changed since the last try, so the transfer started over.")
+        }
+        for file in result.skipped {
+            output.emit("skipped", ["peer": .peer(peer), "path": .string(file.path), "reason": .string(file.reason)])
+            output.notice("Skipped \(file.path.escapedForDisplay): \(file.reason).")
+        }
+        let fields: [(String, JSON)] = [
+            ("peer", .peer(peer)), ("files", .number(result.fileCount)), ("bytes", .number(result.byteCount)),
+            ("resumed", .number(result.resumedBytes)), ("skipped", .number(result.skippedCount)),
+        ]
+        if output.isJSON {
+            output.emit(event, list: fields + (event == "received" ? [("paths", .texts(result.paths))] : []))
+        } else {
+            output.print(text)
+        }
+        guard result.skippedCount > 0 else { return true }
+        let count = result.skippedCount == 1 ? "1 entry was" : "\(result.skippedCount) entries were"
+        output.warning(
+            "skipped",
+            "\(count) skipped\(result.skipped.count < result.skippedCount ? "; the sender has the list" : ""). The rest has arrived.",
+            about: peer)
+        return false
+    }
+
+    private func amount(_ result: TransferResult) -> String {
+        "\(counted(result.fileCount, "file")) (\(result.byteCount.inBytes))"
+    }
+
+    private func pace(_ result: TransferResult) -> String {
+        let time = state.withLock(\.start)?.duration(to: .now) ?? .zero
+        let resumed = result.resumedBytes > 0 ? ", going on from \(result.resumedBytes.inBytes)" : ""
+        guard time >= .milliseconds(100) else { return resumed }
+        return
+            " in \(time.roughly) at \(Int64(Double(max(0, result.byteCount - result.resumedBytes)) / (time / .seconds(1))).inBytes)/s\(resumed)"
+    }
+}
+
+extension FileSummary {
+    /// The figures come first, so that no name can push them out of sight.
+    var label: String {
+        let shown = names.prefix(3).map { name in
+            let start = String(name.unicodeScalars.prefix(60))
+            return "\"\(start.escapedForDisplay)\(start == name ? "" : "…")\""
+        }
+        let more = itemCount > shown.count ? " and \(itemCount - shown.count) more" : ""
+        return "\(counted(fileCount, "file")), \(byteCount.inBytes): \(shown.joined(separator: ", "))\(more)"
+    }
+}
+
+extension Output {
+    /// Takes a session's events, for a command that has no other use for them.
+    func reportInterruptions(of session: Session, left: (Peer) async -> Void = { _ in }) async {
+        var events = session.events.makeAsyncIterator()
+        while let event = try? await events.next() {
+            if case .left(let peer, _) = event {
+                await left(peer)
+            } else {
+                reportReachability(event, label: \.description)
+            }
+        }
+    }
+
+    func reportReachability(_ event: SessionEvent, label: (Peer) -> String) {
+        // During our own Ctrl-Z, the peers are not the ones that are away.
+        let isQuiet = !isJSON && isPaused
+        if case .interrupted(let peer) = event, !isQuiet {
+            status(
+                "interrupted", ["peer": .peer(peer)],
+                text: "\(label(peer)) is paused or out of reach; trying for 3 minutes…")
+        } else if case .resumed(let peer) = event {
+            status("resumed", ["peer": .peer(peer)], text: "\(label(peer)) is back.")
+        }
+    }
+}

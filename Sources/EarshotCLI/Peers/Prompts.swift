@@ -1,0 +1,134 @@
+import Earshot
+
+/// Questions that wait for the person at the terminal.
+actor Prompts {
+    enum Style {
+        /// One at a time, answered with y or n.
+        case yesOrNo
+        /// Any number at once, answered with /accept or /decline among the lines of a chat.
+        case chat
+    }
+
+    private struct Question {
+        let serial: Int
+        let peer: Peer
+        let text: String
+        let deadline: ContinuousClock.Instant?
+        let answer: AsyncStream<Bool>.Continuation
+    }
+
+    /// An answer this soon after a question went away may have been meant for that one.
+    private static let mixUpTime = Duration.seconds(5)
+
+    private let style: Style
+    private let node: Node
+    private let output: Output
+    private var waiting: [Question] = []
+    private var lastSerial = 0
+    private var lastWithdrawn: (id: PeerID, at: ContinuousClock.Instant)?
+    /// Unless a chat reads the terminal anyway, it is read only while a question is open.
+    private var reader: Task<Void, Never>?
+
+    init(_ style: Style, node: Node, output: Output) {
+        self.style = style
+        self.node = node
+        self.output = output
+    }
+
+    var isAsking: Bool { !waiting.isEmpty }
+
+    /// Cancelling takes the question down.
+    /// - Parameters:
+    ///   - peer: Who is asking.
+    ///   - wish: What it wants, as in "wants to chat".
+    ///   - timeLeft: Until it gives up, if that is known.
+    ///   - terminal: Where the answer comes from.
+    ///   - announce: Called once an answer would count.
+    func ask(_ peer: Peer, _ wish: String, timeLeft: Duration?, on terminal: Input, announce: @Sendable () -> Void)
+        async -> Bool
+    {
+        let readsItself = style == .yesOrNo || !Input.standardIsTerminal
+        // What was typed before the question is no answer to it.
+        if readsItself, waiting.isEmpty { await terminal.discardTyped() }
+        let (answers, answer) = AsyncStream<Bool>.makeStream()
+        lastSerial += 1
+        let label = Labels(node: node, company: waiting.map(\.peer)).full(peer)
+        let question = Question(
+            serial: lastSerial, peer: peer, text: "\(label) \(wish).", deadline: timeLeft.map { .now + $0 },
+            answer: answer)
+        waiting.append(question)
+        announce()
+        if style == .chat || waiting.count == 1 { show(question) }
+        if readsItself, reader == nil { reader = Task { await readAnswers(from: terminal) } }
+
+        let isYes = await answers.first { _ in true }
+        let wasShown = style == .chat || waiting.first?.serial == question.serial
+        waiting.removeAll { $0.serial == question.serial }
+        if isYes == nil, wasShown {
+            lastWithdrawn = (peer.id, .now)
+            let hasExpired = question.deadline.map { $0 - .now < .milliseconds(200) } ?? false
+            output.notice(
+                "\(style == .yesOrNo ? "\n" : "")The request from \(peer) \(hasExpired ? "has expired" : "is withdrawn")."
+            )
+        }
+        if waiting.isEmpty { reader.take()?.cancel() }
+        if style == .yesOrNo, wasShown, let next = waiting.first { show(next) }
+        return isYes ?? false
+    }
+
+    func answer(_ isYes: Bool, for name: String?) {
+        let open = style == .chat ? waiting[...] : waiting.prefix(1)
+        let matching = open.filter { question in
+            name.map { PeerName(text: $0).matches(id: question.peer.id, name: question.peer.name) } ?? true
+        }
+        guard let question = matching.first else {
+            return output.notice(waiting.isEmpty ? "Nobody is waiting." : "No such device is waiting.")
+        }
+        // Someone who slips in a request must not get the answer that was meant for another.
+        guard matching.allSatisfy({ $0.peer.id == question.peer.id }) else {
+            let list = matching.map(\.peer).map(Labels(node: node, company: matching.map(\.peer)).full).joined(
+                separator: ", ")
+            return output.notice("Several are waiting: \(list). Add the ID of the one that you mean.")
+        }
+        if isYes, name == nil, let last = lastWithdrawn.take(), last.id != question.peer.id,
+            last.at.duration(to: .now) < Self.mixUpTime
+        {
+            output.notice("The request has just changed, so please answer again.")
+            return show(question)
+        }
+        question.answer.yield(isYes)
+        if !isYes { output.notice("Declined \(question.peer).") }
+    }
+
+    private func show(_ question: Question) {
+        guard style == .chat else { return output.notice("\(question.text) Accept? [y/n] ", terminator: "") }
+        let which =
+            waiting.count > 1 ? " \(Labels(node: node, company: waiting.map(\.peer)).id(of: question.peer))" : ""
+        let time =
+            question.deadline.map { " within \(Duration.seconds((($0 - .now) / .seconds(1)).rounded()).inSeconds)" }
+            ?? ""
+        output.notice("\(question.text) Type /accept\(which) or /decline\(which)\(time).")
+    }
+
+    private func readAnswers(from terminal: Input) async {
+        while let line = try? await terminal.text() {
+            if style == .yesOrNo, let isYes = Bool(yesOrNo: line) {
+                answer(isYes, for: nil)
+            } else if case .answer(let isYes, let name) = ChatLine(typed: line) {
+                answer(isYes, for: name)
+            } else if let question = waiting.first {
+                show(question)
+            }
+        }
+    }
+}
+
+extension Bool {
+    init?(yesOrNo line: String) {
+        switch line.filter({ !$0.isWhitespace }).lowercased() {
+        case "y", "yes": self = true
+        case "n", "no": self = false
+        default: return nil
+        }
+    }
+}

@@ -1,0 +1,66 @@
+package enum StreamKind: UInt8, Sendable {
+    case bytes = 0
+    case request = 1
+    case files = 2
+
+    var places: Int { self == .request ? Limits.requests : Limits.streams }
+    var window: Int { self == .files ? Limits.fileWindow : Limits.window }
+}
+
+/// Both directions of one stream: what may be sent, what has come, and whether each has ended.
+struct StreamFlow {
+    private let window: UInt64
+    private var sent: UInt64 = 0
+    private var sendLimit = UInt64(Limits.firstStreamWindow)
+    private var chunks = Queue<[UInt8]>()
+    /// Small frames gather here, so that a window of single bytes costs no more than a window.
+    private var lastChunk: [UInt8] = []
+    private var received: UInt64 = 0
+    private var read: UInt64 = 0
+    private var receiveLimit = UInt64(Limits.firstStreamWindow)
+    private var hasToldOfEnd = false
+    private(set) var hasPeerFinished = false
+    var hasFinished = false
+    /// The peer's app has read to our end.
+    private(set) var isConfirmed = false
+
+    init(kind: StreamKind) { window = UInt64(kind.window) }
+
+    var room: Int { Int(clamping: sendLimit - sent) }
+
+    mutating func didSend(_ count: Int) { sent += UInt64(count) }
+
+    mutating func credit(limit: UInt64, hasReadEnd: Bool) throws(Violation) {
+        guard hasFinished || !hasReadEnd else { throw Violation("it confirmed the end of a stream that has none") }
+        sendLimit = max(sendLimit, limit)
+        isConfirmed = isConfirmed || hasReadEnd
+    }
+
+    mutating func receive(_ bytes: ArraySlice<UInt8>) throws(Violation) {
+        received += UInt64(bytes.count)
+        guard received <= receiveLimit, !hasPeerFinished else { throw Violation("it overran a stream") }
+        if lastChunk.count >= Limits.chunk / 4 { chunks.append(exchange(&lastChunk, with: [])) }
+        lastChunk += bytes
+    }
+
+    mutating func receiveEnd() { hasPeerFinished = true }
+
+    /// Nil when nothing is waiting.
+    mutating func take() -> [UInt8]? {
+        let chunk = chunks.popFirst() ?? exchange(&lastChunk, with: [])
+        read += UInt64(chunk.count)
+        return chunk.isEmpty ? nil : chunk
+    }
+
+    /// The full window opens only once the app has been reading, so a stream that nobody takes costs little.
+    mutating func newCredit() -> UInt64? {
+        guard !hasPeerFinished, read >= Limits.firstStreamWindow / 2, receiveLimit - read <= window * 3 / 4 else {
+            return nil
+        }
+        receiveLimit = read + window
+        return receiveLimit
+    }
+
+    /// True the first time that the app meets the end.
+    mutating func takeEnd() -> Bool { !exchange(&hasToldOfEnd, with: true) }
+}

@@ -1,0 +1,232 @@
+/// What a sender proposes. The receiver holds it to these figures.
+package struct TransferOffer: Equatable, Sendable {
+    /// Stays the same when the same paths are sent again.
+    package var source: [UInt8]
+    /// Changes when anything under them does.
+    package var version: [UInt8]
+    /// The first few of the top-level names.
+    package var names: [FileName]
+    package var itemCount: Int
+    package var fileCount: Int
+    /// Files, folders and links together.
+    package var entryCount: Int
+    package var byteCount: Int64
+
+    package init(
+        source: [UInt8], version: [UInt8], names: [FileName], itemCount: Int, fileCount: Int, entryCount: Int,
+        byteCount: Int64
+    ) {
+        self.source = source
+        self.version = version
+        self.names = names
+        self.itemCount = itemCount
+        self.fileCount = fileCount
+        self.entryCount = entryCount
+        self.byteCount = byteCount
+    }
+
+    package init(decoding bytes: [UInt8]) throws(Violation) {
+        var reader = ByteReader(bytes[...])
+        (source, version) = (try reader.digest(), try reader.digest())
+        (itemCount, fileCount, entryCount) = (try reader.entryCount(), try reader.entryCount(), try reader.entryCount())
+        byteCount = try reader.byteCount()
+        names = []
+        for _ in 0..<min(itemCount, Limits.namesOffered) { names.append(try reader.fileName()) }
+        guard itemCount > 0, max(itemCount, fileCount) <= entryCount else {
+            throw Violation("an offer does not add up")
+        }
+    }
+
+    package var encoded: [UInt8] {
+        var bytes = source + version
+        for count in [itemCount, fileCount, entryCount] { bytes.put(UInt32(count)) }
+        bytes.put(UInt64(byteCount))
+        for name in names { bytes.put(name) }
+        return bytes
+    }
+}
+
+package struct FileAttributes: Equatable, Sendable {
+    /// The nine permission bits, and never set-user-ID or the like.
+    package let permissions: UInt16
+    package let seconds: Int64
+    package let nanoseconds: UInt32
+
+    package init(permissions: UInt16, seconds: Int64, nanoseconds: UInt32) {
+        self.permissions = permissions & 0o777
+        self.seconds = seconds
+        self.nanoseconds = min(nanoseconds, 999_999_999)
+    }
+}
+
+/// From the sender: a walk through the tree, depth first.
+package enum TransferRecord: Equatable, Sendable {
+    case folder(FileName, FileAttributes)
+    case endOfFolder
+    case file(FileName, FileAttributes, size: Int64)
+    case data(ArraySlice<UInt8>)
+    /// The current file cannot be read to its end, or has changed.
+    case abandon
+    case link(FileName, FileAttributes, target: [UInt8])
+    case end(skipped: Int)
+
+    package func encode(into bytes: inout [UInt8]) {
+        switch self {
+        case .folder(let name, let attributes):
+            bytes.put(type: 1, name, attributes)
+        case .endOfFolder:
+            bytes.append(2)
+        case .file(let name, let attributes, let size):
+            bytes.put(type: 3, name, attributes)
+            bytes.put(UInt64(size))
+        case .data(let data):
+            Self.encodeDataHeader(size: data.count, into: &bytes)
+            bytes += data
+        case .abandon:
+            bytes.append(5)
+        case .link(let name, let attributes, let target):
+            bytes.put(type: 6, name, attributes)
+            bytes.put(blob: target)
+        case .end(let skipped):
+            bytes.append(7)
+            bytes.put(UInt32(min(skipped, Limits.entries)))
+        }
+    }
+
+    /// Lets a sender read a file straight into its batch.
+    package static func encodeDataHeader(size: Int, into bytes: inout [UInt8]) {
+        bytes.append(4)
+        bytes.put(UInt32(size))
+    }
+
+    /// Takes one record off the front.
+    package init(from bytes: inout ArraySlice<UInt8>) throws(Violation) {
+        var reader = ByteReader(bytes)
+        switch try reader.u8() {
+        case 1: self = .folder(try reader.fileName(), try reader.attributes())
+        case 2: self = .endOfFolder
+        case 3: self = .file(try reader.fileName(), try reader.attributes(), size: try reader.byteCount())
+        case 4: self = .data(try reader.take(Int(clamping: try reader.u32())))
+        case 5: self = .abandon
+        case 6: self = .link(try reader.fileName(), try reader.attributes(), target: try reader.blob())
+        case 7: self = .end(skipped: try reader.entryCount())
+        default: throw Violation("an unknown record in a transfer")
+        }
+        bytes = reader.rest()
+    }
+}
+
+/// Records travel in batches: a length, whole records, and their SHA-256. Nothing is written before it is verified.
+package enum TransferBatch {
+    package static let headerSize = 4
+    package static let digestSize = 32
+
+    package static func header(size: Int) -> [UInt8] {
+        var header: [UInt8] = []
+        header.put(UInt32(size))
+        return header
+    }
+
+    package static func size(fromHeader header: [UInt8]) throws(Violation) -> Int {
+        var reader = ByteReader(header[...])
+        let size = try reader.u32()
+        guard (1...2 * Limits.batch).contains(Int(clamping: size)) else {
+            throw Violation("a batch is empty or too large")
+        }
+        return Int(size)
+    }
+}
+
+/// From the receiver, each with a 16-bit length in front. A position counts the bytes of all files, in order.
+package enum TransferReply: Equatable, Sendable {
+    package enum Problem: UInt8, Sendable {
+        case other = 0
+        case declined = 1
+        case diskFull = 2
+        case storage = 3
+        case invalid = 4
+    }
+
+    /// `hadOtherVersion`: it held part of an earlier state of the same source, and has dropped that.
+    case accepted(position: Int64, hadOtherVersion: Bool)
+    case progress(position: Int64)
+    case skipped(entry: Int, reason: String)
+    case stored
+    case failed(Problem, text: String)
+
+    package var encoded: [UInt8] {
+        var body: [UInt8] = []
+        switch self {
+        case .accepted(let position, let hadOtherVersion):
+            body.append(1)
+            body.put(UInt64(position))
+            body.append(hadOtherVersion ? 1 : 0)
+        case .progress(let position):
+            body.append(2)
+            body.put(UInt64(position))
+        case .skipped(let entry, let reason):
+            body.append(3)
+            body.put(UInt32(entry))
+            body.put(reason)
+        case .stored:
+            body.append(4)
+        case .failed(let problem, let text):
+            body += [5, problem.rawValue]
+            body.put(text)
+        }
+        var bytes: [UInt8] = []
+        bytes.put(blob: body)
+        return bytes
+    }
+
+    /// Nil for a reply from a later version.
+    package init?(body: [UInt8]) throws(Violation) {
+        var reader = ByteReader(body[...])
+        switch try reader.u8() {
+        case 1: self = .accepted(position: try reader.byteCount(), hadOtherVersion: try reader.u8() & 1 != 0)
+        case 2: self = .progress(position: try reader.byteCount())
+        case 3: self = .skipped(entry: try reader.entryCount(), reason: try reader.text())
+        case 4: self = .stored
+        case 5: self = .failed(Problem(rawValue: try reader.u8()) ?? .other, text: try reader.text())
+        default: return nil
+        }
+    }
+}
+
+extension ByteReader {
+    fileprivate mutating func fileName() throws(Violation) -> FileName {
+        guard let name = FileName(try take(Int(try u8()))) else { throw Violation("a file name is not allowed") }
+        return name
+    }
+
+    fileprivate mutating func attributes() throws(Violation) -> FileAttributes {
+        FileAttributes(permissions: try u16(), seconds: Int64(bitPattern: try u64()), nanoseconds: try u32())
+    }
+
+    fileprivate mutating func entryCount() throws(Violation) -> Int {
+        let count = try u32()
+        guard count <= Limits.entries else { throw Violation("a transfer has more than \(Limits.entries) entries") }
+        return Int(count)
+    }
+
+    fileprivate mutating func byteCount() throws(Violation) -> Int64 {
+        let count = try u64()
+        guard count <= Limits.transferBytes else { throw Violation("a size is beyond the limit") }
+        return Int64(count)
+    }
+}
+
+extension [UInt8] {
+    fileprivate mutating func put(_ name: FileName) {
+        append(UInt8(name.bytes.count))
+        self += name.bytes
+    }
+
+    fileprivate mutating func put(type: UInt8, _ name: FileName, _ attributes: FileAttributes) {
+        append(type)
+        put(name)
+        put(attributes.permissions)
+        put(UInt64(bitPattern: attributes.seconds))
+        put(attributes.nanoseconds)
+    }
+}

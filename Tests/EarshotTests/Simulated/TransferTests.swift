@@ -1,0 +1,356 @@
+import Earshot
+import EarshotTesting
+import FoundationEssentials
+import Glibc
+import Synchronization
+import Testing
+
+/// A sender, a receiver, and a folder for each. The files are real; the network is not.
+private struct Bench: Sendable {
+    let simulation: Simulation
+    let source: String
+    let destination: String
+    let machines: [SimulatedHost]
+
+    static func run(_ body: @escaping @Sendable (Bench) async throws -> Void) async throws {
+        try await withTemporaryFolder { root in
+            try FileManager.default.createDirectory(atPath: "\(root)/from", withIntermediateDirectories: true)
+            try await withSimulation { simulation in
+                simulation.setLatency(.milliseconds(10))
+                try await body(
+                    Bench(
+                        simulation: simulation, source: "\(root)/from", destination: "\(root)/to",
+                        machines: [simulation.makeHost(), simulation.makeHost()]))
+            }
+        }
+    }
+
+    func write(_ bytes: [UInt8], to path: String) throws {
+        let url = URL(filePath: "\(source)/\(path)")
+        try FileManager.default.createDirectory(at: url.deletingLastPathComponent(), withIntermediateDirectories: true)
+        try Data(bytes).write(to: url)
+    }
+
+    func arrived(_ path: String, equalTo bytes: [UInt8]) -> Bool {
+        (try? Data(contentsOf: URL(filePath: "\(destination)/\(path)"))) == Data(bytes)
+    }
+
+    var listing: [String] { ((try? FileManager.default.contentsOfDirectory(atPath: destination)) ?? []).sorted() }
+
+    func start(_ index: Int) async throws -> Device {
+        try await machines[index].run { try await Device(["A", "B"][index], home: .standard) }
+    }
+
+    /// Runs one transfer, and calls `midway` once, when half of it has arrived.
+    func transfer(
+        _ paths: [String], from sender: Device? = nil, to receiver: Device? = nil, midway: (@Sendable () -> Void)? = nil
+    ) async throws -> (sent: Result<TransferResult, any Error>, received: Result<TransferResult, any Error>) {
+        let sender = if let sender { sender } else { try await start(0) }
+        let receiver = if let receiver { receiver } else { try await start(1) }
+        try await sender.invite(receiver)
+        let offers = receiver.session.fileOffers()
+        let action = Mutex(midway)
+        let receiving = simulation.task {
+            try await #require(await offers.first { _ in true }).accept(into: destination) { progress in
+                if progress.bytes >= progress.total / 2 { action.withLock { $0.take() }?() }
+            }
+        }
+        let selection = try await sender.node.selectFiles(paths.map { "\(source)/\($0)" })
+        let sending = simulation.task { try await sender.session.sendFiles(selection, to: receiver.peer) }
+        return (await sending.result, await receiving.result)
+    }
+}
+
+extension Result {
+    fileprivate var code: EarshotError.Code? {
+        if case .failure(let error as EarshotError) = self { error.code } else { nil }
+    }
+}
+
+@Suite struct TransferTests {
+    private static let large = pattern(24 << 20)
+
+    @Test func aTreeArrivesWithItsShapeTimesAndLinksAndTheRestIsReported() async throws {
+        try await Bench.run { bench in
+            let (tree, copy) = ("\(bench.source)/tree", "\(bench.destination)/tree")
+            try bench.write(pattern(700_000), to: "tree/sub/run.sh")
+            try bench.write([], to: "tree/new\nline -- é")
+            mkdir("\(tree)/empty", 0o755)
+            chmod("\(tree)/sub/run.sh", 0o4755)
+            symlink("../sub/run.sh", "\(tree)/sub/inside")
+            symlink("/etc/passwd", "\(tree)/absolute")
+            symlink("../tree", "\(tree)/outside")
+            mkfifo("\(tree)/pipe", 0o644)
+            for path in ["sub/run.sh", "sub", "empty"] {
+                utimes("\(tree)/\(path)", [timeval(), timeval(tv_sec: 1_000_000, tv_usec: 5)])
+            }
+
+            let (sent, received) = try await bench.transfer(["tree/"])
+            #expect(try sent.get().skipped.map(\.path) == ["tree/absolute", "tree/outside", "tree/pipe"])
+            let result = try received.get()
+            #expect(
+                result.paths == [copy] && result.fileCount == 2 && result.byteCount == 700_000
+                    && result.skippedCount == 3)
+            #expect(
+                bench.listing == ["tree"] && bench.arrived("tree/sub/inside", equalTo: pattern(700_000))
+                    && bench.arrived("tree/new\nline -- é", equalTo: []))
+            #expect(try FileManager.default.destinationOfSymbolicLink(atPath: "\(copy)/sub/inside") == "../sub/run.sh")
+            var status = stat()
+            for path in ["sub", "empty", "sub/run.sh"] {
+                lstat("\(copy)/\(path)", &status)
+                #expect(status.st_mtim.tv_sec == 1_000_000 && status.st_mtim.tv_nsec == 5000, "\(path)")
+            }
+            #expect(status.st_mode & 0o7100 == 0o100)
+        }
+    }
+
+    @Test func nothingThatExistsIsReplacedOrFollowed() async throws {
+        try await Bench.run { bench in
+            try bench.write([1], to: "one/a.txt")
+            try bench.write([2], to: "two/a.txt")
+            try bench.write([3], to: ".earshot-partial-x/journal")
+            mkdir(bench.destination, 0o755)
+            symlink("\(bench.source)/victim", "\(bench.destination)/a.txt")
+            symlink(bench.source, "\(bench.destination)/one")
+            let paths = try await bench.transfer(["one/a.txt", "two/a.txt", "one", ".earshot-partial-x"]).received.get()
+                .paths
+            #expect(
+                paths
+                    == ["a (1).txt", "a (2).txt", "one (1)", "earshot-partial-x"].map { "\(bench.destination)/\($0)" })
+            #expect(bench.arrived("a (1).txt", equalTo: [1]) && bench.arrived("a (2).txt", equalTo: [2]))
+            #expect(access("\(bench.source)/victim", F_OK) != 0 && access("\(bench.source)/a.txt", F_OK) != 0)
+        }
+    }
+
+    @Test func anOfferShowsWhatItHoldsAndCanBeDeclinedOrIgnored() async throws {
+        try await Bench.run { bench in
+            try bench.write(pattern(10), to: "d/a")
+            try bench.write(pattern(5), to: "b")
+            let (sender, receiver) = try await linkedPair()
+            let selection = try await sender.node.selectFiles(["\(bench.source)/d", "\(bench.source)/b"])
+            let send: @Sendable () async throws -> Void = {
+                _ = try await sender.session.sendFiles(selection, to: receiver.peer, timeout: .seconds(20))
+            }
+            await expectError(.notListening, send)
+            await expectError(.storage) { _ = try await sender.node.selectFiles(["\(bench.source)/missing"]) }
+
+            let offers = receiver.session.fileOffers()
+            async let declined = expectError(.declined, send)
+            let offer = try #require(await offers.first { _ in true })
+            #expect(
+                offer.summary == selection.summary && offer.summary.names == ["d", "b"] && offer.summary.fileCount == 2
+                    && offer.summary.byteCount == 15)
+            await offer.decline(reason: "not now")
+            let message = await declined?.message
+            #expect(message?.hasSuffix("not now.") == true)
+
+            await expectError(.timedOut, send)
+            let stale = try #require(await offers.first { _ in true })
+            try await stale.waitUntilWithdrawn()
+            await expectError(.disconnected) { _ = try await stale.accept(into: bench.destination) }
+            #expect(bench.listing.isEmpty)
+        }
+    }
+
+    @Test func aTransferWaitsOutACutASleepAndNewAddresses() async throws {
+        try await Bench.run { bench in
+            try bench.write(Self.large, to: "large")
+            let (sender, receiver) = (try await bench.start(0), try await bench.start(1))
+            try receiver.node.advertise()
+            let (sent, _) = try await bench.transfer(["large"], from: sender, to: receiver) {
+                #expect(!bench.listing.contains("large"))
+                bench.machines[1].setAsleep(true)
+                bench.simulation.task {
+                    try await bench.simulation.pass(.seconds(120))
+                    bench.machines[1].setAsleep(false)
+                    for movers in [[0], [0, 1]] {
+                        await sender.wait(until: receiver, is: .connected)
+                        try await bench.simulation.pass(.milliseconds(100))
+                        for mover in movers { bench.machines[mover].changeAddress() }
+                        await sender.wait(until: receiver, is: .interrupted)
+                    }
+                }
+            }
+            #expect(
+                try sent.get().resumedBytes == 0 && bench.arrived("large", equalTo: Self.large)
+                    && sender.memberNames == ["B"])
+            #expect((.seconds(120) ... .seconds(130)).contains(bench.simulation.clock.now.offset))
+        }
+    }
+
+    @Test(arguments: [0, 1])
+    func afterEitherSideIsKilledTheNextTryGoesOn(victim: Int) async throws {
+        try await Bench.run { bench in
+            for number in 0..<3 { try bench.write(pattern(8 << 20, from: UInt8(number)), to: "d/\(number)") }
+            symlink("0", "\(bench.source)/d/0link")
+            let first = try await bench.transfer(["d"]) { bench.machines[victim].killNodes() }
+            #expect(
+                first.sent.code == .disconnected && first.received.code == .disconnected && !bench.listing.contains("d")
+            )
+            let result = try await bench.transfer(["d"]).sent.get()
+            #expect(result.resumedBytes >= 12 << 20 && !result.startedOver && bench.listing == ["d"])
+            for number in 0..<3 {
+                #expect(bench.arrived("d/\(number)", equalTo: pattern(8 << 20, from: UInt8(number))))
+            }
+            #expect(try await bench.transfer(["d"]).sent.get().resumedBytes == 0 && bench.listing == ["d", "d (1)"])
+        }
+    }
+
+    @Test func aSenderThatIsBackBeforeItsOldLinkHasEndedTakesOver() async throws {
+        try await Bench.run { bench in
+            try bench.write(Self.large, to: "large")
+            let (old, receiver) = (try await bench.start(0), try await bench.start(1))
+            let (halfway, reached) = AsyncStream<Void>.makeStream()
+            let first = bench.simulation.task {
+                try await bench.transfer(["large"], from: old, to: receiver) { reached.finish() }.received.code
+            }
+            for await _ in halfway {}
+            await old.node.suspend()
+            let result = try await bench.transfer(["large"], to: receiver).sent.get()
+            #expect(
+                result.resumedBytes >= 12 << 20 && bench.listing == ["large"]
+                    && bench.arrived("large", equalTo: Self.large))
+            await old.node.shutdown()
+            #expect(try await first.value == .closed)
+        }
+    }
+
+    @Test func aSourceThatChangedBetweenTriesIsSentAfresh() async throws {
+        try await Bench.run { bench in
+            try bench.write(Self.large, to: "large")
+            var before = stat()
+            stat("\(bench.source)/large", &before)
+            _ = try await bench.transfer(["large"]) { bench.machines[0].killNodes() }
+            // The same size and the same modification time.
+            let changed = pattern(Self.large.count, from: 9)
+            try bench.write(changed, to: "large")
+            utimensat(AT_FDCWD, "\(bench.source)/large", [before.st_atim, before.st_mtim], 0)
+            let result = try await bench.transfer(["large"]).sent.get()
+            #expect(
+                result.startedOver && result.resumedBytes == 0 && bench.arrived("large", equalTo: changed)
+                    && bench.listing == ["large"])
+        }
+    }
+
+    @Test func aFileThatChangesWhileItIsReadIsSkippedAndTheRestArrives() async throws {
+        try await Bench.run { bench in
+            try bench.write(Self.large, to: "large")
+            try bench.write([1], to: "vanishing")
+            try bench.write([2], to: "small")
+            let (sent, received) = try await bench.transfer(["large", "vanishing", "small"]) {
+                try? bench.write(pattern(Self.large.count, from: 9), to: "large")
+                unlink("\(bench.source)/vanishing")
+            }
+            #expect(
+                try sent.get().skipped.map(\.reason) == [
+                    "it changed while it was being sent", "no such file or directory",
+                ])
+            #expect(try received.get().skipped.map(\.path) == ["large", "vanishing"] && bench.listing == ["small"])
+            #expect(try [sent, received].map { try $0.get().byteCount } == [1, 1])
+        }
+    }
+
+    enum Mishap: CaseIterable {
+        case reboot, dataRemoved, aWeekPasses
+    }
+
+    @Test(arguments: Mishap.allCases)
+    func partialDataIsTrustedOnlyWhileItCanBe(mishap: Mishap) async throws {
+        try await Bench.run { bench in
+            try bench.write(Self.large, to: "large")
+            _ = try await bench.transfer(["large"]) { bench.machines[0].killNodes() }
+            let partial = "\(bench.destination)/\(try #require(bench.listing.first))"
+            switch mishap {
+            case .reboot:
+                var journal = try Data(contentsOf: URL(filePath: "\(partial)/journal"))
+                journal.replace(
+                    try Data(contentsOf: URL(filePath: "/proc/sys/kernel/random/boot_id")).prefix(36),
+                    with: Data("other".utf8))
+                try journal.write(to: URL(filePath: "\(partial)/journal"))
+            case .dataRemoved:
+                truncate("\(partial)/1", 5)
+                #expect(try await bench.transfer(["large"]).sent.code == .storage)
+            case .aWeekPasses:
+                try await bench.start(1).node.removeAbandonedTransfers(in: bench.destination)
+                #expect(bench.listing.count == 1)
+                utimes("\(partial)/journal", [timeval(), timeval(tv_sec: time(nil) - 7 * 24 * 3600 - 60, tv_usec: 0)])
+                try await bench.start(1).node.removeAbandonedTransfers(in: bench.destination)
+                #expect(bench.listing.isEmpty)
+            }
+            #expect(
+                try await bench.transfer(["large"]).sent.get().resumedBytes == 0
+                    && bench.arrived("large", equalTo: Self.large))
+        }
+    }
+
+    @Test(arguments: [true, false])
+    func cancellingOnEitherSideIsAnErrorOnBoth(senderCancels: Bool) async throws {
+        try await Bench.run { bench in
+            try bench.write(Self.large, to: "large")
+            let (sender, receiver) = try await linkedPair()
+            let offers = receiver.session.fileOffers()
+            let selection = try await sender.node.selectFiles(["\(bench.source)/large"])
+            let tasks = [
+                bench.simulation.task { try await sender.session.sendFiles(selection, to: receiver.peer) },
+                bench.simulation.task {
+                    try await #require(await offers.first { _ in true }).accept(into: bench.destination)
+                },
+            ]
+            try await bench.simulation.pass(.milliseconds(250))
+            let (cancelled, other) = senderCancels ? (tasks[0], tasks[1]) : (tasks[1], tasks[0])
+            cancelled.cancel()
+            await #expect(throws: CancellationError.self) { try await cancelled.value }
+            let error = await expectError(.disconnected) { _ = try await other.value }
+            #expect(error?.message.hasSuffix("cancelled.") == true && !bench.listing.contains("large"))
+        }
+    }
+
+    @Test func severalTransfersRunAtOnceInBothDirectionsWhenOnlyOneSideCanDial() async throws {
+        try await Bench.run { bench in
+            try bench.write(pattern(2 << 20), to: "same")
+            let (first, second) = try await linkedPair()
+            bench.simulation.host(of: second).setBlocksIncomingConnections(true)
+            try await withThrowingTaskGroup { group in
+                for (sender, receiver) in [(first, second), (second, first)] {
+                    let offers = receiver.session.fileOffers()
+                    for _ in 0..<3 {
+                        group.addTask {
+                            try await sender.session.sendFiles(
+                                sender.node.selectFiles(["\(bench.source)/same"]), to: receiver.peer)
+                        }
+                        group.addTask {
+                            try await #require(await offers.first { _ in true }).accept(into: bench.destination)
+                        }
+                    }
+                }
+                try await group.waitForAll()
+            }
+            #expect(
+                bench.listing.count == 6 && bench.listing.allSatisfy { bench.arrived($0, equalTo: pattern(2 << 20)) })
+            #expect(try await first.history().isEmpty)
+        }
+    }
+
+    /// `EARSHOT_FULL_SIZE=1` sends 50,000.
+    @Test func smallFilesTakeNoRoundTripEachAndDoNotSlowDown() async throws {
+        let count = getenv("EARSHOT_FULL_SIZE") == nil ? 3000 : 50_000
+        try await Bench.run { bench in
+            for number in 0..<count { try bench.write(pattern(4096), to: "d/\(number % 50)/\(number)") }
+            let (sender, receiver) = try await linkedPair()
+            let offers = receiver.session.fileOffers()
+            let selection = try await sender.node.selectFiles(["\(bench.source)/d"])
+            async let result = sender.session.sendFiles(selection, to: receiver.peer)
+            let tenths = Mutex<[Duration]>([])
+            _ = try await #require(await offers.first { _ in true }).accept(into: bench.destination) { progress in
+                tenths.withLock {
+                    while $0.count <= progress.bytes * 10 / progress.total {
+                        $0.append(bench.simulation.clock.now.offset)
+                    }
+                }
+            }
+            let (files, times) = (try await result.fileCount, tenths.withLock(\.self))
+            #expect(files == count && times[10] - times[0] < .milliseconds(20) * (count / 50))
+            #expect(times[10] - times[9] <= times[1] - times[0] + .milliseconds(20))
+        }
+    }
+}
