@@ -38,3 +38,13 @@ let package = Package(
         .testTarget(name: "EarshotCLITests", dependencies: ["EarshotCLI", "Earshot"]),
     ]
 )
+
+// Where Apple's module of this name exists, ours must not stand in its way.
+#if !canImport(Darwin)
+    package.products.append(.library(name: "MultipeerConnectivity", targets: ["MultipeerConnectivity"]))
+    package.targets += [
+        .target(name: "MultipeerConnectivity", dependencies: ["Earshot", "CMultipeerHeaders"]),
+        .target(name: "CMultipeerHeaders"),
+        .testTarget(name: "MultipeerConnectivityTests", dependencies: ["MultipeerConnectivity"]),
+    ]
+#endif

@@ -113,6 +113,20 @@ import Testing
         #expect(queued * 60_000 < Limits.sendLog)
     }
 
+    @Test(arguments: [true, false])
+    func aDeviceThatIsForgottenOrRemovedCannotFinishAJoinThatItParked(isForgotten: Bool) {
+        let puppet = Puppet(.paired)
+        puppet.core.setTrusted([Contact(key: puppet.key, name: "puppet", addresses: [])])
+        #expect(puppet.connect().send(.invite(Puppet.invite)).count == 1)
+        if isForgotten {
+            puppet.core.setTrusted([])
+        } else {
+            _ = puppet.core.remove(puppet.key, from: puppet.session, text: "")
+        }
+        puppet.send(.ready(.init(existing: nil, held: [], addresses: [])))
+        #expect(puppet.events().isEmpty && !puppet.isConnected)
+    }
+
     @Test func idleStrangersMakeRoomForAnHonestPeer() {
         let puppet = Puppet(.anyone)
         for _ in 0..<1000 { puppet.connect(greeting: false) }

@@ -75,6 +75,8 @@ public final class ByteStream: AsyncSequence, Sendable {
     /// Returns when either side has closed the stream, or its link has ended.
     public func waitUntilClosed() async throws { try await wait { $0.isWorking(handle) ? nil : () } }
 
+    var isWorking: Bool { engine.update { $0.core.isWorking(handle) } }
+
     private func wait<Value: Sendable>(until check: (NodeCore) throws -> Value?) async throws -> Value {
         do {
             return try await engine.wait(for: .core(.stream(handle))) { try check($0.core) }

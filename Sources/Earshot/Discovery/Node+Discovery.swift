@@ -28,5 +28,7 @@ extension Node {
         Browser(engine: engine, service: try checked(service))
     }
 
+    package static func validated(service: String) throws -> String { try Validate.service(service) }
+
     func checked(_ service: String?) throws -> String { try service.map(Validate.service) ?? self.service }
 }

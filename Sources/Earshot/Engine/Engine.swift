@@ -13,7 +13,7 @@ final class Engine: Sendable {
     let me: Peer
     private let state: Mutex<EngineState>
 
-    init(platform: any Platform, name: String, trustStore: any TrustStore) {
+    init(platform: any Platform, name: String, label: UInt64?, trustStore: any TrustStore) {
         let cryptography = platform.cryptography
         let crypto = Crypto(
             random: { cryptography.random(count: $0) }, sha256: { cryptography.sha256($0) },
@@ -22,7 +22,9 @@ final class Engine: Sendable {
             seal: { cryptography.seal($3, key: $0, nonce: $1, header: $2) },
             open: { cryptography.open($3, key: $0, nonce: $1, header: $2) })
         guard let key = KeyID(bytes: platform.keyDigest) else { preconditionFailure("a key's digest has 32 bytes") }
-        let node = NamedNode(id: NodeID(key: key, instance: crypto.randomID()), name: name)
+        var instance = crypto.randomID()
+        if let label { instance.high = label }
+        let node = NamedNode(id: NodeID(key: key, instance: instance), name: name)
         self.platform = platform
         self.trustStore = trustStore
         scheduler = platform.scheduler

@@ -17,6 +17,14 @@ final class BatchReader: @unchecked Sendable {
         var file: OpenFile?
     }
 
+    private struct Level {
+        /// Nil when this file system would not have it.
+        let folder: OpenFolder?
+        let name: FileName
+        let attributes: FileAttributes
+        var leftOver: Set<[UInt8]>
+    }
+
     /// Up to this many entries are synced one by one. More are synced at once, with the whole file system.
     private static let syncedSingly = 16
     /// A sender can make any number of entries fail, so not all are listed.
@@ -25,7 +33,11 @@ final class BatchReader: @unchecked Sendable {
     private let staging: Staging
     private let syncsSingly: Bool
     private var audit: TransferAudit
-    private var folders: [(folder: OpenFolder, name: FileName, attributes: FileAttributes)] = []
+    private var folders: [Level] = []
+    private var leftOverItems: Set<[UInt8]>
+    /// An empty file is whole at once, and may still be abandoned by the next record.
+    private var lastEmptyFile: Writing?
+    private var isCheckpointHeld = false
     private var writing: Writing?
     private var items: [(number: Int, name: FileName, isFolder: Bool)] = []
     private var itemsSeen = 0
@@ -38,8 +50,9 @@ final class BatchReader: @unchecked Sendable {
     var position: Int64 { max(audit.position, resumeAt) }
     var acceptance: TransferReply { .accepted(position: resumeAt, hadOtherVersion: result.startedOver) }
 
-    init(_ offer: TransferOffer, staging: Staging, now: Duration) {
+    init(_ offer: TransferOffer, staging: Staging, now: Duration) throws {
         self.staging = staging
+        leftOverItems = Set(try staging.folder.names())
         resumeAt = staging.position
         syncsSingly = offer.entryCount <= Self.syncedSingly && resumeAt == 0
         audit = TransferAudit(offer: offer, resumeAt: resumeAt)
@@ -57,17 +70,16 @@ final class BatchReader: @unchecked Sendable {
             try audit.check(record)
             try apply(record)
         }
-        // A later try would take everything before the checkpoint for stored, so it never passes what was skipped.
-        if result.skippedCount == 0, audit.position > staging.position, !hasEnded {
-            let isSyncDue = now - lastSync >= Timing.durableCheckpoint
-            try staging.checkpoint(at: audit.position, syncing: isSyncDue)
-            if isSyncDue { lastSync = now }
+        if !isCheckpointHeld, audit.position > staging.position { try staging.checkpoint(at: audit.position) }
+        if now - lastSync >= Timing.durableCheckpoint {
+            try staging.sync()
+            lastSync = now
         }
         return exchange(&replies, with: []) + [.progress(position: position)]
     }
 
     func publish(in path: String) throws -> TransferResult {
-        if !syncsSingly { try staging.folder.syncFileSystem() }
+        if !syncsSingly { try staging.sync() }
         result.paths = try staging.publish(items).map { path + (path.hasSuffix("/") ? "" : "/") + $0.text }
         return result
     }
@@ -75,21 +87,17 @@ final class BatchReader: @unchecked Sendable {
     /// After a failure, keeps the data only if another try could use it.
     func giveUp(keepingData: Bool) {
         if !keepingData || staging.position == 0 { staging.discard() }
+        staging.folder.unlock()
     }
 
-    private var folder: OpenFolder { folders.last?.folder ?? staging.folder }
-
     private func apply(_ record: TransferRecord) throws {
+        let emptyFile = lastEmptyFile.take()
         switch record {
         case .folder(let name, let attributes):
-            let location = place(name, isFolder: true)
-            do { try folder.makeFolder(location, permissions: attributes.permissions | 0o700) } catch {
-                guard error.alreadyExists, resumeAt > 0 else { throw error }
-            }
-            folders.append((try folder.folder(location), name, attributes))
+            try enter(name, attributes)
         case .endOfFolder:
-            let (inner, _, attributes) = folders.removeLast()
-            try complete(inner, attributes)
+            let level = folders.removeLast()
+            if let inner = level.folder { try complete(inner, level.attributes) }
         case .file(let name, let attributes, let size):
             try begin(Writing(name: name, location: place(name, isFolder: false), attributes: attributes, size: size))
         case .data(let bytes):
@@ -99,19 +107,53 @@ final class BatchReader: @unchecked Sendable {
             if writing.size > Limits.batch { writing.file?.beginSync(of: bytes.count, at: offset) }
             try completeIfWhole()
         case .abandon:
-            guard let abandoned = writing.take(), abandoned.file != nil else { return }
-            try staging.checkpoint(at: min(staging.position, audit.position - abandoned.size), syncing: false)
-            try folder.remove(abandoned.location)
+            guard let abandoned = writing.take() ?? emptyFile, abandoned.file != nil else { return }
+            // A later try would take all before the checkpoint for stored, so it stays before this file.
+            isCheckpointHeld = true
+            try staging.checkpoint(at: min(staging.position, audit.position - abandoned.size))
+            try folder?.remove(abandoned.location)
             skip(abandoned.name, fileSize: abandoned.size, "it changed, or the sender could not read it")
         case .link(let name, let attributes, let target):
-            if resumeAt > 0 { try folder.remove(name.bytes) }
-            do { try folder.makeLink(name.bytes, to: target, modified: attributes.modified) } catch {
-                guard error.isRefusedEntry else { throw error }
-                refuse(name, fileSize: nil, error)
-            }
+            if takeLeftOver(name.bytes) { try folder?.remove(name.bytes) }
+            try make(name, fileSize: nil) { try $0.makeLink(name.bytes, to: target, modified: attributes.modified) }
         case .end(let skipped):
             result.skippedCount += skipped
         }
+    }
+
+    /// Nil inside a folder that this file system would not have.
+    private var folder: OpenFolder? { folders.isEmpty ? staging.folder : folders.last?.folder }
+
+    /// Whether an earlier try left exactly this name. Asking the file system would not do: it may ignore case.
+    private func takeLeftOver(_ location: [UInt8]) -> Bool {
+        (folders.isEmpty ? leftOverItems.remove(location) : folders[folders.count - 1].leftOver.remove(location)) != nil
+    }
+
+    /// Nil, with the entry reported, if the file system will not have it.
+    @discardableResult
+    private func make<Made>(_ name: FileName, fileSize: Int64?, _ body: (OpenFolder) throws -> Made) throws -> Made? {
+        var reason = "its folder could not be made"
+        do {
+            if let folder { return try body(folder) }
+        } catch let error as FileError where error.isRefusedEntry {
+            reason = error.description
+        }
+        replies.append(.skipped(entry: audit.entries - 1, reason: reason))
+        skip(name, fileSize: fileSize, reason)
+        return nil
+    }
+
+    private func enter(_ name: FileName, _ attributes: FileAttributes) throws {
+        let location = place(name, isFolder: true)
+        let isLeftOver = takeLeftOver(location)
+        let inner = try make(name, fileSize: nil) { folder in
+            if !isLeftOver { try folder.makeFolder(location, permissions: attributes.permissions | 0o700) }
+            return try folder.folder(location)
+        }
+        folders.append(
+            Level(
+                folder: inner, name: name, attributes: attributes,
+                leftOver: Set(isLeftOver ? try inner?.names() ?? [] : [])))
     }
 
     private func place(_ name: FileName, isFolder: Bool) -> [UInt8] {
@@ -124,22 +166,24 @@ final class BatchReader: @unchecked Sendable {
     private func begin(_ new: Writing) throws {
         var new = new
         let kept = new.size - audit.remaining
-        if kept > 0 {
-            guard let status = try? folder.status(of: new.location), status.kind == .file, status.size >= kept else {
-                throw PartialDataIsDamaged()
-            }
+        let isLeftOver = takeLeftOver(new.location)
+        if kept > 0, isLeftOver, let folder {
+            let status = try folder.status(of: new.location)
+            guard status.kind == .file, status.size >= kept else { throw PartialDataIsDamaged() }
             if status.size == new.size, kept == new.size { return }
             new.file = try folder.file(new.location, writing: true)
             try new.file?.truncate(to: kept)
         } else {
             // An earlier try may have got further than its journal.
-            if resumeAt > 0 { try folder.remove(new.location) }
-            do { new.file = try folder.makeFile(new.location, permissions: new.attributes.permissions | 0o600) } catch {
-                guard error.isRefusedEntry else { throw error }
-                refuse(new.name, fileSize: new.size, error)
+            if isLeftOver { try folder?.remove(new.location) }
+            new.file = try make(new.name, fileSize: new.size) { [new] in
+                try $0.makeFile(new.location, permissions: new.attributes.permissions | 0o600)
             }
+            // It was not refused the last time either, so it should be there.
+            if kept > 0, new.file != nil { throw PartialDataIsDamaged() }
         }
         writing = new
+        if new.size == 0 { lastEmptyFile = new }
         try completeIfWhole()
     }
 
@@ -151,12 +195,7 @@ final class BatchReader: @unchecked Sendable {
     private func complete(_ entry: OpenFile, _ attributes: FileAttributes) throws {
         // Some file systems keep no times, or let only their owner set them. The contents matter more.
         try? entry.setModified(attributes.modified)
-        if syncsSingly { try entry.sync() }
-    }
-
-    private func refuse(_ name: FileName, fileSize: Int64?, _ error: FileError) {
-        replies.append(.skipped(entry: audit.entries - 1, reason: error.description))
-        skip(name, fileSize: fileSize, error.description)
+        if syncsSingly { try staging.syncing { try entry.sync() } }
     }
 
     private func skip(_ name: FileName, fileSize: Int64?, _ reason: String) {

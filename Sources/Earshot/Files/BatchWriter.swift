@@ -67,7 +67,7 @@ final class BatchWriter: @unchecked Sendable {
             TransferRecord.file(entry.name, attributes, size: size).encode(into: &batch)
             let kept = TransferAudit.bytesKept(of: size, startingAt: position, resumeAt: resumeAt)
             position += size
-            guard kept < size else { return }
+            guard kept < size || size == 0 else { return }
             do {
                 reading = Reading(
                     index: nextIndex, file: try open(entry) { folder, name throws(FileError) in try folder.file(name) },
@@ -90,10 +90,11 @@ final class BatchWriter: @unchecked Sendable {
         let expected = selection.entries[current.index].status
         let count = Int(min(expected.size - current.offset, Int64(Limits.batch - batch.count)))
         let start = batch.count
-        TransferRecord.encodeDataHeader(size: count, into: &batch)
+        if count > 0 { TransferRecord.encodeDataHeader(size: count, into: &batch) }
         var reason = "it changed while it was being sent"
         do {
-            if try current.file.read(count, at: current.offset, appendingTo: &batch) == count,
+            // Some files, as in /proc, claim to be empty and are not.
+            if try current.file.read(max(1, count), at: current.offset, appendingTo: &batch) == count,
                 try current.file.status() == expected
             {
                 let offset = current.offset + Int64(count)

@@ -7,6 +7,8 @@ public struct FileOffer: Sendable {
     private let stream: ByteStream
 
     public var peer: Peer { stream.peer }
+    /// What the sending app calls this offer; often empty.
+    public var name: String { stream.name }
     public var summary: FileSummary { FileSummary(offer) }
 
     private var engine: Engine { stream.engine }
@@ -77,7 +79,7 @@ public struct FileOffer: Sendable {
                 let staging =
                     try Staging(id: id, offer: offer, in: destination)
                     ?? Staging(id: cryptography.random(count: 16).hex, offer: offer, in: destination)
-                if let staging { return BatchReader(offer, staging: staging, now: scheduler.now) }
+                if let staging { return try BatchReader(offer, staging: staging, now: scheduler.now) }
             }
         }
         do {
@@ -110,7 +112,9 @@ public struct FileOffer: Sendable {
     /// - Returns: False if the same files are coming in on a link that is alive.
     private func takeOver(_ id: String) async throws -> Bool {
         if let old = engine.update({ $0.receiving[id] }) {
-            guard old.peer != peer, old.session.state(of: old.peer) != .connected else { return false }
+            guard !old.isWorking || (old.peer != peer && old.session.state(of: old.peer) != .connected) else {
+                return false
+            }
             old.close(reason: "the same files are coming again")
         }
         return try await engine.wait(for: .receiving) { state in
@@ -122,10 +126,13 @@ public struct FileOffer: Sendable {
 
     /// The app may leave as soon as we return, and that would cut the answer off. So the sender gets time to read it.
     private func sayLast(_ reply: TransferReply) async {
-        try? await engine.limit(to: Timing.lastReply, waitingFor: peer) { [stream] in
-            try await stream.write(reply.encoded, closingIfCancelled: false)
-            try await stream.waitUntilClosed()
-        }
+        // In a task of its own: files that are stored must be reported so, even after a cancellation.
+        await engine.spawn { [engine, stream] in
+            try? await engine.limit(to: Timing.lastReply, waitingFor: stream.peer) {
+                try await stream.write(reply.encoded, closingIfCancelled: false)
+                try await stream.waitUntilClosed()
+            }
+        }.value
     }
 }
 

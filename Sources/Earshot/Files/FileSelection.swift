@@ -40,6 +40,9 @@ extension Node {
     /// - Throws: `storage` if one of the paths cannot be read; `tooLarge` beyond 10 million entries or 200 levels.
     public func selectFiles(_ paths: [String]) async throws -> FileSelection {
         guard !paths.isEmpty else { throw EarshotError.invalid("Give at least one path.") }
+        guard paths.count <= Limits.items else {
+            throw EarshotError(.tooLarge, "Give at most \(Limits.items) paths, or their folder.")
+        }
         let scan = Scan(cryptography: engine.platform.cryptography)
         return try await withTaskCancellationHandler {
             try await engine.scheduler.runBlocking { try scan.run(paths) }

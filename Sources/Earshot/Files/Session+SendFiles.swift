@@ -3,27 +3,29 @@ import EarshotProtocol
 extension Session {
     /// Offers files to a member and sends them. It returns when the member has stored, verified and synced them.
     ///
-    /// The transfer waits out an interruption. After an error or a cancellation the receiver keeps what it has, out of
+    /// Eight transfers to one member run at once, and more wait. One that runs waits out an interruption. After an error or a cancellation the receiver keeps what it has, out of
     /// sight, and sending the same files again from the same identity goes on from there.
     /// - Parameters:
     ///   - selection: From ``Node/selectFiles(_:)``.
+    ///   - name: For the receiving app to know the offer by; at most 255 bytes.
     ///   - member: The receiver.
     ///   - timeout: For the member's answer to the offer.
     ///   - progress: Called once the offer is accepted, and then as the receiver writes.
     /// - Returns: What arrived. Look at ``TransferResult/skipped``: some entries may not have.
     /// - Throws: `declined`, `timedOut`, `notListening`, `diskFull`, `storage` or `disconnected`.
     public func sendFiles(
-        _ selection: FileSelection, to member: Peer, timeout: Duration = .seconds(120),
+        _ selection: FileSelection, named name: String = "", to member: Peer, timeout: Duration = .seconds(120),
         progress: @escaping @Sendable (TransferProgress) -> Void = { _ in }
     ) async throws -> TransferResult {
+        try Validate.shortText(name, as: "An offer's name")
         do {
+            let stream = try await open(.files, named: name, header: selection.offer.encoded, to: member)
+            defer { stream.close(reason: Task.isCancelled ? "the sender cancelled" : "") }
             let (replies, answer) = try await engine.limit(to: timeout, waitingFor: member) {
-                var replies = StreamReader(
-                    try await self.open(.files, named: "", header: selection.offer.encoded, to: member))
+                var replies = StreamReader(stream)
                 let answer = try await replies.nextReply()
                 return (replies, answer)
             }
-            defer { replies.stream.close(reason: Task.isCancelled ? "the sender cancelled" : "") }
             guard case .accepted(let resumeAt, let startedOver) = answer, resumeAt <= selection.offer.byteCount else {
                 throw Violation("it answered an offer out of turn")
             }

@@ -30,13 +30,17 @@ final class Staging {
 
     var position: Int64 { journal.written }
 
-    /// Nil if another transfer is using it.
+    /// Nil if another transfer or another user has it.
     init?(id: String, offer: TransferOffer, in destination: OpenFolder) throws {
         self.destination = destination
         name = Self.prefix + id.utf8
+        var isNew = true
         do { try destination.makeFolder(name, permissions: 0o700) } catch {
             guard error.alreadyExists else { throw error }
+            isNew = false
         }
+        // In a shared folder, another user could have prepared it.
+        guard try isNew || destination.status(of: name).isOurs else { return nil }
         folder = try destination.folder(name)
         guard folder.tryLock() else { return nil }
         do {
@@ -67,43 +71,72 @@ final class Staging {
 
     static func name(ofItem number: Int) -> [UInt8] { Array(String(number).utf8) }
 
-    func checkpoint(at position: Int64, syncing: Bool) throws {
-        if syncing {
-            try folder.syncFileSystem()
-            journal.synced = position
-        }
+    func checkpoint(at position: Int64) throws {
         journal.written = position
         journal.synced = min(journal.synced, position)
         try save()
     }
 
+    /// Puts everything on the disk, and with that the data up to the checkpoint.
+    func sync() throws {
+        try syncing { try folder.syncFileSystem() }
+        journal.synced = journal.written
+        try save()
+    }
+
+    /// A write that failed on its way to the disk is reported only once, so no later try may trust what it covered.
+    func syncing(_ sync: () throws -> Void) throws {
+        do { try sync() } catch {
+            if (try? checkpoint(at: journal.synced)) == nil { discard() }
+            throw error
+        }
+    }
+
     /// Gives each item its name, or the first free numbered one, and gives those names. The data must be synced already.
     func publish(_ items: [(number: Int, name: FileName, isFolder: Bool)]) throws -> [FileName] {
         // If we die halfway, the next try starts over, and does not take a half-emptied folder for whole.
-        let wasSynced = journal.synced > 0
-        try checkpoint(at: 0, syncing: false)
-        if wasSynced { try journalFile.sync() }
+        let before = journal
+        try checkpoint(at: 0)
+        if before.synced > 0 { try journalFile.sync() }
+        var names: [FileName] = []
         var nextNumbers: [FileName: Int] = [:]
-        let names = try items.map { item in
-            // A sender must not be able to plant what would later pass for a transfer of ours.
-            let wanted =
-                item.name.bytes.map { $0 | 0x20 }.starts(with: Self.prefix)
-                ? FileName(item.name.bytes.dropFirst()) ?? item.name : item.name
-            while true {
-                let number = nextNumbers[wanted, default: 0]
-                nextNumbers[wanted] = number + 1
-                let name = number == 0 ? wanted : wanted.numbered(number, isFolder: item.isFolder)
-                do throws(FileError) {
-                    try folder.move(Self.name(ofItem: item.number), to: destination, as: name.bytes)
-                    return name
-                } catch {
-                    guard error.alreadyExists else { throw error }
-                }
+        do {
+            for item in items { names.append(try publish(item, nextNumbers: &nextNumbers)) }
+            try destination.sync()
+        } catch {
+            // All or nothing: what has been moved comes back, and a later try goes on from there.
+            for (item, name) in zip(items, names) {
+                try destination.move(name.bytes, to: folder, as: Self.name(ofItem: item.number))
             }
+            journal = before
+            try save()
+            throw error
         }
         discard()
-        try destination.sync()
         return names
+    }
+
+    private func publish(_ item: (number: Int, name: FileName, isFolder: Bool), nextNumbers: inout [FileName: Int])
+        throws(FileError) -> FileName
+    {
+        var wanted = item.name
+        // A sender must not be able to plant what would later pass for a transfer of ours.
+        if wanted.bytes.map({ $0 | 0x20 }).starts(with: Self.prefix) {
+            wanted = FileName(wanted.bytes.dropFirst()) ?? wanted
+        }
+        while true {
+            let number = nextNumbers[wanted, default: 0]
+            nextNumbers[wanted] = number + 1
+            let name = number == 0 ? wanted : wanted.numbered(number, isFolder: item.isFolder)
+            do {
+                try folder.move(Self.name(ofItem: item.number), to: destination, as: name.bytes)
+                return name
+            } catch {
+                if error.alreadyExists { continue }
+                guard error.isRefusedEntry, wanted.portable != wanted else { throw error }
+                wanted = wanted.portable
+            }
+        }
     }
 
     func discard() { try? destination.remove(name) }

@@ -9,12 +9,15 @@ public struct FileSummary: Hashable, Sendable, Codable {
     public let itemCount: Int
     /// Regular files, at any depth.
     public let fileCount: Int
+    /// Files, folders and links together. Each takes room on a disk, even if it is empty.
+    public let entryCount: Int
     public let byteCount: Int64
 
     init(_ offer: TransferOffer) {
         names = offer.names.map(\.text)
         itemCount = offer.itemCount
         fileCount = offer.fileCount
+        entryCount = offer.entryCount
         byteCount = offer.byteCount
     }
 }

@@ -49,7 +49,8 @@ public final class Node: Sendable {
         let service = try Validate.service(service)
         try Validate.name(name)
         let (platform, ownStore) = try await Surroundings.current.make(service, options)
-        let engine = Engine(platform: platform, name: name, trustStore: options.trustStore ?? ownStore)
+        let engine = Engine(
+            platform: platform, name: name, label: options.label, trustStore: options.trustStore ?? ownStore)
         try await Driver.start(engine, port: options.port, trustChanges: engine.trustStore.changes())
         let node = Node(engine: engine, service: service)
         do {

@@ -70,7 +70,9 @@ private struct TypedMessages<Value: Message>: AsyncSequence, Sendable {
                 } catch {
                     // Throwing would let one peer end the loop for all.
                     let (session, text) = (events.session, "its \(Value.kind.quoted) message does not decode")
-                    session.engine.update { $0.core.reject(message.sender.node.id, from: session.id, text: text) }
+                    session.engine.update {
+                        $0.core.endLink(with: message.sender.node.id, in: session.id, .protocolViolation, text: text)
+                    }
                 }
             }
             return nil

@@ -113,6 +113,11 @@ public final class Session: Sendable {
         try await engine.perform { $0.core.remove(peer.id.key, from: id, text: reason) }
     }
 
+    /// Ends the link with one run of a device, and bars nobody.
+    package func endLink(with peer: Peer) {
+        engine.update { $0.core.endLink(with: peer.node.id, in: id, .left, text: "") }
+    }
+
     /// Says goodbye to every member, after what was sent to it. Leaving twice does nothing.
     ///
     /// Cancelling says goodbye at once, and drops what has not been sent.

@@ -15,6 +15,8 @@ public struct PeerID: Hashable, Comparable, Sendable, LosslessStringConvertible 
     /// 64 hexadecimal digits.
     public var description: String { key.bytes.hex }
 
+    package var bytes: [UInt8] { key.bytes }
+
     /// The first eight digits. They tell devices apart for a person; they are too few to prove anything.
     public var short: String { String(description.prefix(8)) }
 
@@ -35,6 +37,9 @@ public struct Peer: Hashable, Sendable, CustomStringConvertible {
     init(_ node: NamedNode) { self.node = node }
 
     public var id: PeerID { PeerID(node.id.key) }
+
+    /// Random, unless the peer has set ``Node/Options/label``. Like the name, it is only the peer's word.
+    package var label: UInt64 { node.id.instance.high }
 
     /// What the peer calls itself, exactly. Anyone can take any name; print it as ``description`` does.
     public var name: String { node.name }

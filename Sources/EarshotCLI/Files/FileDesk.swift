@@ -103,7 +103,8 @@ actor FileDesk {
 
     private func objection(to summary: FileSummary, from peer: Peer) -> String? {
         if takesOnlyOne, hasAccepted { return "it takes only one transfer, and has one" }
-        guard let largest, summary.byteCount > largest else { return nil }
+        // Even empty entries take room.
+        guard let largest, summary.byteCount > largest || summary.entryCount > 1000 + largest / 512 else { return nil }
         context.output.warning(
             "declined", "Declined \(summary.label) from \(peer): that is over --max-size.", about: peer)
         return "it takes at most \(largest.inBytes)"

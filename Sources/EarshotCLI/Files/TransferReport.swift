@@ -125,7 +125,11 @@ extension FileSummary {
             return "\"\(start.escapedForDisplay)\(start == name ? "" : "…")\""
         }
         let more = itemCount > shown.count ? " and \(itemCount - shown.count) more" : ""
-        return "\(counted(fileCount, "file")), \(byteCount.inBytes): \(shown.joined(separator: ", "))\(more)"
+        // A few folders go without saying. Thousands would fill a disk unannounced.
+        let others =
+            fileCount >= 0 && entryCount > fileCount && entryCount - fileCount > 100
+            ? " and \(entryCount - fileCount) folders or links" : ""
+        return "\(counted(fileCount, "file"))\(others), \(byteCount.inBytes): \(shown.joined(separator: ", "))\(more)"
     }
 }
 

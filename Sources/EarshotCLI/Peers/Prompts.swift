@@ -25,7 +25,7 @@ actor Prompts {
     private let output: Output
     private var waiting: [Question] = []
     private var lastSerial = 0
-    private var lastWithdrawn: (id: PeerID, at: ContinuousClock.Instant)?
+    private var lastWithdrawn: (text: String?, at: ContinuousClock.Instant)?
     /// Unless a chat reads the terminal anyway, it is read only while a question is open.
     private var reader: Task<Void, Never>?
 
@@ -65,7 +65,10 @@ actor Prompts {
         let wasShown = style == .chat || waiting.first?.serial == question.serial
         waiting.removeAll { $0.serial == question.serial }
         if isYes == nil, wasShown {
-            lastWithdrawn = (peer.id, .now)
+            // Only the very same question again is safe to answer at once.
+            let isOneOfSeveral =
+                lastWithdrawn.map { $0.text != question.text && $0.at.duration(to: .now) < Self.mixUpTime } ?? false
+            lastWithdrawn = (isOneOfSeveral ? nil : question.text, .now)
             let hasExpired = question.deadline.map { $0 - .now < .milliseconds(200) } ?? false
             output.notice(
                 "\(style == .yesOrNo ? "\n" : "")The request from \(peer) \(hasExpired ? "has expired" : "is withdrawn")."
@@ -79,7 +82,10 @@ actor Prompts {
     func answer(_ isYes: Bool, for name: String?) {
         let open = style == .chat ? waiting[...] : waiting.prefix(1)
         let matching = open.filter { question in
-            name.map { PeerName(text: $0).matches(id: question.peer.id, name: question.peer.name) } ?? true
+            name.map {
+                $0 == "#\(question.serial)"
+                    || PeerName(text: $0).matches(id: question.peer.id, name: question.peer.name)
+            } ?? true
         }
         guard let question = matching.first else {
             return output.notice(waiting.isEmpty ? "Nobody is waiting." : "No such device is waiting.")
@@ -90,7 +96,10 @@ actor Prompts {
                 separator: ", ")
             return output.notice("Several are waiting: \(list). Add the ID of the one that you mean.")
         }
-        if isYes, name == nil, let last = lastWithdrawn.take(), last.id != question.peer.id,
+        guard matching.allSatisfy({ $0.text == question.text }) else {
+            return matching.forEach(show)
+        }
+        if isYes, name?.hasPrefix("#") != true, let last = lastWithdrawn.take(), last.text != question.text,
             last.at.duration(to: .now) < Self.mixUpTime
         {
             output.notice("The request has just changed, so please answer again.")
@@ -102,8 +111,10 @@ actor Prompts {
 
     private func show(_ question: Question) {
         guard style == .chat else { return output.notice("\(question.text) Accept? [y/n] ", terminator: "") }
-        let which =
-            waiting.count > 1 ? " \(Labels(node: node, company: waiting.map(\.peer)).id(of: question.peer))" : ""
+        let asksTwice = waiting.count { $0.peer.id == question.peer.id } > 1
+        let id =
+            asksTwice ? "#\(question.serial)" : Labels(node: node, company: waiting.map(\.peer)).id(of: question.peer)
+        let which = waiting.count > 1 ? " \(id)" : ""
         let time =
             question.deadline.map { " within \(Duration.seconds((($0 - .now) / .seconds(1)).rounded()).inSeconds)" }
             ?? ""

@@ -51,6 +51,7 @@ package struct FileStatus: Equatable, Sendable {
     package let permissions: UInt16
     package let size: Int64
     package let inode: UInt64
+    package let isOurs: Bool
     package let modified: Time
     /// Unlike `modified`, no program can set it back.
     package let changed: Time
@@ -64,6 +65,7 @@ package struct FileStatus: Equatable, Sendable {
         }
         permissions = UInt16(status.st_mode & 0o777)
         size = Int64(status.st_size)
+        isOurs = status.st_uid == geteuid()
         inode = UInt64(status.st_ino)
         modified = Time(seconds: Int64(status.st_mtim.tv_sec), nanoseconds: UInt32(clamping: status.st_mtim.tv_nsec))
         changed = Time(seconds: Int64(status.st_ctim.tv_sec), nanoseconds: UInt32(clamping: status.st_ctim.tv_nsec))
@@ -130,6 +132,7 @@ package class OpenFile {
 
     /// False if another holder has it. The lock ends with this value, or with the process.
     package func tryLock() -> Bool { flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK }
+    package func unlock() { flock(descriptor, LOCK_UN) }
 }
 
 /// Differs after each start of the system. While it is the same, what was written is there, synced or not.

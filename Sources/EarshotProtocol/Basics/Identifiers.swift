@@ -3,7 +3,7 @@ package typealias Instant = Duration
 
 /// 128 random bits: the ID of an instance, a session or a link.
 package struct RandomID: Hashable, Comparable, Sendable {
-    var high: UInt64
+    package var high: UInt64
     var low: UInt64
 
     /// Stands for "none" on the wire.

@@ -110,6 +110,9 @@ extension Limits {
     /// How many one side has open on a link before opening another waits.
     static let streams = 128
     static let requests = 64
+    static let transfers = 8
+    /// Each holds a window, a batch and some descriptors. It leaves room for those that are just ending.
+    static let transfersHeld = 24
     /// How many a peer may make us hold: those, and the requests that handlers make in turn.
     static let streamsHeld = 512
     /// Streams or offers that a session's app has not taken yet.
@@ -130,6 +133,8 @@ extension Limits {
     static let linkTarget = 4095
     /// Each level holds a descriptor open.
     package static let folderDepth = 200
+    /// The receiver keeps the top-level names in memory.
+    package static let items = 100_000
     package static let entries = 10_000_000
     /// Sums of such sizes cannot overflow.
     package static let transferBytes: Int64 = 1 << 60

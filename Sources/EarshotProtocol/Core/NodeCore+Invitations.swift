@@ -83,7 +83,7 @@ extension NodeCore {
         }
         let addressed = sessions.values.filter { $0.isOpen && isAddressed($0, by: invite, from: greeting) }
         let fitting = addressed.filter { $0.groupKey == request.provenKey }
-        guard let session = fitting.first(where: { isInviting(peer.id.key, into: $0) }) ?? fitting.first else {
+        guard let session = fitting.first(where: { isInviting(peer.id, into: $0) }) ?? fitting.first else {
             if invite.introducedTo == nil, handledServices.contains(greeting.service) {
                 return ask(.invitation, about: request, for: nil, on: connection)
             }
@@ -92,7 +92,7 @@ extension NodeCore {
         }
         if session.barred.contains(peer.id.key) { return refuse(connection, .removed) }
         if let reason = obstacle(toAdmitting: peer.id, into: session) { return refuse(connection, reason) }
-        if session.member(peer.id) != nil || isInviting(peer.id.key, into: session)
+        if session.member(peer.id) != nil || isInviting(peer.id, into: session)
             || isPaired(peer.id.key, for: session)
         {
             return accept(request, into: session, on: connection)
@@ -103,7 +103,7 @@ extension NodeCore {
     private func isAddressed(_ session: Session, by invite: Frame.Invite, from greeting: Greeting) -> Bool {
         guard session.settings.purpose == invite.purpose else { return false }
         if let named = invite.introducedTo { return session.id == named && session.settings.isMesh }
-        if session.settings.policy == .invited, !isInviting(greeting.peer.id.key, into: session) { return false }
+        if session.settings.policy == .invited, !isInviting(greeting.peer.id, into: session) { return false }
         return greeting.service == session.settings.service || greeting.service == session.nearby?.service
     }
 
@@ -145,8 +145,9 @@ extension NodeCore {
 
     func isPaired(_ key: KeyID, for session: Session) -> Bool { session.settings.admitsPaired && isTrusted(key) }
 
-    private func isInviting(_ key: KeyID, into session: Session) -> Bool {
-        attempts.values.contains { $0.offer?.session === session && $0.key == key }
+    /// Inviting one process is no consent to another with the same key, once we know which one we mean.
+    private func isInviting(_ node: NodeID, into session: Session) -> Bool {
+        attempts.values.contains { $0.offer?.session === session && $0.key == node.key && $0.peer?.id ?? node == node }
     }
 
     /// Why the session has no room, if it has none. A peer that it holds already takes no more.

@@ -63,10 +63,10 @@ extension NodeCore {
         return expel(key, from: session, .removed, text: text)
     }
 
-    /// Ends a member's link for what it has sent. Another run of that device may join again.
-    package func reject(_ member: NodeID, from id: SessionID, text: String) {
+    /// Ends one member's link. Another run of that device may join again.
+    package func endLink(with member: NodeID, in id: SessionID, _ reason: Reason, text: String) {
         guard let link = sessions[id]?.member(member) else { return }
-        forget(sayGoodbye(to: [link], .protocolViolation, text: text))
+        forget(sayGoodbye(to: [link], reason, text: text))
     }
 
     /// Ends every way in that a device has, the half-finished ones too.

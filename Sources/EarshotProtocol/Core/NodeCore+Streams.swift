@@ -30,6 +30,7 @@ final class Stream {
     }
 
     var handle: StreamHandle { opening.handle }
+    var member: Link { link.parent ?? link }
 }
 
 // Streams, which also carry requests and transfers. Their frames are sequenced, so they survive as messages do.
@@ -53,7 +54,9 @@ extension NodeCore {
         // The chooser's numbers are even.
         let number = link.lastStreamHere * 2 + (isChooser(with: peer.id) ? 0 : 1)
         post(.open(stream: number, kind: kind.rawValue, name: name, header: header), on: link)
-        return add(kind, named: name, header: [], number: number, on: link, isOurs: true).handle
+        let stream = add(kind, named: name, header: [], number: number, on: link, isOurs: true)
+        openWindow(of: stream)
+        return stream.handle
     }
 
     /// Says whether the app takes streams of a kind. For requests, `names` are their kinds.
@@ -69,7 +72,16 @@ extension NodeCore {
 
     package func nextStream(_ kind: StreamKind, in id: SessionID) -> IncomingStream? {
         guard let session = sessions[id], session.arrivals[kind]?.isEmpty == false else { return nil }
-        return session.arrivals[kind]?.removeFirst().opening
+        guard let stream = session.arrivals[kind]?.removeFirst() else { return nil }
+        openWindow(of: stream)
+        return stream.opening
+    }
+
+    /// Only once the app has the stream, so that one which nobody takes costs little. Both apps may write before they
+    /// read; the other kinds always read at once, and save the frame.
+    private func openWindow(of stream: Stream) {
+        guard stream.kind == .bytes, stream.failure == nil else { return }
+        post(.credit(stream: stream.number, limit: stream.flow.openWindow(), hasReadEnd: false), on: stream.link)
     }
 
     // MARK: Using
@@ -130,7 +142,7 @@ extension NodeCore {
     /// Lets go of a stream. What was written, and its end if it has one, still arrive.
     package func closeStream(_ handle: StreamHandle, _ reason: Reason, text: String = "") {
         guard let stream = streams.removeValue(forKey: handle) else { return }
-        if !stream.isOurs { stream.link.heldFromPeer -= 1 }
+        if !stream.isOurs { stream.member.heldFromPeer[stream.kind, default: 0] -= 1 }
         guard stream.failure == nil else { return signal(.stream(handle)) }
         post(.close(stream: stream.number, reason, text: text), on: stream.link)
         cutOff(stream, Failure(.streamClosed))
@@ -180,17 +192,23 @@ extension NodeCore {
         guard number > link.lastStreamThere, number.isMultiple(of: 2) != isChooser(with: link.peer.id) else {
             throw Violation("a stream has a number out of turn")
         }
+        guard kind == nil || (kind == .files) == (link.parent != nil) else {
+            throw Violation("a stream is on the wrong link")
+        }
         link.lastStreamThere = number
         let session = link.session
         guard let kind, let waiting = session.arrivals[kind]?.count,
             kind != .request || session.requestKinds.contains(name)
         else { return post(.close(stream: number, .notListening, text: ""), on: link) }
         // A handler that ignores cancellation still holds its stream, so opening and closing cannot pile them up.
-        guard kind == .request || waiting < Limits.waitingStreams, link.heldFromPeer < Limits.streamsHeld else {
+        guard kind == .request || waiting < Limits.waitingStreams,
+            (link.parent ?? link).heldFromPeer[kind, default: 0]
+                < (kind == .files ? Limits.transfersHeld : Limits.streamsHeld)
+        else {
             return post(.close(stream: number, .busy, text: ""), on: link)
         }
-        link.heldFromPeer += 1
         let stream = add(kind, named: name, header: header, number: number, on: link, isOurs: false)
+        stream.member.heldFromPeer[kind, default: 0] += 1
         session.arrivals[kind]?.append(stream)
         signal(kind == .request ? .requests : .arrivals(session.id))
     }

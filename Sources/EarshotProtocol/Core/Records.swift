@@ -182,7 +182,7 @@ final class Link {
     var lastStreamThere: UInt64 = 0
     var openedHere: [StreamKind: Int] = [:]
     /// Streams that the peer opened and our app has not let go of.
-    var heldFromPeer = 0
+    var heldFromPeer: [StreamKind: Int] = [:]
     var blockedStreams: [StreamHandle] = []
     var isOpeningBlocked = false
 

@@ -3,7 +3,14 @@ package enum StreamKind: UInt8, Sendable {
     case request = 1
     case files = 2
 
-    var places: Int { self == .request ? Limits.requests : Limits.streams }
+    var places: Int {
+        switch self {
+        case .bytes: Limits.streams
+        case .request: Limits.requests
+        case .files: Limits.transfers
+        }
+    }
+
     var window: Int { self == .files ? Limits.fileWindow : Limits.window }
 }
 
@@ -52,11 +59,15 @@ struct StreamFlow {
         return chunk.isEmpty ? nil : chunk
     }
 
-    /// The full window opens only once the app has been reading, so a stream that nobody takes costs little.
+    /// Nil until enough has been read to be worth a frame.
     mutating func newCredit() -> UInt64? {
         guard !hasPeerFinished, read >= Limits.firstStreamWindow / 2, receiveLimit - read <= window * 3 / 4 else {
             return nil
         }
+        return openWindow()
+    }
+
+    mutating func openWindow() -> UInt64 {
         receiveLimit = read + window
         return receiveLimit
     }

@@ -17,6 +17,12 @@ package struct FileName: Hashable, Sendable {
 
     package var text: String { String(decoding: bytes, as: UTF8.self) }
 
+    /// A form that FAT and Windows shares take too.
+    package var portable: FileName {
+        FileName(bytes.map { (0x20..<0x7F).contains($0) && !#""*:<>?\|"#.utf8.contains($0) ? $0 : UInt8(ascii: "_") })
+            ?? self
+    }
+
     /// As in `report (2).pdf` and `logs (2).tar.gz`, shortened if it must be.
     package func numbered(_ number: Int, isFolder: Bool) -> FileName {
         var split = bytes.count

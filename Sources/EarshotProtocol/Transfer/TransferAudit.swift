@@ -4,6 +4,7 @@ package struct TransferAudit {
     private let resumeAt: Int64
     private var items = 0
     private var files = 0
+    private var isAfterEmptyFile = false
     /// How many folders are open.
     package private(set) var depth = 0
     /// Files, folders and links so far.
@@ -26,11 +27,12 @@ package struct TransferAudit {
 
     package mutating func check(_ record: TransferRecord) throws(Violation) {
         guard !hasEnded else { throw Violation("a record after the end") }
+        let followsEmptyFile = exchange(&isAfterEmptyFile, with: false)
         switch (record, remaining > 0) {
         case (.data(let bytes), true):
             guard bytes.count <= remaining else { throw Violation("a file is longer than announced") }
             advance(by: Int64(bytes.count))
-        case (.abandon, true):
+        case (.abandon, let isInFile) where isInFile || followsEmptyFile:
             advance(by: remaining)
         case (.folder(let name, _), false):
             try count(name)
@@ -45,6 +47,7 @@ package struct TransferAudit {
                 throw Violation("it sends more than it offered")
             }
             remaining = size
+            isAfterEmptyFile = size == 0
             advance(by: Self.bytesKept(of: size, startingAt: position, resumeAt: resumeAt))
         case (.link(let name, _, let target), false):
             try count(name)

@@ -32,7 +32,7 @@ package struct TransferOffer: Equatable, Sendable {
         byteCount = try reader.byteCount()
         names = []
         for _ in 0..<min(itemCount, Limits.namesOffered) { names.append(try reader.fileName()) }
-        guard itemCount > 0, max(itemCount, fileCount) <= entryCount else {
+        guard (1...Limits.items).contains(itemCount), max(itemCount, fileCount) <= entryCount else {
             throw Violation("an offer does not add up")
         }
     }

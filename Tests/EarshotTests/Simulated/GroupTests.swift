@@ -121,6 +121,29 @@ import Testing
         }
     }
 
+    @Test func joinNearbyInvitesNobodyIntoASessionForTheInvitedOnly() async throws {
+        try await withSimulation { simulation in
+            let (closed, other) = (try await Device("Closed", admitting: .invited), try await Device("Other"))
+            for device in [closed, other] { try await device.session.joinNearby() }
+            try await simulation.pass(.seconds(60))
+            #expect(try await closed.history().isEmpty)
+        }
+    }
+
+    @Test func anIntroductionDoesNotUndoADecline() async throws {
+        try await withSimulation { simulation in
+            let host = try await Device("Host", admitting: .asking { $0.peer.name == "Friend" })
+            let (friend, machine) = (try await Device("Friend"), simulation.makeHost())
+            try await friend.invite(host)
+            let pest = try await machine.run { try await Device("Pest", home: .standard) }
+            await expectError(.declined) { try await pest.invite(host) }
+            let restarted = try await machine.run { try await Device("Pest", home: .standard) }
+            try await restarted.invite(friend)
+            try await simulation.pass(.seconds(60))
+            #expect(host.memberNames == ["Friend"])
+        }
+    }
+
     @Test func joinNearbyAsksBeforeItInvites() async throws {
         try await withSimulation { simulation in
             let (asker, other) = (try await Device("Asker", admitting: .asking), try await Device("Other"))

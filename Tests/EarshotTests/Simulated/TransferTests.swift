@@ -237,7 +237,9 @@ extension Result {
             try bench.write(Self.large, to: "large")
             try bench.write([1], to: "vanishing")
             try bench.write([2], to: "small")
-            let (sent, received) = try await bench.transfer(["large", "vanishing", "small"]) {
+            try bench.write([], to: "filled")
+            let (sent, received) = try await bench.transfer(["large", "vanishing", "filled", "small"]) {
+                try? bench.write([1], to: "filled")
                 try? bench.write(pattern(Self.large.count, from: 9), to: "large")
                 unlink("\(bench.source)/vanishing")
             }
@@ -245,7 +247,9 @@ extension Result {
                 try sent.get().skipped.map(\.reason) == [
                     "it changed while it was being sent", "no such file or directory",
                 ])
-            #expect(try received.get().skipped.map(\.path) == ["large", "vanishing"] && bench.listing == ["small"])
+            #expect(
+                try received.get().skipped.map(\.path) == ["large", "vanishing", "filled"] && bench.listing == ["small"]
+            )
             #expect(try [sent, received].map { try $0.get().byteCount } == [1, 1])
         }
     }
@@ -302,6 +306,24 @@ extension Result {
             await #expect(throws: CancellationError.self) { try await cancelled.value }
             let error = await expectError(.disconnected) { _ = try await other.value }
             #expect(error?.message.hasSuffix("cancelled.") == true && !bench.listing.contains("large"))
+        }
+    }
+
+    @Test func cancellingAndSendingAgainInOneSessionGoesOn() async throws {
+        try await Bench.run { bench in
+            try bench.write(Self.large, to: "large")
+            let (sender, receiver) = try await linkedPair()
+            let offers = receiver.session.fileOffers()
+            bench.simulation.task {
+                for await offer in offers { bench.simulation.task { try await offer.accept(into: bench.destination) } }
+            }
+            let selection = try await sender.node.selectFiles(["\(bench.source)/large"])
+            let first = bench.simulation.task { try await sender.session.sendFiles(selection, to: receiver.peer) }
+            try await bench.simulation.pass(.milliseconds(400))
+            first.cancel()
+            _ = await first.result
+            #expect(try await sender.session.sendFiles(selection, to: receiver.peer).resumedBytes > 0)
+            #expect(bench.listing == ["large"] && bench.arrived("large", equalTo: Self.large))
         }
     }
 

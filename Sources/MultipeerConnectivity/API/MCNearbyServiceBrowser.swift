@@ -1,0 +1,94 @@
+internal import Earshot
+
+/// Its methods are called on the main queue.
+public protocol MCNearbyServiceBrowserDelegate: NSObjectProtocol {
+    func browser(
+        _ browser: MCNearbyServiceBrowser, foundPeer peerID: MCPeerID, withDiscoveryInfo info: [String: String]?)
+    func browser(_ browser: MCNearbyServiceBrowser, lostPeer peerID: MCPeerID)
+    /// Optional. Without it, the error goes to standard error.
+    func browser(_ browser: MCNearbyServiceBrowser, didNotStartBrowsingForPeers error: any Error)
+}
+
+extension MCNearbyServiceBrowserDelegate {
+    public func browser(_ browser: MCNearbyServiceBrowser, didNotStartBrowsingForPeers error: any Error) {
+        warnOnce("Browsing did not start: \(error.localizedDescription)")
+    }
+}
+
+/// Finds peers, and invites them. Releasing it stops it.
+open class MCNearbyServiceBrowser: NSObject {
+    private static let defaultTimeout: TimeInterval = 30
+
+    private let peer: MCPeerID
+    private let type: String
+    private let hub: PeerHub
+    private let activity = Activity()
+    private let weakDelegate = Locked(Weak<AnyObject>())
+    /// It outlasts a stop, since many apps stop browsing and then invite.
+    private let found = Locked<[PeerLabel: NearbyPeer]>([:])
+
+    /// Like Apple's, it ends the process if the service type is not valid.
+    public init(peer myPeerID: MCPeerID, serviceType: String) {
+        requireValid(serviceType: serviceType)
+        peer = myPeerID
+        type = serviceType
+        hub = PeerHub.hub(for: myPeerID.label)
+    }
+
+    deinit { activity.stop() }
+
+    open var delegate: (any MCNearbyServiceBrowserDelegate)? {
+        get { weakDelegate.withLock(\.value) as? any MCNearbyServiceBrowserDelegate }
+        set { weakDelegate.withLock { $0.value = newValue } }
+    }
+
+    open var myPeerID: MCPeerID { peer }
+    open var serviceType: String { type }
+
+    open func startBrowsingForPeers() {
+        let owner = Weak(self)
+        do {
+            try activity.start {
+                let browser = try hub.node.get().browse(service: type)
+                let task = Task { @MainActor in
+                    var reported: [PeerLabel: NearbyPeer] = [:]
+                    for await nearby in browser.peers { owner.value?.report(nearby, after: &reported) }
+                }
+                return {
+                    task.cancel()
+                    browser.stop()
+                }
+            }
+        } catch {
+            DispatchQueue.main.async {
+                owner.value.map { $0.delegate?.browser($0, didNotStartBrowsingForPeers: MCError.translating(error)) }
+            }
+        }
+    }
+
+    open func stopBrowsingForPeers() { activity.stop() }
+
+    /// The session's delegate hears how it ends. A timeout that is not above zero means 30 seconds.
+    open func invitePeer(_ peerID: MCPeerID, to session: MCSession, withContext context: Data?, timeout: TimeInterval) {
+        let seconds = timeout > 0 ? min(timeout, 1e8) : Self.defaultTimeout
+        session.driver.invite(
+            peerID.label, at: found.withLock { $0[peerID.label] }, context: context, timeout: .seconds(seconds))
+    }
+
+    /// A peer that has restarted with its archived ID is lost and found again, so that the app invites it again.
+    private func report(_ nearby: [NearbyPeer], after reported: inout [PeerLabel: NearbyPeer]) {
+        let others = nearby.filter { PeerLabel($0.peer) != peer.label }
+        let current = Dictionary(others.map { (PeerLabel($0.peer), $0) }) { _, newer in newer }
+        let before = exchange(&reported, with: current)
+        found.withLock { $0 = current }
+        for (label, old) in before where current[label]?.peer != old.peer && !Task.isCancelled {
+            delegate?.browser(self, lostPeer: MCPeerID(label))
+        }
+        for new in others where current[PeerLabel(new.peer)] == new && !Task.isCancelled {
+            let old = before[PeerLabel(new.peer)]
+            guard old?.peer != new.peer || old?.info != new.info else { continue }
+            delegate?.browser(
+                self, foundPeer: MCPeerID(PeerLabel(new.peer)), withDiscoveryInfo: new.info.isEmpty ? nil : new.info)
+        }
+    }
+}

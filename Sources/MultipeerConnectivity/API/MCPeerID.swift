@@ -1,0 +1,71 @@
+internal import Earshot
+
+/// A random number and a name. It holds no secret and proves nothing: any peer can claim any.
+open class MCPeerID: NSObject, NSCopying, NSSecureCoding {
+    let label: PeerLabel
+
+    open class var supportsSecureCoding: Bool { true }
+    open var displayName: String { label.name }
+
+    /// Makes a new identity each time. Like Apple's, it ends the process unless the name has 1 to 63 bytes.
+    public init(displayName myDisplayName: String) {
+        guard PeerLabel.isValid(name: myDisplayName) else {
+            fatalError("Invalid displayName passed to MCPeerID: it must have 1 to 63 bytes of UTF-8.")
+        }
+        label = PeerLabel(number: .random(in: 1...UInt64.max), name: myDisplayName)
+    }
+
+    init(_ label: PeerLabel) { self.label = label }
+
+    public required init?(coder: NSCoder) {
+        guard let text = coder.decodeObject(of: NSString.self, forKey: Self.archiveKey) as String?,
+            let label = PeerLabel(archived: text)
+        else { return nil }
+        self.label = label
+    }
+
+    private static let archiveKey = "peer"
+
+    open func encode(with coder: NSCoder) {
+        coder.encode(NSString(string: label.archived), forKey: Self.archiveKey)
+        DefaultsKeeper.peerWasArchived()
+    }
+
+    open func copy(with zone: NSZone? = nil) -> Any { self }
+
+    open override func isEqual(_ object: Any?) -> Bool { (object as? MCPeerID)?.label == label }
+
+    /// The same in every process, since apps compare the hashes of two peers to choose who invites.
+    open override var hash: Int { Int(truncatingIfNeeded: label.number) & .max }
+
+    open override var description: String {
+        "<MCPeerID: \(String(label.number, radix: 16)) DisplayName = \(label.name.escapedForDisplay)>"
+    }
+}
+
+/// An `MCPeerID` as a value that may cross threads.
+struct PeerLabel: Hashable, Sendable {
+    private static let format = "1"
+
+    let number: UInt64
+    let name: String
+
+    static func isValid(name: String) -> Bool {
+        !name.isEmpty && name.truncatedToDisplayName.utf8.count == name.utf8.count
+    }
+
+    var archived: String { "\(Self.format):\(String(number, radix: 16)):\(name)" }
+}
+
+extension PeerLabel {
+    init(_ peer: Peer) { self.init(number: peer.label, name: peer.name) }
+
+    init?(archived text: String) {
+        let parts = text.utf8.split(separator: UInt8(ascii: ":"), maxSplits: 2, omittingEmptySubsequences: false)
+            .map { String(decoding: $0, as: UTF8.self) }
+        guard parts.count == 3, parts[0] == Self.format, let number = UInt64(parts[1], radix: 16),
+            Self.isValid(name: parts[2])
+        else { return nil }
+        self.init(number: number, name: parts[2])
+    }
+}

@@ -1,0 +1,94 @@
+/// Its methods are called in order, on a serial queue of the session's own.
+public protocol MCSessionDelegate: NSObjectProtocol {
+    func session(_ session: MCSession, peer peerID: MCPeerID, didChange state: MCSessionState)
+    func session(_ session: MCSession, didReceive data: Data, fromPeer peerID: MCPeerID)
+    func session(
+        _ session: MCSession, didReceive stream: InputStream, withName streamName: String, fromPeer peerID: MCPeerID)
+    func session(
+        _ session: MCSession, didStartReceivingResourceWithName resourceName: String, fromPeer peerID: MCPeerID,
+        with progress: Progress)
+    func session(
+        _ session: MCSession, didFinishReceivingResourceWithName resourceName: String, fromPeer peerID: MCPeerID,
+        at localURL: URL?, withError error: (any Error)?)
+
+    /// Optional. The array holds one `Data`: the SHA-256 of the public key that the peer has proved.
+    func session(
+        _ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID,
+        certificateHandler: @escaping (Bool) -> Void)
+
+    // Objective-C would call these spellings too. Here each needs a requirement, or it would be passed over in silence.
+    func session(
+        _ session: MCSession, didReceiveCertificate certificate: [Any], fromPeer peerID: MCPeerID,
+        certificateHandler: @escaping (Bool) -> Void)
+    func session(
+        _ session: MCSession, didReceiveCertificate certificate: [AnyObject]?, fromPeer peerID: MCPeerID,
+        certificateHandler: @escaping (Bool) -> Void)
+    func session(
+        _ session: MCSession, didReceiveCertificate certificate: [AnyObject], fromPeer peerID: MCPeerID,
+        certificateHandler: @escaping (Bool) -> Void)
+    func session(_ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID) async
+        -> Bool
+}
+
+// Each default hands on to the next spelling, so whichever one the app has is reached.
+extension MCSessionDelegate {
+    public func session(
+        _ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID,
+        certificateHandler: @escaping (Bool) -> Void
+    ) {
+        let next: (MCSession, [Any], MCPeerID, @escaping (Bool) -> Void) -> Void = self.session(
+            _:didReceiveCertificate:fromPeer:certificateHandler:)
+        next(session, certificate ?? [], peerID, certificateHandler)
+    }
+
+    public func session(
+        _ session: MCSession, didReceiveCertificate certificate: [Any], fromPeer peerID: MCPeerID,
+        certificateHandler: @escaping (Bool) -> Void
+    ) {
+        let objects: [AnyObject]? = certificate.map { $0 as AnyObject }
+        self.session(session, didReceiveCertificate: objects, fromPeer: peerID, certificateHandler: certificateHandler)
+    }
+
+    public func session(
+        _ session: MCSession, didReceiveCertificate certificate: [AnyObject]?, fromPeer peerID: MCPeerID,
+        certificateHandler: @escaping (Bool) -> Void
+    ) {
+        let objects: [AnyObject] = certificate ?? []
+        self.session(session, didReceiveCertificate: objects, fromPeer: peerID, certificateHandler: certificateHandler)
+    }
+
+    public func session(
+        _ session: MCSession, didReceiveCertificate certificate: [AnyObject], fromPeer peerID: MCPeerID,
+        certificateHandler: @escaping (Bool) -> Void
+    ) {
+        let call = Unchecked(
+            (
+                self as any MCSessionDelegate, session, certificate.map { $0 as? Data ?? $0 as Any }, peerID,
+                certificateHandler
+            ))
+        Task {
+            let (delegate, session, certificate, peerID, handler) = call.value
+            handler(await delegate.session(session, didReceiveCertificate: certificate, fromPeer: peerID))
+        }
+    }
+
+    /// With no callback, everyone is accepted, as on Apple's systems. But the app may have one that cannot be seen.
+    public func session(_ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID)
+        async -> Bool
+    {
+        let advice =
+            "Declare session(_:didReceiveCertificate:fromPeer:certificateHandler:) in the class that conforms to MCSessionDelegate."
+        guard session.securityIdentity == nil, !session.requiresCertificateCallback else {
+            warnOnce(
+                "A peer was refused, since this session wants certificates checked and no callback of \(Self.self) was found. \(advice)"
+            )
+            return false
+        }
+        if _getSuperclass(type(of: self)) is any MCSessionDelegate.Type {
+            warnOnce(
+                "\(type(of: self)) inherits its conformance, so a certificate callback that only it has is never called, and every peer is accepted. \(advice)"
+            )
+        }
+        return true
+    }
+}

@@ -1,0 +1,87 @@
+internal import Earshot
+
+/// The one node of a local `MCPeerID`, shared by its sessions, advertisers and browsers for as long as any is left.
+final class PeerHub: Sendable {
+    /// Invitations of custom discovery come under the node's own service type.
+    private static let directService = "earshot-direct"
+    private static let hubs = Locked<[PeerLabel: Weak<PeerHub>]>([:])
+
+    let label: PeerLabel
+    let node: Result<Node, any Error>
+    private let advertisers = Locked<[String: UUID]>([:])
+    private let directInvitations = Locked<Invitations?>(nil)
+
+    static var nodes: [Node] { hubs.withLock { Array($0.values) }.compactMap { try? $0.value?.node.get() } }
+
+    static func hub(for label: PeerLabel) -> PeerHub {
+        AppLifecycle.begin()
+        DefaultsKeeper.saveIfNeeded()
+        return hubs.withLock { hubs in
+            if let hub = hubs[label]?.value { return hub }
+            let hub = PeerHub(label: label)
+            hubs = hubs.filter { $0.value.value != nil }
+            hubs[label] = Weak(hub)
+            return hub
+        }
+    }
+
+    /// Apple's initializers are not async, so this waits the few milliseconds. The start runs on a queue of its own,
+    /// and so cannot be stuck behind callers that have blocked Swift's pool.
+    private init(label: PeerLabel) {
+        self.label = label
+        var options = Node.Options(home: Self.home)
+        options.label = label.number
+        let (result, done) = (
+            Locked<Result<Node, any Error>>(.failure(CancellationError())), DispatchSemaphore(value: 0)
+        )
+        Task.detached(executorPreference: QueueExecutor(DispatchQueue(label: "earshot.multipeer.start"))) { [options] in
+            do {
+                let node = try await Node.start(service: Self.directService, name: label.name, options: options)
+                result.withLock { $0 = .success(node) }
+            } catch {
+                result.withLock { $0 = .failure(error) }
+            }
+            done.signal()
+        }
+        done.wait()
+        node = result.withLock(\.self)
+    }
+
+    deinit {
+        guard let node = try? node.get() else { return }
+        Task.detached { await node.shutdown() }
+    }
+
+    /// One key for each program and user, so that it can be pinned. Where nothing can be stored, it lasts one run.
+    private static var home: Home {
+        let folder = "\(Home.userFolder)/multipeer/\(ProcessInfo.processInfo.processName)"
+        try? FileManager.default.createDirectory(
+            atPath: folder, withIntermediateDirectories: true, attributes: [.posixPermissions: 0o700])
+        guard
+            FileManager.default.isWritableFile(atPath: folder)
+                || FileManager.default.fileExists(atPath: "\(folder)/identity")
+        else {
+            warnOnce(
+                "\(folder.escapedForDisplay) cannot be written, so this peer's certificate changes at each launch.")
+            return .ephemeral
+        }
+        return .folder(folder)
+    }
+
+    /// Gives what withdraws it. An advertiser that has been replaced does not take its successor down with it.
+    func advertise(service: String, info: [String: String]) throws -> () -> Void {
+        let (node, token) = (try node.get(), UUID())
+        try advertisers.withLock { advertisers in
+            try node.advertise(service: service, info: info)
+            advertisers[service.lowercased()] = token
+        }
+        return { [advertisers] in
+            advertisers.withLock { if $0[service.lowercased()] == token { node.stopAdvertising(service: service) } }
+        }
+    }
+
+    /// From now on such invitations wait, unanswered, for this side's own `connectPeer`.
+    func expectDirectInvitations() throws {
+        try directInvitations.withLock { $0 = try $0 ?? node.get().invitations() }
+    }
+}

@@ -1,0 +1,196 @@
+internal import Earshot
+
+/// The working part of an `MCSession`. It outlives the session for as long as leaving takes.
+///
+/// Each connection since the last `disconnect()` belongs to one Earshot session, the run. What the delegate is told, and
+/// with it `members`, changes only on `queue`.
+final class SessionDriver: Sendable {
+    struct State {
+        var owner = Weak<MCSession>()
+        var run: Session?
+        var members: [Member] = []
+        /// Peers that the delegate has heard are `connecting`, and what it says of their certificates.
+        var arriving: [Peer: Task<Bool, Never>] = [:]
+        /// Counts arrivals, to tell whether the delegate has heard of a peer since some moment.
+        var lastNews: [PeerLabel: Int] = [:]
+        var directAttempts: [PeerLabel: Task<Void, Never>] = [:]
+        var leaving: Task<Void, Never>?
+        /// For the picker, which must follow the session without being its delegate.
+        var observer: (@Sendable (PeerLabel, MCSessionState) -> Void)?
+    }
+
+    /// With the five seconds of silence before it, a peer that is gone is reported within 15.
+    private static let gracePeriod = Duration.seconds(9)
+    private static let drainTime = Duration.seconds(5)
+    private static let memberLimit = 256
+    /// Lets streams and resources have a turn on the queue under a flood of messages.
+    private static let eventsInOneTurn = 64
+    private static let departures = DispatchGroup()
+
+    let hub: PeerHub
+    let queue = DispatchQueue(label: "earshot.multipeer.session")
+    let state = Locked(State())
+    private let executor: QueueExecutor
+
+    init(hub: PeerHub) {
+        self.hub = hub
+        executor = QueueExecutor(queue)
+    }
+
+    func attach(_ session: MCSession) { state.withLock { $0.owner = Weak(session) } }
+
+    var members: [Member] { state.withLock(\.members) }
+
+    func member(_ label: PeerLabel) throws -> Member {
+        guard let member = members.first(where: { $0.label == label }) else {
+            throw MCError(.notConnected, "Peer \(label.name.escapedForDisplay) is not connected.")
+        }
+        return member
+    }
+
+    @discardableResult
+    func onQueue<Value: Sendable>(_ work: @escaping @Sendable () async -> Value) -> Task<Value, Never> {
+        Task.detached(executorPreference: executor) { await work() }
+    }
+
+    /// Call it on the queue. Says whether there is a delegate.
+    @discardableResult
+    func tell(_ body: (any MCSessionDelegate, MCSession) -> Void) -> Bool {
+        guard let session = state.withLock(\.owner).value, let delegate = session.delegate else { return false }
+        body(delegate, session)
+        return true
+    }
+
+    func tell(_ label: PeerLabel, is newState: MCSessionState) {
+        state.withLock(\.observer)?(label, newState)
+        tell { $0.session($1, peer: MCPeerID(label), didChange: newState) }
+    }
+
+    // MARK: The run
+
+    func isCurrent(_ run: Session) -> Bool { state.withLock { $0.run === run } }
+
+    /// The run, which is begun if there is none.
+    func run() throws -> Session {
+        try state.withLock { state in
+            if let run = state.run { return run }
+            let itself = Locked(Weak<Session>())
+            let options = Session.Options(
+                memberLimit: Self.memberLimit, gracePeriod: Self.gracePeriod, drainTime: Self.drainTime
+            ) { [weak self] peer in
+                guard let self, let run = itself.withLock(\.value) else { return false }
+                return await check(peer, for: run)
+            }
+            let run = try hub.node.get().openSession(admitting: .invited, options: options)
+            itself.withLock { $0.value = run }
+            state.run = run
+            follow(run)
+            return run
+        }
+    }
+
+    func disconnect() {
+        let (run, members, arriving, attempts) = state.withLock { state in
+            state.lastNews = [:]
+            return (
+                state.run.take(), exchange(&state.members, with: []), exchange(&state.arriving, with: [:]),
+                exchange(&state.directAttempts, with: [:])
+            )
+        }
+        guard let run else { return }
+        for task in attempts.values { task.cancel() }
+        for task in arriving.values { task.cancel() }
+        queue.async {
+            for label in members.map(\.label) + arriving.keys.map(PeerLabel.init) {
+                self.tell(label, is: .notConnected)
+            }
+        }
+        Self.departures.enter()
+        let leaving = Task.detached { [hub] in
+            let deadline = ContinuousClock.now + Self.drainTime
+            for member in members { await member.drain(until: deadline) }
+            try? await run.leave()
+            withExtendedLifetime(hub) { Self.departures.leave() }
+        }
+        state.withLock { $0.leaving = leaving }
+    }
+
+    /// Before the process stops or ends, gives goodbyes that are on their way a moment.
+    static func waitForDepartures() { _ = departures.wait(timeout: .now() + 2) }
+
+    private func follow(_ run: Session) {
+        let (streams, offers) = (run.incomingStreams(), run.fileOffers())
+        onQueue { [self] in
+            var (events, count) = (run.events.makeAsyncIterator(), 0)
+            // Once the run is over nothing more is taken, so nothing is confirmed that the delegate did not get.
+            while isCurrent(run), let event = try? await events.next() {
+                handle(event, of: run)
+                count += 1
+                if count.isMultiple(of: Self.eventsInOneTurn) { await Task.yield() }
+            }
+        }
+        onQueue { [self] in
+            for await datagram in run.datagrams {
+                if await isAnnounced(datagram.sender, in: run) { deliver(datagram) }
+                await Task.yield()
+            }
+        }
+        onQueue { [self] in
+            for await stream in streams where await isAnnounced(stream.peer, in: run) { receive(stream) }
+        }
+        onQueue { [self] in
+            for await offer in offers where await isAnnounced(offer.peer, in: run) { receive(offer) }
+        }
+    }
+
+    /// Nothing of a peer's may reach the delegate before `connected`, which is then next in line on this same queue.
+    private func isAnnounced(_ peer: Peer, in run: Session) async -> Bool {
+        while isCurrent(run), !members.contains(where: { $0.peer == peer }), run.members.current.contains(peer) {
+            await Task.yield()
+        }
+        return isCurrent(run) && members.contains { $0.peer == peer }
+    }
+
+    private func handle(_ event: SessionEvent, of run: Session) {
+        switch event {
+        case .joined(let peer): joined(peer, run)
+        case .left(let peer, _): left(peer)
+        case .message(let message)
+        where state.withLock({ $0.run === run && $0.members.contains { $0.peer == message.sender } }):
+            deliver(message)
+        default: break
+        }
+    }
+
+    private func deliver(_ message: ReceivedMessage) {
+        tell { $0.session($1, didReceive: Data(message.bytes), fromPeer: MCPeerID(PeerLabel(message.sender))) }
+    }
+
+    // MARK: Sending
+
+    func send(_ data: Data, to labels: [PeerLabel], reliably: Bool) throws {
+        guard data.count <= Session.largestMessage else {
+            throw MCError(.invalidParameter, "A message may have at most 64 MiB. Send more as a resource or a stream.")
+        }
+        var firstError: (any Error)?
+        for label in labels.count > 1 ? Array(Set(labels)) : labels {
+            do {
+                let member = try member(label)
+                if !reliably {
+                    // One that is too large for a datagram goes reliably, unless it would have to wait.
+                    if (try? member.session.sendDatagram(data, to: [member.peer])) == nil, member.isIdle {
+                        _ = member.enqueue(data)
+                    }
+                } else if !member.enqueue(data) {
+                    throw MCError(
+                        .unavailable,
+                        "128 MiB are waiting for \(label.name.escapedForDisplay) already. Send more slowly, or use a stream."
+                    )
+                }
+            } catch {
+                firstError = firstError ?? error
+            }
+        }
+        if let firstError { throw firstError }
+    }
+}

@@ -1,0 +1,67 @@
+internal import Earshot
+
+/// Carries an app's value to another thread. Apple's API promises no more than that callbacks come there.
+struct Unchecked<Value>: @unchecked Sendable {
+    let value: Value
+
+    init(_ value: Value) { self.value = value }
+}
+
+/// Unchecked for the same reason. A weak reference may be read from any thread.
+struct Weak<Object: AnyObject>: @unchecked Sendable {
+    weak var value: Object?
+
+    init(_ value: Object? = nil) { self.value = value }
+}
+
+/// A lock for values that are not `Sendable`, as none of Apple's are.
+final class Locked<Value>: @unchecked Sendable {
+    private let lock = NSLock()
+    private var value: Value
+
+    init(_ value: Value) { self.value = value }
+
+    @discardableResult
+    func withLock<Result>(_ body: (inout Value) throws -> Result) rethrows -> Result {
+        try lock.withLock { try body(&value) }
+    }
+}
+
+/// Something that is started and stopped, where doing either twice does nothing.
+struct Activity {
+    private let stopping = Locked<(() -> Void)?>(nil)
+
+    /// - Parameter begin: Gives what undoes it.
+    func start(_ begin: () throws -> () -> Void) rethrows {
+        try stopping.withLock { if $0 == nil { $0 = try begin() } }
+    }
+
+    func stop() { stopping.withLock { $0.take() }?() }
+}
+
+/// Lets tasks run on a serial queue, and so call a delegate directly.
+final class QueueExecutor: TaskExecutor {
+    private let queue: DispatchQueue
+
+    init(_ queue: DispatchQueue) { self.queue = queue }
+
+    func enqueue(_ job: consuming ExecutorJob) {
+        let job = UnownedJob(job)
+        queue.async { job.runSynchronously(on: self.asUnownedTaskExecutor()) }
+    }
+}
+
+func requireValid(serviceType: String) {
+    do { _ = try Node.validated(service: serviceType) } catch { fatalError("Invalid serviceType: \(error)") }
+}
+
+private let warningsGiven = Locked<Set<String>>([])
+
+func warnOnce(_ message: String) {
+    guard warningsGiven.withLock({ $0.insert(message).inserted }) else { return }
+    try? FileHandle.standardError.write(contentsOf: Data("MultipeerConnectivity: \(message)\n".utf8))
+}
+
+extension Peer {
+    var certificate: Data { Data(id.bytes) }
+}
