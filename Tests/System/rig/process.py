@@ -23,7 +23,7 @@ Found = TypeVar("Found")
 
 class Process:
     def __init__(self, label: str, wiring: Wiring, events_on_stderr: bool) -> None:
-        self.label = label
+        self.label = _printable(os.fsencode(label))
         self.pid = wiring.child.pid
         self.start_time = time.monotonic()
         self._child = wiring.child
@@ -165,7 +165,7 @@ class Process:
         return WaitError(f"{reason}.\n{self.transcript()}")
 
 
-def _printable(data: bytearray) -> str:
+def _printable(data: bytes | bytearray) -> str:
     """Keeps a program's control characters off the terminal that shows the failure."""
     text = data.decode(errors="backslashreplace").replace("\r\n", "\n").rstrip("\n")
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
