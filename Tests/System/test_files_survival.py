@@ -28,7 +28,7 @@ from transfers import (
     wait_until_sent,
 )
 
-# At this rate, the 12 MiB of a test take longer than any wait for an event.
+# In Mbit/s. At this rate, the 12 MiB of a test take longer than any wait for an event.
 CRAWL = 3
 
 
@@ -125,6 +125,7 @@ def test_killing_the_sender_and_then_the_receiver_costs_few_bytes(hosts, disk):
     receive(bob, inbox)
     sender.wait_for_exit(1)
     assert wait_until_sent(send(alice, bob, source))["resumed"] >= size // 4
+    print(f"On the wire: {wire_bytes(alice) / size:.2%} of the file")
     assert size < wire_bytes(alice) < size * 1.05
     assert names(inbox) == ["film"]
     assert differences(source, inbox / "film") == []
@@ -187,7 +188,8 @@ def test_a_large_file_to_a_slow_receiver_takes_little_memory(hosts, disk):
         receiver.thaw()
         wait_until_sent(sender)
     peak_bytes = [peak.stop() for peak in peaks]
-    assert max(peak_bytes) < 100 * MIB, peak_bytes
+    print("Peak MiB of the sender and the receiver:", [each // MIB for each in peak_bytes])
+    assert max(peak_bytes) < 100 * MIB
     assert differences(source, disk / "inbox/film") == []
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from rig.tools import earshot_binary
 
-from . import pairs
+from . import files, pairs
 from .figure import Figure
 from .mesh import mesh
 
@@ -20,6 +20,9 @@ MEASUREMENTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "pulled-cable": pairs.pulled_cable,
     "mesh-32": partial(mesh, 32),
     "mesh-64": partial(mesh, 64),
+    "large-file": files.large_file,
+    "small-files": files.small_files,
+    "ping-under-load": files.ping_under_load,
 }
 
 

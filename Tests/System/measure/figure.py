@@ -10,6 +10,7 @@ class Figure:
     label: str
     unit: str
     samples: Sequence[float]
+    decimals: int = 0
 
     @classmethod
     def of_seconds(cls, label: str, samples: Sequence[float]) -> "Figure":
@@ -17,7 +18,7 @@ class Figure:
 
     @classmethod
     def of_bytes(cls, label: str, samples: Sequence[int]) -> "Figure":
-        return cls(label, "MiB", [sample / (1 << 20) for sample in samples])
+        return cls(label, "MiB", [sample / (1 << 20) for sample in samples], decimals=1)
 
     def __str__(self) -> str:
         median = f"{self._show(statistics.median(self.samples)):>8} {self.unit}"
@@ -25,4 +26,4 @@ class Figure:
         return f"{self.label:<58}{median:<18}{spread}, n={len(self.samples)}"
 
     def _show(self, value: float) -> str:
-        return f"{value:,.1f}" if self.unit == "MiB" else f"{value:,.0f}"
+        return f"{value:,.{self.decimals}f}"
