@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shlex
 import signal
 import time
 from pathlib import Path
@@ -114,6 +115,20 @@ def test_the_background_disconnects_and_the_foreground_rebuilds(rig):
     assert "asleep" not in sleeper.process.stdout
 
 
+def test_ctrl_z_and_fg_in_a_shell(rig):
+    bob = Device(rig.host("bob"))
+    shell = rig.host("alice").start("bash", "--norc", "-i", terminal=True)
+    shell.write_line(shlex.quote(str(EXAMPLES / "NoRoles")))
+    shell.wait_for_text("Connected: bob")
+    shell.write("\x1a")
+    shell.wait_for_text("Stopped")
+    bob.process.wait_for_text("Not connected: alice")
+    shell.write_line("fg")
+    shell.wait_for_text("Connected: bob", count=2)
+    shell.write_line("back")
+    bob.process.wait_for_text("<alice> back")
+
+
 def test_a_killed_device_becomes_not_connected_and_the_rest_go_on(rig):
     victim, *others = connect(rig.hosts(4))
     victim.process.kill()
@@ -206,3 +221,25 @@ def test_accepting_an_inviter_that_has_quit_gives_not_connected(rig):
     alice.wait_for_exit(0)
     bob.write_line("/accept alice")
     bob.wait_for_text("Not connected: alice")
+
+
+def test_an_app_that_ignores_the_background_can_chat_again_after_it(rig):
+    alice, bob = start_by_consent(rig)
+    alice.write_line("/invite bob")
+    bob.wait_for_text("Invited by alice")
+    bob.write_line("/accept alice")
+    alice.wait_for_text("Connected: bob")
+
+    bob.send_signal(signal.SIGTSTP)
+    alice.wait_for_text("Lost: bob")
+    alice.wait_for_text("Not connected: bob")
+    bob.send_signal(signal.SIGCONT)
+    bob.wait_for_text("Not connected: alice")
+    alice.wait_for_text("Found: bob", count=2)
+
+    alice.write_line("/invite bob")
+    bob.wait_for_text("Invited by alice", count=2)
+    bob.write_line("/accept alice")
+    alice.wait_for_text("Connected: bob", count=2)
+    alice.write_line("hello")
+    bob.wait_for_text("<alice> hello")
