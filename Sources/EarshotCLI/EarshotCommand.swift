@@ -24,10 +24,10 @@ enum EarshotCommand {
         let isJSON = words.prefix { $0 != "--" }.contains("--json")
         var output = Output(isJSON: isJSON)
         do {
-            try requireUTF8Arguments()
             switch try Invocation(parsing: Array(words), commands: commands) {
             case .print(let text): output.print(text)
             case .run(let command, let arguments):
+                try requireUTF8Arguments(except: command == Send.self ? arguments.operands.dropFirst() : [])
                 // A pipe's standard output is the peer's alone.
                 if command == Pipe.self { output = Output(isJSON: isJSON, resultsTo: STDERR_FILENO) }
                 let context = try Context(arguments: arguments, output: output)
@@ -41,11 +41,18 @@ enum EarshotCommand {
         }
     }
 
-    /// Swift would quietly replace the bad bytes, and so name another device or file.
-    private static func requireUTF8Arguments() throws {
-        for index in 1..<Int(max(1, CommandLine.argc)) {
-            guard let word = CommandLine.unsafeArgv[index], String(validatingCString: word) == nil else { continue }
-            throw CommandError.usage("The argument \"\(String(cString: word).escapedForDisplay)\" is not UTF-8.")
+    static var rawArguments: [[UInt8]] {
+        (1..<Int(max(1, CommandLine.argc))).compactMap { index in
+            CommandLine.unsafeArgv[index].map { Array(UnsafeRawBufferPointer(start: $0, count: strlen($0))) }
         }
+    }
+
+    /// Swift would quietly replace the bad bytes, and so name another device or folder.
+    private static func requireUTF8Arguments(except paths: ArraySlice<String>) throws {
+        let repaired = rawArguments.filter { String(validating: $0, as: UTF8.self) == nil }.map {
+            String(decoding: $0, as: UTF8.self)
+        }
+        guard let word = Set(repaired).subtracting(paths).first else { return }
+        throw CommandError.usage("The argument \"\(word.escapedForDisplay)\" is not UTF-8.")
     }
 }

@@ -34,6 +34,30 @@ import Testing
         #expect(throws: CommandError.self) { try Arguments(values: [.timeout: [text]]).seconds(.timeout) }
     }
 
+    @Test func sizesAreReadAsGNUToolsReadThem() {
+        let sizes = ["0", "1500", "1.5k", "2M", "2 MiB", "2MB", "99999E", "", "M", "-1", "1X", "1,5M"].map(
+            Int64.init(size:))
+        #expect(sizes == [0, 1500, 1536, 2 << 20, 2 << 20, 2_000_000, .max, nil, nil, nil, nil, nil])
+        #expect(
+            [1, 1023, 1536, 5 << 30, Int64.max].map(\.inBytes) == [
+                "1 byte", "1023 bytes", "1.5 KiB", "5.0 GiB", "8.0 EiB",
+            ])
+    }
+
+    @Test(arguments: [
+        (#""$HOME/Téléchargements""#, "/h/Téléchargements"), ("$HOME/dl", "/h/dl"), (#""${HOME}/my dl""#, "/h/my dl"),
+        ("'/srv/dl'\r", "/srv/dl"), (#""$HOME/""#, nil), (#""relative""#, nil),
+    ])
+    func theDownloadsFolderIsReadFromTheDesktopsSettings(value: String, folder: String?) {
+        #expect(downloadsFolder(inSettings: "# a comment\nXDG_DOWNLOAD_DIR=\(value)\n", home: "/h") == folder)
+    }
+
+    @Test func aCharacterSplitBetweenReadsReachesATerminalWholeAndHarmless() {
+        var screen = ScreenText()
+        let shown = Array("é😀\n\u{9B}".utf8).flatMap { screen.escape([$0]) } + screen.finish()
+        #expect(String(decoding: shown, as: UTF8.self) == "é😀\n\\u{9B}")
+    }
+
     @Test func typedLinesAreCommandsOnlyWithOneSlash() {
         #expect(ChatLine(typed: "/Accept  Living Room ") == .answer(isYes: true, name: "Living Room"))
         #expect(ChatLine(typed: "//etc is a folder") == .message("/etc is a folder"))

@@ -34,9 +34,17 @@ public struct FileOffer: Sendable {
     public func accept(into folder: String, progress: @Sendable (TransferProgress) -> Void = { _ in }) async throws
         -> TransferResult
     {
+        try await accept(into: folder, progress: progress) { _ in }
+    }
+
+    /// `stored` is called before the sender hears of it, and so before anything that the sender does in response.
+    package func accept(
+        into folder: String, progress: @Sendable (TransferProgress) -> Void, stored: (TransferResult) -> Void
+    ) async throws -> TransferResult {
         defer { stream.close(reason: Task.isCancelled ? "the receiver cancelled" : "") }
         do {
             let result = try await receive(into: folder, progress: progress)
+            stored(result)
             await sayLast(.stored)
             return result
         } catch let error as FileError {

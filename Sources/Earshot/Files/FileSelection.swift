@@ -39,6 +39,11 @@ extension Node {
     /// A path that is itself a symbolic link is followed. One inside a folder never is.
     /// - Throws: `storage` if one of the paths cannot be read; `tooLarge` beyond 10 million entries or 200 levels.
     public func selectFiles(_ paths: [String]) async throws -> FileSelection {
+        try await selectFiles(bytePaths: paths.map { Array($0.utf8) })
+    }
+
+    /// As ``selectFiles(_:)``, for paths that may not be UTF-8.
+    public func selectFiles(bytePaths paths: [[UInt8]]) async throws -> FileSelection {
         guard !paths.isEmpty else { throw EarshotError.invalid("Give at least one path.") }
         guard paths.count <= Limits.items else {
             throw EarshotError(.tooLarge, "Give at most \(Limits.items) paths, or their folder.")
@@ -65,12 +70,14 @@ private final class Scan: @unchecked Sendable {
 
     init(cryptography: any Cryptography) { self.cryptography = cryptography }
 
-    func run(_ paths: [String]) throws -> FileSelection {
+    func run(_ paths: [[UInt8]]) throws -> FileSelection {
         for path in paths {
             do {
                 try addTopLevel(path)
             } catch let error as FileError {
-                throw EarshotError(.storage, "Cannot send \(path.escapedForDisplay): \(error).", cause: error)
+                throw EarshotError(
+                    .storage, "Cannot send \(String(decoding: path, as: UTF8.self).escapedForDisplay): \(error).",
+                    cause: error)
             }
         }
         let items = entries.filter { $0.parent == nil }
@@ -81,19 +88,20 @@ private final class Scan: @unchecked Sendable {
         return FileSelection(entries: entries, offer: offer, skipped: skipped)
     }
 
-    private func addTopLevel(_ path: String) throws {
+    private func addTopLevel(_ path: [UInt8]) throws {
         let real = try OpenFolder.realPath(of: path)
         let lastComponent = { (bytes: [UInt8]) in bytes.split(separator: UInt8(ascii: "/")).last.flatMap(FileName.init)
         }
         // For "." and "..", the folder's real name is the only one that it has.
-        guard let name = lastComponent(Array(path.utf8)) ?? lastComponent(real) else {
+        guard let name = lastComponent(path) ?? lastComponent(real) else {
             throw EarshotError.invalid("The root folder cannot be sent whole. Name the folders in it.")
         }
         let root = try OpenFolder(path: "/")
         let status = try root.status(of: real)
         guard status.kind == .file || status.kind == .folder else {
             throw EarshotError(
-                .storage, "Cannot send \(path.escapedForDisplay): it is not a file or a folder. A stream can carry it.")
+                .storage,
+                "Cannot send \(String(decoding: path, as: UTF8.self).escapedForDisplay): it is not a file or a folder.")
         }
         try add(.init(name: name, status: status, parent: nil, extra: real), at: real, in: root, depth: 0)
     }

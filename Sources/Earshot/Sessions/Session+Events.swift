@@ -7,6 +7,8 @@ extension Session {
     /// stopped. Taking a message confirms it to its sender. Cancelling loses no event.
     public var events: Events { Events(session: self) }
 
+    package var unreadEventCount: Int { engine.update { $0.core.unreadEventCount(in: id) } }
+
     /// The messages of one type, with their senders.
     ///
     /// It is a view of ``events``, so every other event and message is taken and dropped. For several types, iterate

@@ -19,6 +19,9 @@ extension Session {
         public var memberLimit: Int
         /// How long an interrupted member is redialled before it has left.
         public var gracePeriod: Duration
+        /// A shorter one for a member whose port has closed with no goodbye. Its process has most likely died, though a
+        /// firewall can look the same.
+        public var closedPortGracePeriod: Duration?
         /// How long leaving waits for what was sent to arrive.
         public var drainTime: Duration
         /// A last check of each peer, after both sides have accepted and before it joins. It has 30 seconds.
@@ -26,7 +29,8 @@ extension Session {
 
         public init(
             service: String? = nil, purpose: String = "", topology: Topology = .mesh, memberLimit: Int = 64,
-            gracePeriod: Duration = .seconds(180), drainTime: Duration = .seconds(5),
+            gracePeriod: Duration = .seconds(180), closedPortGracePeriod: Duration? = nil,
+            drainTime: Duration = .seconds(5),
             lastCheck: (@Sendable (Peer) async -> Bool)? = nil
         ) {
             self.service = service
@@ -34,6 +38,7 @@ extension Session {
             self.topology = topology
             self.memberLimit = memberLimit
             self.gracePeriod = gracePeriod
+            self.closedPortGracePeriod = closedPortGracePeriod
             self.drainTime = drainTime
             self.lastCheck = lastCheck
         }
@@ -74,6 +79,7 @@ extension Node {
         settings.isMesh = options.topology == .mesh
         settings.memberLimit = options.memberLimit
         settings.gracePeriod = options.gracePeriod
+        settings.closedPortGracePeriod = options.closedPortGracePeriod
         settings.drainTime = options.drainTime
         settings.checksMembers = options.lastCheck != nil
         var deciders = Deciders()

@@ -15,7 +15,7 @@ public final class Session: Sendable {
         self.service = service
     }
 
-    /// A safety net, which drains nothing. Call ``leave(reason:)``.
+    /// A safety net. It drains only while the node runs on, and reports nothing: call ``leave(reason:)``.
     deinit {
         // The app's closures are released outside the lock, since releasing them may end other sessions.
         _ = engine.update { [id] state in

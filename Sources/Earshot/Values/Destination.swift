@@ -44,6 +44,15 @@ extension NearbyPeer: Dialable {
     }
 }
 
+extension NearbyPeer {
+    /// This very run, for callers whose processes share an identity and are different peers all the same.
+    package var exactDestination: Destination {
+        var exact = destination
+        exact.target.instance = peer.node.id.instance
+        return exact
+    }
+}
+
 extension PeerID {
     /// The ports that this identity tries first. They are the same at every start, so an address stays good.
     ///

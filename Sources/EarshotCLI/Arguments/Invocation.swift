@@ -85,8 +85,10 @@ enum Invocation {
         }
         if operands.count > syntax.operandCount.upperBound {
             let extra = operands[syntax.operandCount.upperBound].escapedForDisplay
-            throw CommandError.usage(
-                "\"\(extra)\" is one word too many; put quotes round a name with spaces. Usage: \(syntax.usage)")
+            let hint =
+                syntax.options.contains(FileDesk.folderOption)
+                ? "a folder goes after --to" : "put quotes round a name with spaces"
+            throw CommandError.usage("\"\(extra)\" is one word too many; \(hint). Usage: \(syntax.usage)")
         }
     }
 }

@@ -15,7 +15,7 @@ actor ChatFiles {
     func send(_ typed: String) {
         let members = session.members.current
         guard !members.isEmpty else { return output.notice("Nobody is here yet, so nothing was offered.") }
-        let paths = words(in: typed).map { $0 == "~" || $0.hasPrefix("~/") ? userHome + $0.dropFirst() : $0 }
+        let paths = paths(typed: typed)
         lastSerial += 1
         running[lastSerial] = Task { [serial = lastSerial] in
             do {
@@ -29,6 +29,12 @@ actor ChatFiles {
             }
             running[serial] = nil
         }
+    }
+
+    /// Says whether there were any.
+    func cancelTransfers() -> Bool {
+        for task in running.values { task.cancel() }
+        return !running.isEmpty
     }
 
     /// Cancelling the wait cancels the transfers.

@@ -127,6 +127,9 @@ final class ChatRoom: Sendable {
             case .quit: return
             case .help: output.notice(ChatLine.commandList)
             case .send(let paths): await outgoingFiles.send(paths)
+            case .cancel:
+                let stopped = [await outgoingFiles.cancelTransfers(), await desk.cancelTransfers()]
+                if !stopped.contains(true) { output.notice("No files are on their way.") }
             case .members: listMembers()
             case .answer(let isYes, let name): await prompts.answer(isYes, for: name)
             case .unknown(let hint): output.notice(hint)

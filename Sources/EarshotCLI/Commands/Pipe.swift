@@ -10,7 +10,7 @@ enum Pipe: Command {
             """)
 
     static func run(_ context: Context) async throws {
-        let options = Session.Options(purpose: Ability.pipe.rawValue, topology: .star, memberLimit: 1)
+        let options = Ability.pipe.jobOptions
         let name = context.arguments.operands.first
         try await context.withNode(listens: name == nil) { node in
             let doorkeeper = Doorkeeper(context: context, node: node, style: .yesOrNo)
@@ -34,15 +34,20 @@ enum Pipe: Command {
             context.output.status(
                 "joined", ["peer": .peer(stream.peer)], text: "Joined to \(Labels(node: node).full(stream.peer)).")
             async let _ = context.output.reportInterruptions(of: session)
-            try await relay(stream)
+            try await relay(stream, output: context.output)
         }
     }
 
-    private static func relay(_ stream: ByteStream) async throws {
+    private static func relay(_ stream: ByteStream, output: Output) async throws {
         // In `earshot pipe > file`, nobody means to type.
         let hasInput = !Input.standardIsTerminal || isatty(STDOUT_FILENO) == 1
         try await withThrowingTaskGroup { group in
-            group.addTask { try await copyToOutput(stream) }
+            group.addTask {
+                try await copyToOutput(stream)
+                if hasInput, Input.standardIsTerminal, await !Input.standard.hasEnded {
+                    output.notice("\(stream.peer) has finished. Ctrl-D ends this side.")
+                }
+            }
             group.addTask {
                 if hasInput { try await copyInput(to: stream) }
                 try await stream.finishAndWaitUntilRead()

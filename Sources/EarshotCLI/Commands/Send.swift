@@ -12,10 +12,10 @@ enum Send: Command {
     static func run(_ context: Context) async throws {
         let (operands, output) = (context.arguments.operands, context.output)
         try await context.withNode(listens: false) { node in
-            let selection = try await node.selectFiles(Array(operands.dropFirst()))
+            let selection = try await select(operands, on: node)
             let session = try node.openSession(
                 admitting: Doorkeeper.outgoing(context),
-                options: .init(purpose: Ability.files.rawValue, topology: .star))
+                options: Ability.files.jobOptions)
             let summary = Array(try JSONEncoder().encode(selection.summary))
             let peer = try await PeerFinder(operands[0], taking: .files, node: node, context: context).reach {
                 peer, timeLeft in
@@ -38,6 +38,28 @@ enum Send: Command {
                     code: error.code.description,
                     message: "\(error.message) Run the same command again to go on from here.")
             }
+        }
+    }
+
+    /// Swift has replaced any bytes in them that are not UTF-8, and a file's name may have such.
+    private static func originalBytes(of operands: ArraySlice<String>) -> [[UInt8]] {
+        var rest = EarshotCommand.rawArguments[...]
+        return operands.map { operand in
+            rest = rest.drop { !String(decoding: $0, as: UTF8.self).utf8.elementsEqual(operand.utf8) }
+            return rest.popFirst() ?? Array(operand.utf8)
+        }
+    }
+
+    private static func select(_ operands: [String], on node: Node) async throws -> FileSelection {
+        do {
+            return try await node.selectFiles(bytePaths: originalBytes(of: operands.dropFirst()))
+        } catch let error as EarshotError where error.code == .storage {
+            let isReversed = FileManager.default.fileExists(atPath: operands[0])
+            let isStream = error.cause == nil || operands.contains { $0.hasPrefix("/dev/") || $0 == "-" }
+            let hint =
+                isReversed
+                ? " The device comes first: \(syntax.usage)" : isStream ? " \"earshot pipe\" sends a stream." : ""
+            throw CommandError(code: error.code.description, message: error.message + hint)
         }
     }
 }

@@ -17,6 +17,7 @@ actor FileDesk {
     private let showsBar: Bool
     private var agreed: [Peer: FileSummary] = [:]
     private var hasAccepted = false
+    private var running: Set<Task<Bool, Never>> = []
 
     private nonisolated var context: Context { doorkeeper.context }
 
@@ -36,7 +37,7 @@ actor FileDesk {
     nonisolated func openSession() throws -> Session {
         try doorkeeper.node.openSession(
             admitting: doorkeeper.admission { await self.consider($0) },
-            options: .init(purpose: Ability.files.rawValue, topology: .star))
+            options: Ability.files.jobOptions)
     }
 
     /// Runs until it is cancelled.
@@ -46,7 +47,9 @@ actor FileDesk {
     nonisolated func serve(_ offers: Incoming<FileOffer>, ended: @escaping @Sendable (Bool) -> Void = { _ in }) async {
         await withDiscardingTaskGroup { transfers in
             for await offer in offers {
-                transfers.addTask { if await self.decide(on: offer) { ended(await self.receive(offer)) } }
+                transfers.addTask {
+                    if await self.decide(on: offer) { ended(await self.receiveUnlessCancelled(offer)) }
+                }
             }
         }
     }
@@ -110,6 +113,23 @@ actor FileDesk {
         return "it takes at most \(largest.inBytes)"
     }
 
+    /// Says whether there were any.
+    func cancelTransfers() -> Bool {
+        for task in running { task.cancel() }
+        return !running.isEmpty
+    }
+
+    private func receiveUnlessCancelled(_ offer: FileOffer) async -> Bool {
+        let task = Task.detached { await self.receive(offer) }
+        running.insert(task)
+        defer { running.remove(task) }
+        return await withTaskCancellationHandler {
+            await task.value
+        } onCancel: {
+            task.cancel()
+        }
+    }
+
     private nonisolated func receive(_ offer: FileOffer) async -> Bool {
         let output = context.output
         let label = Labels(node: doorkeeper.node).full(offer.peer)
@@ -119,13 +139,13 @@ actor FileDesk {
             return report.received(try await offer.accept(into: folder) { report.update($0) }, into: folder)
         } catch {
             report.stopped()
-            var failure = CommandError(error)
-            if error is CancellationError {
-                failure = CommandError(
-                    code: failure.code,
-                    message: "The transfer from \(offer.peer) is unfinished. Sent again, it goes on from here.")
-            }
-            output.error(failure)
+            let failure = CommandError(error)
+            let isUnfinished = ["interrupted", "disconnected"].contains(failure.code)
+            let kept =
+                isUnfinished
+                ? " What has come is kept, hidden, for a week; if \(offer.peer) sends it again, it goes on from there."
+                : ""
+            output.error(CommandError(code: failure.code, message: failure.message + kept))
             return false
         }
     }

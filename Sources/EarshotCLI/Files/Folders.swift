@@ -1,7 +1,25 @@
 import FoundationEssentials
+import Glibc
 
-func absolutePath(_ path: String) -> String {
-    path.hasPrefix("/") ? path : URL(filePath: path, relativeTo: .currentDirectory()).standardized.path
+func absolutePath(_ typed: String) -> String {
+    let path = expandingHome(typed)
+    return path.hasPrefix("/")
+        ? path : URL(filePath: "\(FileManager.default.currentDirectoryPath)/\(path)").standardized.path
+}
+
+private func expandingHome(_ path: String) -> String {
+    path == "~" || path.hasPrefix("~/") ? userHome + path.dropFirst() : path
+}
+
+/// The paths in a line that no shell has seen. A name that exists is taken as it stands, with its spaces or stars.
+func paths(typed line: String) -> [String] {
+    if access(expandingHome(line), F_OK) == 0 { return [expandingHome(line)] }
+    return words(in: line).map(expandingHome).flatMap { word in
+        var matches = glob_t()
+        defer { globfree(&matches) }
+        guard access(word, F_OK) != 0, glob(word, 0, nil, &matches) == 0 else { return [word] }
+        return (0..<Int(matches.gl_pathc)).compactMap { matches.gl_pathv[$0].map { String(cString: $0) } }
+    }
 }
 
 var userHome: String {
@@ -13,17 +31,18 @@ func downloadsFolder() -> String {
     let environment = ProcessInfo.processInfo.environment
     if let folder = environment["XDG_DOWNLOAD_DIR"], folder.hasPrefix("/") { return folder }
     let configuration = environment["XDG_CONFIG_HOME"].flatMap { $0.hasPrefix("/") ? $0 : nil } ?? "\(userHome)/.config"
-    let settings = (try? String(contentsOfFile: "\(configuration)/user-dirs.dirs", encoding: .utf8)) ?? ""
+    let settings = String(
+        decoding: FileManager.default.contents(atPath: "\(configuration)/user-dirs.dirs") ?? Data(), as: UTF8.self)
     return downloadsFolder(inSettings: settings, home: userHome) ?? "\(userHome)/Downloads"
 }
 
 /// Reads `user-dirs.dirs`. The home folder itself means "none" there, and is no place for a stranger's dot files.
 func downloadsFolder(inSettings settings: String, home: String) -> String? {
-    let key = "XDG_DOWNLOAD_DIR=\""
+    let key = "XDG_DOWNLOAD_DIR="
     let lines = settings.split(whereSeparator: \.isNewline).map { $0.drop { $0.isWhitespace || $0 == "\u{FEFF}" } }
     guard let line = lines.last(where: { $0.hasPrefix(key) }) else { return nil }
-    let value = words(in: String(line.dropFirst(key.count - 1))).first ?? ""
-    let path = value.hasPrefix("$HOME") ? home + value.dropFirst("$HOME".count) : value
+    let value = words(in: String(line.dropFirst(key.count))).first ?? ""
+    let path = ["$HOME", "${HOME}"].first(where: value.hasPrefix).map { home + value.dropFirst($0.count) } ?? value
     return path.hasPrefix("/") && path.split(separator: "/") != home.split(separator: "/") ? path : nil
 }
 

@@ -8,12 +8,14 @@ final class TransferReport: Sendable {
     private static let updateInterval = Duration.milliseconds(100)
     /// The rate is taken over this many updates: steady to read, and quick to follow a change.
     private static let samplesKept = 30
-    private static let barWidth = 20
+    private static let milestoneInterval = Duration.seconds(5)
+    private static let barWidth = 16
     private static let pathsShown = 5
 
     private let peer: Peer
     private let output: Output
     private let showsBar: Bool
+    private let lastMilestone = Mutex<ContinuousClock.Instant?>(nil)
     private let state = Mutex<(start: ContinuousClock.Instant?, samples: [Sample])>((nil, []))
 
     init(peer: Peer, output: Output, showsBar: Bool) {
@@ -35,12 +37,23 @@ final class TransferReport: Sendable {
         guard let oldest else { return }
         output.emit(
             "progress", ["peer": .peer(peer), "bytes": .number(progress.bytes), "total": .number(progress.total)])
-        guard showsBar else { return }
+        guard showsBar else { return noteMilestone(progress, now: now) }
         let seconds = (now - oldest.time) / .seconds(1)
         output.setStatusLine(
             Self.bar(
                 bytes: progress.bytes, total: progress.total,
-                rate: seconds > 0 ? Double(progress.bytes - oldest.bytes) / seconds : 0))
+                rate: seconds > 0 ? Double(progress.bytes - oldest.bytes) / seconds : 0)
+                + "  \(peer.name.escapedForDisplay)")
+    }
+
+    /// Among the lines of a chat, a line now and then takes the place of the bar.
+    private func noteMilestone(_ progress: TransferProgress, now: ContinuousClock.Instant) {
+        let isDue = lastMilestone.withLock { last in
+            guard last.map({ now - $0 >= Self.milestoneInterval }) ?? true else { return false }
+            return exchange(&last, with: now) != nil
+        }
+        guard isDue, !output.isJSON else { return }
+        output.notice("Files with \(peer): \(progress.bytes.inBytes) of \(progress.total.inBytes). /cancel stops them.")
     }
 
     static func bar(bytes: Int64, total: Int64, rate: Double) -> String {
@@ -152,7 +165,7 @@ extension Output {
         if case .interrupted(let peer) = event, !isQuiet {
             status(
                 "interrupted", ["peer": .peer(peer)],
-                text: "\(label(peer)) is paused or out of reach; trying for 3 minutes…")
+                text: "\(label(peer)) is paused or out of reach; trying for up to 3 minutes…")
         } else if case .resumed(let peer) = event {
             status("resumed", ["peer": .peer(peer)], text: "\(label(peer)) is back.")
         }

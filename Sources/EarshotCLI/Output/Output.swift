@@ -14,6 +14,8 @@ final class Output: Sendable {
     private let resultDescriptor: Int32
     /// The line that a progress bar keeps at the bottom of the terminal.
     private let statusLine = Mutex("")
+    /// A question that stays the last line until it is answered.
+    private let prompt = Mutex<String?>(nil)
     private let paused = Atomic(false)
 
     init(isJSON: Bool, resultsTo resultDescriptor: Int32 = STDOUT_FILENO) {
@@ -53,9 +55,16 @@ final class Output: Sendable {
         print(JSON.object([("event", .string(event))] + fields).description)
     }
 
+    /// Nil when it has been answered, or withdrawn.
+    func setPrompt(_ text: String?) {
+        prompt.withLock { $0 = nil }
+        if let text { notice(text, terminator: "") }
+        prompt.withLock { $0 = text }
+    }
+
     /// Shows only on a terminal, cut to its width. Any other output clears it.
     func setStatusLine(_ text: String) {
-        guard !isJSON, let width = terminalWidth(of: STDERR_FILENO) else { return }
+        guard !isJSON, prompt.withLock({ $0 == nil }), let width = terminalWidth(of: STDERR_FILENO) else { return }
         statusLine.withLock { shown in
             guard text != shown else { return }
             shown = text
@@ -68,6 +77,9 @@ final class Output: Sendable {
     func error(_ error: CommandError) { problem("error", error.code, error.message, nil) }
 
     func print(_ line: String) {
+        let question = isatty(resultDescriptor) == 1 ? prompt.withLock(\.self) : nil
+        if question != nil { _ = writeAll([UInt8(ascii: "\n")], to: STDERR_FILENO) }
+        defer { if let question { _ = writeAll(Array(question.utf8), to: STDERR_FILENO) } }
         if !statusLine.withLock(\.isEmpty) { setStatusLine("") }
         let onFailure: (@Sendable () -> Void)? = results.withLock { state in
             guard state.failure == nil, let code = writeAll(Array((line + "\n").utf8), to: resultDescriptor) else {
@@ -85,7 +97,8 @@ final class Output: Sendable {
         guard !isJSON || resultDescriptor != STDERR_FILENO || terminator.isEmpty else { return }
         statusLine.withLock { shown in
             let clearing = exchange(&shown, with: "").isEmpty ? "" : "\r\u{1B}[K"
-            _ = writeAll(Array((clearing + line + terminator).utf8), to: STDERR_FILENO)
+            let text = prompt.withLock(\.self).map { "\n\(line)\n\($0)" } ?? line + terminator
+            _ = writeAll(Array((clearing + text).utf8), to: STDERR_FILENO)
         }
     }
 

@@ -14,6 +14,12 @@ enum Ability: String, CaseIterable {
     var command: String { self == .files ? "receive" : rawValue }
     var requiredInfo: [String: String] { [rawValue: "1"] }
 
+    /// For one job between two devices. It cannot go on with another process, so a dead one is not waited for long.
+    var jobOptions: Session.Options {
+        .init(
+            purpose: rawValue, topology: .star, memberLimit: self == .pipe ? 1 : 64, closedPortGracePeriod: .seconds(3))
+    }
+
     /// With the start time, by which the oldest of a device's listeners is chosen.
     static func info(_ abilities: Ability...) -> [String: String] {
         let since = String(Int64(Date().timeIntervalSince1970 * 1000))

@@ -48,7 +48,7 @@ struct Doorkeeper: Sendable {
         announce()
         context.output.warning(
             "declined",
-            "Declined \(Labels(node: node).full(peer)): there is no terminal to ask on. To allow it, pair with it, or run \"earshot trust \(peer.id)\", or use --accept all.",
+            "Declined \(Labels(node: node).full(peer)): there is no terminal to ask on, or this job is in its background. To allow it, pair with it, or run \"earshot trust \(peer.id)\", or use --accept all.",
             about: peer)
         await refuse("nobody is at its terminal, and this device is not paired there")
         return false

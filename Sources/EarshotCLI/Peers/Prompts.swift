@@ -64,6 +64,7 @@ actor Prompts {
         let isYes = await answers.first { _ in true }
         let wasShown = style == .chat || waiting.first?.serial == question.serial
         waiting.removeAll { $0.serial == question.serial }
+        if wasShown { output.setPrompt(nil) }
         if isYes == nil, wasShown {
             // Only the very same question again is safe to answer at once.
             let isOneOfSeveral =
@@ -110,7 +111,6 @@ actor Prompts {
     }
 
     private func show(_ question: Question) {
-        guard style == .chat else { return output.notice("\(question.text) Accept? [y/n] ", terminator: "") }
         let asksTwice = waiting.count { $0.peer.id == question.peer.id } > 1
         let id =
             asksTwice ? "#\(question.serial)" : Labels(node: node, company: waiting.map(\.peer)).id(of: question.peer)
@@ -118,11 +118,13 @@ actor Prompts {
         let time =
             question.deadline.map { " within \(Duration.seconds((($0 - .now) / .seconds(1)).rounded()).inSeconds)" }
             ?? ""
+        guard style == .chat else { return output.setPrompt("\(question.text) Accept\(time)? [y/n] ") }
         output.notice("\(question.text) Type /accept\(which) or /decline\(which)\(time).")
     }
 
     private func readAnswers(from terminal: Input) async {
         while let line = try? await terminal.text() {
+            output.setPrompt(nil)
             if style == .yesOrNo, let isYes = Bool(yesOrNo: line) {
                 answer(isYes, for: nil)
             } else if case .answer(let isYes, let name) = ChatLine(typed: line) {

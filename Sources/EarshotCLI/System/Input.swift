@@ -62,6 +62,8 @@ actor Input {
         return !buffer.isEmpty || (ending == nil && ioctl(descriptor, UInt(FIONREAD), &count) == 0 && count > 0)
     }
 
+    var hasEnded: Bool { ending != nil }
+
     func discardTyped() {
         tcflush(descriptor, TCIFLUSH)
         buffer = []

@@ -24,9 +24,9 @@ package final class OpenFolder: OpenFile {
     }
 
     /// The absolute path with no links in it.
-    package static func realPath(of path: String) throws(FileError) -> [UInt8] {
-        guard !path.utf8.contains(0) else { throw FileError(code: EINVAL) }
-        guard let resolved = realpath(path, nil) else { throw FileError(code: errno) }
+    package static func realPath(of path: [UInt8]) throws(FileError) -> [UInt8] {
+        guard !path.contains(0) else { throw FileError(code: EINVAL) }
+        guard let resolved = realpath(terminated(path), nil) else { throw FileError(code: errno) }
         defer { free(resolved) }
         return Array(UnsafeRawBufferPointer(start: resolved, count: strlen(resolved)))
     }

@@ -34,6 +34,11 @@ extension NodeCore {
         guard let connection = connections[id] else { return }
         if fault == .refused, let link = connection.attempt?.link, connection.address == link.listener {
             link.interruption?.isPortClosed = true
+            if let shorter = link.session.settings.closedPortGracePeriod, let interruption = link.interruption,
+                !interruption.isPaused, link.parent == nil
+            {
+                link.interruption?.graceEnds = min(interruption.graceEnds, after(shorter))
+            }
             endIfSucceeded(link)
         }
         drop(connection, Failure(.transport(fault ?? .broken("the connection was closed"))))

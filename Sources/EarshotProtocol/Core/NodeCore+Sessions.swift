@@ -13,6 +13,8 @@ extension NodeCore {
     /// Whether no further event can be queued.
     package func hasEnded(_ id: SessionID) -> Bool { sessions[id].map { !$0.isOpen && $0.links.isEmpty } ?? true }
 
+    package func unreadEventCount(in id: SessionID) -> Int { sessions[id]?.events.count ?? 0 }
+
     package func members(of id: SessionID) -> [NamedNode] { sessions[id]?.members.map(\.peer) ?? [] }
 
     package func address(of member: NodeID, in id: SessionID) -> Address? { sessions[id]?.member(member)?.listener }
@@ -41,18 +43,19 @@ extension NodeCore {
     }
 
     /// Ends the session now, with a goodbye to whoever can still hear it.
-    package func leaveAtOnce(_ id: SessionID) {
+    private func leaveAtOnce(_ id: SessionID) {
         forget(leave(id, text: ""))
         for link in sessions[id]?.links.values ?? [] { endAtOnce(link) }
     }
 
-    /// Nobody will read the session's events any more.
+    /// Leaves a session whose events nobody will read any more. What was sent still drains.
     package func discard(_ id: SessionID) {
         guard let session = sessions[id] else { return }
-        leaveAtOnce(id)
+        forget(leave(id, text: ""))
+        session.isDiscarded = true
         session.events = EventQueue()
         for kind in [StreamKind.bytes, .request, .files] { setHandles(kind, false, in: id) }
-        sessions[id] = nil
+        if session.links.isEmpty { sessions[id] = nil }
         signal(.events(id))
     }
 
@@ -183,6 +186,7 @@ extension NodeCore {
         link.interruption = nil
         grantReservations()
         notify(session, .left(peer, departure))
+        if session.isDiscarded, session.links.isEmpty { sessions[session.id] = nil }
         signal(.searches)
         if links.isEmpty { signal(.connections) }
         if session.isOpen { leftGroup(link, departure) }

@@ -241,6 +241,7 @@ final class Session {
     var links = OrderedTable<NodeID, Link>()
     var events = EventQueue()
     var isOpen = true
+    var isDiscarded = false
     var prospects = OrderedTable<NodeID, Prospect>()
     /// Set while the session invites whom it finds.
     var nearby: (service: String, sightings: [Sighting])?

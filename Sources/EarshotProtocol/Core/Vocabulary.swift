@@ -17,6 +17,7 @@ package struct SessionSettings: Sendable {
     package var isMesh = true
     package var memberLimit = 64
     package var gracePeriod = Duration.seconds(180)
+    package var closedPortGracePeriod: Duration?
     package var drainTime = Duration.seconds(5)
     /// Whether admission pauses before `joined` for a last question to the app.
     package var checksMembers = false

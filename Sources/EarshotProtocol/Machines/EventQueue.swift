@@ -27,6 +27,7 @@ struct EventQueue {
     private var smallBytes = 0
     private(set) var largeBytes = 0
 
+    var count: Int { entries.count }
     var isEmpty: Bool { entries.isEmpty }
     var hasRoomForNotices: Bool { notices < Limits.unreadNotices }
 

@@ -21,6 +21,8 @@ open class MCNearbyServiceAdvertiser: NSObject {
     private let info: [String: String]?
     private let type: String
     private let hub: PeerHub
+    /// Takes the place of the delegate, for a caller that must know when an invitation expires.
+    let assistant = Locked<(@MainActor (Invitation) -> Void)?>(nil)
     private let activity = Activity()
     private let weakDelegate = Locked(Weak<AnyObject>())
 
@@ -51,7 +53,7 @@ open class MCNearbyServiceAdvertiser: NSObject {
                 let invitations = try hub.node.get().invitations(service: type)
                 let withdraw = try hub.advertise(service: type, info: info ?? [:])
                 let task = Task {
-                    for await invitation in invitations {
+                    for await invitation in invitations where hub.isNew(invitation) {
                         await MainActor.run {
                             if let owner = owner.value, !Task.isCancelled {
                                 owner.present(invitation)
@@ -75,12 +77,15 @@ open class MCNearbyServiceAdvertiser: NSObject {
 
     open func stopAdvertisingPeer() { activity.stop() }
 
-    private func present(_ invitation: Invitation) {
+    @MainActor private func present(_ invitation: Invitation) {
+        if let assistant = assistant.withLock(\.self) { return assistant(invitation) }
         guard let delegate else { return invitation.decline() }
+        let isAnswered = Locked(false)
         let context = invitation.context.isEmpty ? nil : Data(invitation.context)
         delegate.advertiser(
             self, didReceiveInvitationFromPeer: MCPeerID(PeerLabel(invitation.peer)), withContext: context
         ) { @Sendable accepts, session in
+            guard !isAnswered.withLock({ exchange(&$0, with: true) }) else { return }
             if accepts, let session { session.driver.accept(invitation) } else { invitation.decline() }
         }
     }

@@ -78,6 +78,11 @@ open class MCNearbyServiceBrowser: NSObject {
     /// A peer that has restarted with its archived ID is lost and found again, so that the app invites it again.
     private func report(_ nearby: [NearbyPeer], after reported: inout [PeerLabel: NearbyPeer]) {
         let others = nearby.filter { PeerLabel($0.peer) != peer.label }
+        if others.count < nearby.count {
+            warnOnce(
+                "Another process has this one's MCPeerID, so the two will not see each other. If both load it from UserDefaults, give each its own XDG_CONFIG_HOME."
+            )
+        }
         let current = Dictionary(others.map { (PeerLabel($0.peer), $0) }) { _, newer in newer }
         let before = exchange(&reported, with: current)
         found.withLock { $0 = current }

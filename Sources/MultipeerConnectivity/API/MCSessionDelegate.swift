@@ -45,7 +45,7 @@ extension MCSessionDelegate {
         _ session: MCSession, didReceiveCertificate certificate: [Any], fromPeer peerID: MCPeerID,
         certificateHandler: @escaping (Bool) -> Void
     ) {
-        let objects: [AnyObject]? = certificate.map { $0 as AnyObject }
+        let objects: [AnyObject]? = certificate.compactMap { $0 as? Data }.map { NSData(data: $0) }
         self.session(session, didReceiveCertificate: objects, fromPeer: peerID, certificateHandler: certificateHandler)
     }
 
@@ -61,15 +61,8 @@ extension MCSessionDelegate {
         _ session: MCSession, didReceiveCertificate certificate: [AnyObject], fromPeer peerID: MCPeerID,
         certificateHandler: @escaping (Bool) -> Void
     ) {
-        let call = Unchecked(
-            (
-                self as any MCSessionDelegate, session, certificate.map { $0 as? Data ?? $0 as Any }, peerID,
-                certificateHandler
-            ))
-        Task {
-            let (delegate, session, certificate, peerID, handler) = call.value
-            handler(await delegate.session(session, didReceiveCertificate: certificate, fromPeer: peerID))
-        }
+        let call = CertificateCall(self, session, certificate, peerID, certificateHandler)
+        Task { await call.run() }
     }
 
     /// With no callback, everyone is accepted, as on Apple's systems. But the app may have one that cannot be seen.
@@ -91,4 +84,26 @@ extension MCSessionDelegate {
         }
         return true
     }
+}
+
+/// Carries the arguments to the async spelling. Unchecked because the caller has given them up.
+private final class CertificateCall: @unchecked Sendable {
+    private let delegate: any MCSessionDelegate
+    private let session: MCSession
+    private let certificate: [Any]
+    private let peer: MCPeerID
+    private let handler: (Bool) -> Void
+
+    init(
+        _ delegate: any MCSessionDelegate, _ session: MCSession, _ objects: [AnyObject], _ peer: MCPeerID,
+        _ handler: @escaping (Bool) -> Void
+    ) {
+        self.delegate = delegate
+        self.session = session
+        self.peer = peer
+        self.handler = handler
+        certificate = objects.compactMap { $0 as? NSData }.map { Data(referencing: $0) }
+    }
+
+    func run() async { handler(await delegate.session(session, didReceiveCertificate: certificate, fromPeer: peer)) }
 }

@@ -16,6 +16,7 @@ final class Member: Sendable {
     private let queue: AsyncStream<Data>.Continuation
     private let queuedBytes = Counter()
     private let sending: Task<Void, Never>
+    private let errands = Locked<[UUID: (task: Task<Void, Never>, isEnding: @Sendable () -> Bool)]>([:])
 
     private final class Counter: Sendable {
         let value = Atomic(0)
@@ -51,14 +52,34 @@ final class Member: Sendable {
         return true
     }
 
-    /// Waits until what is queued has been handed to the link, or the time has come.
+    /// Runs the work of a stream or a resource.
+    /// - Parameters:
+    ///   - isEnding: Whether the app takes it for done, so that a disconnect must let it finish.
+    ///   - work: It must end when it is cancelled.
+    @discardableResult
+    func run(isEnding: @escaping @Sendable () -> Bool, _ work: @escaping @Sendable () async -> Void) -> Task<
+        Void, Never
+    > {
+        errands.withLock { errands in
+            let id = UUID()
+            let task = Task.detached { [table = self.errands] in
+                await work()
+                table.withLock { $0.removeValue(forKey: id) }
+            }
+            errands[id] = (task, isEnding)
+            return task
+        }
+    }
+
+    /// Waits until what the app has sent has been handed to the link, or the time has come.
     func drain(until deadline: ContinuousClock.Instant) async {
         queue.finish()
-        let timer = Task { [sending] in
+        let tasks = [sending] + errands.withLock { Array($0.values) }.filter { $0.isEnding() }.map(\.task)
+        let timer = Task {
             try await Task.sleep(until: deadline)
-            sending.cancel()
+            for task in tasks { task.cancel() }
         }
-        await sending.value
+        for task in tasks { await task.value }
         timer.cancel()
     }
 }

@@ -9,6 +9,8 @@ final class PeerHub: Sendable {
     let label: PeerLabel
     let node: Result<Node, any Error>
     private let advertisers = Locked<[String: UUID]>([:])
+    private let lastPresented = Locked<[String: Int]>([:])
+    private let departures = Locked<[UUID: Task<Void, Never>]>([:])
     private let directInvitations = Locked<Invitations?>(nil)
 
     static var nodes: [Node] { hubs.withLock { Array($0.values) }.compactMap { try? $0.value?.node.get() } }
@@ -77,6 +79,27 @@ final class PeerHub: Sendable {
         }
         return { [advertisers] in
             advertisers.withLock { if $0[service.lowercased()] == token { node.stopAdvertising(service: service) } }
+        }
+    }
+
+    /// False for one that an earlier advertiser has passed to the app.
+    func isNew(_ invitation: Invitation) -> Bool {
+        lastPresented.withLock { last in
+            defer { last[invitation.service] = max(invitation.id, last[invitation.service] ?? 0) }
+            return invitation.id > last[invitation.service] ?? 0
+        }
+    }
+
+    /// Sessions that are leaving. Until they have left, their peers would take a new invitation for a second one.
+    var leaving: [Task<Void, Never>] { departures.withLock { Array($0.values) } }
+
+    func depart(_ work: @escaping @Sendable () async -> Void) {
+        departures.withLock { departures in
+            let id = UUID()
+            departures[id] = Task.detached {
+                await work()
+                self.departures.withLock { $0.removeValue(forKey: id) }
+            }
         }
     }
 

@@ -14,7 +14,7 @@ extension SessionDriver {
     func invite(_ label: PeerLabel, at nearby: NearbyPeer?, context: Data?, timeout: Duration) {
         attempt(label) { run in
             guard let nearby else { throw MCError(.notConnected) }
-            try await run.invite(nearby, context: context.map(Array.init) ?? [], timeout: timeout)
+            try await run.invite(nearby.exactDestination, context: context.map(Array.init) ?? [], timeout: timeout)
         }
     }
 
@@ -64,11 +64,10 @@ extension SessionDriver {
         Void, Never
     > {
         let run = Result { try self.run() }
-        let (leaving, news) = state.withLock { ($0.leaving, $0.lastNews[label]) }
+        let (leaving, news) = (hub.leaving, state.withLock { $0.lastNews[label] })
         return Task.detached { [self] in
             do {
-                // The other side would take us for a member still.
-                await leaving?.value
+                for departure in leaving { await departure.value }
                 try await work(run.get())
             } catch {
                 if [MCError.invalidParameter, .unavailable].contains(where: { $0 ~= MCError.translating(error) }) {
@@ -87,9 +86,10 @@ extension SessionDriver {
 
     /// Both sides have accepted. Crossed invitations get here twice, and the delegate is asked once.
     func check(_ peer: Peer, for run: Session) async -> Bool {
+        let isMember = run.members.current.contains(peer)
         let verdict: Task<Bool, Never>? = state.withLock { state in
             guard state.run === run else { return nil }
-            if state.members.contains(where: { $0.peer == peer }) { return Task { true } }
+            if isMember { return Task { true } }
             if let verdict = state.arriving[peer] { return verdict }
             state.arriving[peer] = onQueue { [self] in await askDelegate(about: peer, for: run) }
             return state.arriving[peer]
@@ -98,15 +98,16 @@ extension SessionDriver {
     }
 
     private func askDelegate(about peer: Peer, for run: Session) async -> Bool {
+        await catchUp(with: run)
         guard isCurrent(run) else { return false }
         let label = PeerLabel(peer)
-        // It has restarted, and its old run has not been given up yet.
-        if let old = try? member(label) {
+        // It has restarted, and its old run has not been given up yet. Another key must first pass the check.
+        if let old = try? member(label), old.peer != peer, old.peer.id == peer.id {
             run.endLink(with: old.peer)
             left(old.peer)
         }
         noteNews(of: label)
-        tell(label, is: .connecting)
+        if (try? member(label)) == nil { tell(label, is: .connecting) }
         onQueue { [self] in await watchArrival(of: peer, in: run) }
 
         let (answers, answer) = AsyncStream<Bool>.makeStream()
@@ -128,11 +129,12 @@ extension SessionDriver {
             if states[peer] == .connected || states[peer] == .interrupted { return }
             break
         }
+        await catchUp(with: run)
         guard let verdict = state.withLock({ $0.run === run ? $0.arriving.removeValue(forKey: peer) : nil }) else {
             return
         }
         verdict.cancel()
-        tell(PeerLabel(peer), is: .notConnected)
+        if (try? member(PeerLabel(peer))) == nil { tell(PeerLabel(peer), is: .notConnected) }
     }
 
     func joined(_ peer: Peer, _ run: Session) {

@@ -76,36 +76,43 @@ extension SessionDriver {
     func receive(_ offer: FileOffer) {
         let (name, label) = (offer.name, PeerLabel(offer.peer))
         let progress = ResourceProgress(parent: nil, bytes: offer.summary.byteCount)
+        let member = try? member(label)
         let isWanted =
             offer.summary.itemCount == 1
             && tell {
                 $0.session($1, didStartReceivingResourceWithName: name, fromPeer: MCPeerID(label), with: progress)
             }
-        guard isWanted else {
+        guard isWanted, let member else {
             Task.detached { await offer.decline(reason: "it takes one resource at a time, and needs a delegate") }
             return
         }
-        let task = Task.detached { [self] in
-            func finish(at url: URL?, _ error: (any Error)?) async {
-                _ = await onQueue { [self] in
-                    tell {
-                        $0.session(
-                            $1, didFinishReceivingResourceWithName: name, fromPeer: MCPeerID(label), at: url,
-                            withError: error)
-                    }
-                }.value
+        let report = Locked<Task<Bool, Never>?>(nil)
+        let finish: @Sendable (URL?, (any Error)?) -> Void = { [self] url, error in
+            let task = onQueue { [self] in
+                tell {
+                    $0.session(
+                        $1, didFinishReceivingResourceWithName: name, fromPeer: MCPeerID(label), at: url,
+                        withError: error)
+                }
             }
+            report.withLock { $0 = task }
+        }
+        // An app that disconnects as soon as it has the resource must not leave the sender thinking that it failed.
+        let isReported: @Sendable () -> Bool = { report.withLock { $0 != nil } }
+        let task = member.run(isEnding: isReported) {
             do {
                 try await Self.withTemporaryFolder { folder in
-                    let result = try await offer.accept(into: folder.path) { progress.update($0) }
-                    guard result.skippedCount == 0, let path = result.paths.first else {
-                        throw MCError(.unknown, "The sender could not read the resource.")
+                    _ = try await offer.accept(into: folder.path, progress: progress.update) { result in
+                        guard result.skippedCount == 0, let path = result.paths.first else {
+                            return finish(nil, MCError(.unknown, "The sender could not read the resource."))
+                        }
+                        progress.finish()
+                        finish(URL(fileURLWithPath: path), nil)
                     }
-                    progress.finish()
-                    await finish(at: URL(fileURLWithPath: path), nil)
+                    _ = await report.withLock(\.self)?.value
                 }
             } catch {
-                await finish(at: nil, MCError.translating(error))
+                finish(nil, MCError.translating(error))
             }
         }
         progress.cancels(task)

@@ -14,7 +14,7 @@ final class SessionDriver: Sendable {
         /// Counts arrivals, to tell whether the delegate has heard of a peer since some moment.
         var lastNews: [PeerLabel: Int] = [:]
         var directAttempts: [PeerLabel: Task<Void, Never>] = [:]
-        var leaving: Task<Void, Never>?
+        var eventsHandled = 0
         /// For the picker, which must follow the session without being its delegate.
         var observer: (@Sendable (PeerLabel, MCSessionState) -> Void)?
     }
@@ -100,19 +100,18 @@ final class SessionDriver: Sendable {
         guard let run else { return }
         for task in attempts.values { task.cancel() }
         for task in arriving.values { task.cancel() }
-        queue.async {
-            for label in members.map(\.label) + arriving.keys.map(PeerLabel.init) {
-                self.tell(label, is: .notConnected)
-            }
-        }
         Self.departures.enter()
-        let leaving = Task.detached { [hub] in
+        hub.depart {
             let deadline = ContinuousClock.now + Self.drainTime
             for member in members { await member.drain(until: deadline) }
             try? await run.leave()
-            withExtendedLifetime(hub) { Self.departures.leave() }
+            Self.departures.leave()
         }
-        state.withLock { $0.leaving = leaving }
+        queue.async {
+            for label in Set(members.map(\.label) + arriving.keys.map(PeerLabel.init)) {
+                self.tell(label, is: .notConnected)
+            }
+        }
     }
 
     /// Before the process stops or ends, gives goodbyes that are on their way a moment.
@@ -121,11 +120,13 @@ final class SessionDriver: Sendable {
     private func follow(_ run: Session) {
         let (streams, offers) = (run.incomingStreams(), run.fileOffers())
         onQueue { [self] in
-            var (events, count) = (run.events.makeAsyncIterator(), 0)
+            var events = run.events.makeAsyncIterator()
             // Once the run is over nothing more is taken, so nothing is confirmed that the delegate did not get.
             while isCurrent(run), let event = try? await events.next() {
-                handle(event, of: run)
-                count += 1
+                // Streams that came before the goodbye are waiting for their turn on this queue.
+                if case .left = event { for _ in 0..<2 { await Task.yield() } }
+                if isCurrent(run) { handle(event, of: run) }
+                let count = state.withLock { exchange(&$0.eventsHandled, with: $0.eventsHandled + 1) }
                 if count.isMultiple(of: Self.eventsInOneTurn) { await Task.yield() }
             }
         }
@@ -141,6 +142,16 @@ final class SessionDriver: Sendable {
         onQueue { [self] in
             for await offer in offers where await isAnnounced(offer.peer, in: run) { receive(offer) }
         }
+    }
+
+    /// Call it on the queue. It lets the events that are waiting go first, so that the delegate hears things in order.
+    func catchUp(with run: Session) async {
+        let goal = state.withLock(\.eventsHandled) + run.unreadEventCount
+        repeat {
+            await Task.yield()
+        } while isCurrent(run) && run.unreadEventCount > 0 && state.withLock(\.eventsHandled) < goal
+        // The last of them may be a goodbye that is letting streams go first.
+        for _ in 0..<3 { await Task.yield() }
     }
 
     /// Nothing of a peer's may reach the delegate before `connected`, which is then next in line on this same queue.

@@ -26,8 +26,8 @@ open class MCAdvertiserAssistant: NSObject {
         advertiser = MCNearbyServiceAdvertiser(peer: session.myPeerID, discoveryInfo: info, serviceType: serviceType)
         ownSession = session
         super.init()
-        desk.assistant = self
-        advertiser.delegate = desk
+        let (owner, desk) = (Weak(self), desk)
+        advertiser.assistant.withLock { $0 = { desk.add($0, for: owner.value) } }
     }
 
     open var session: MCSession { ownSession }
@@ -35,41 +35,53 @@ open class MCAdvertiserAssistant: NSObject {
     open var serviceType: String { advertiser.serviceType }
 
     open func start() { advertiser.startAdvertisingPeer() }
-    open func stop() { advertiser.stopAdvertisingPeer() }
+
+    /// Invitations that are still waiting are declined.
+    open func stop() {
+        advertiser.stopAdvertisingPeer()
+        DispatchQueue.main.async { [desk] in desk.declineAll() }
+    }
 }
 
-/// Puts invitations to the person one at a time. Unchecked because it is used on the main queue only.
-private final class InvitationDesk: NSObject, MCNearbyServiceAdvertiserDelegate, @unchecked Sendable {
-    /// Nobody would work through more.
-    private static let longestQueue = 16
-
-    weak var assistant: MCAdvertiserAssistant?
-    private var waiting: [(peer: MCPeerID, handler: (Bool, MCSession?) -> Void)] = []
+/// Puts invitations to the person one at a time, and takes down those that expire.
+@MainActor
+private final class InvitationDesk {
+    private weak var assistant: MCAdvertiserAssistant?
+    private var waiting: [Invitation] = []
     private var terminal: Terminal?
-    private var turn = 0
 
-    func advertiser(
-        _ advertiser: MCNearbyServiceAdvertiser, didReceiveInvitationFromPeer peerID: MCPeerID,
-        withContext context: Data?, invitationHandler: @escaping (Bool, MCSession?) -> Void
-    ) {
-        guard waiting.count < Self.longestQueue else { return invitationHandler(false, nil) }
-        waiting.append((peerID, invitationHandler))
-        if waiting.count == 1 { MainActor.assumeIsolated { presentFirst() } }
+    nonisolated init() {}
+
+    func add(_ invitation: Invitation, for assistant: MCAdvertiserAssistant?) {
+        guard let assistant, let node = try? assistant.session.driver.hub.node.get() else {
+            return invitation.decline()
+        }
+        self.assistant = assistant
+        waiting.append(invitation)
+        Task {
+            for await pending in node.pendingInvitations where !pending.contains(invitation) { break }
+            settle(invitation, accepting: false)
+        }
+        if waiting.count == 1 { present(invitation) }
     }
 
-    @MainActor private func presentFirst() {
-        guard let assistant, let peer = waiting.first?.peer else { return }
+    func declineAll() {
+        for invitation in waiting.reversed() { settle(invitation, accepting: false) }
+    }
+
+    private func present(_ invitation: Invitation) {
+        guard let assistant else { return declineAll() }
         assistant.delegate?.advertiserAssistantWillPresentInvitation(assistant)
         if let present = assistant.presentInvitation {
-            return present(peer) { @Sendable [turn] accepts in
-                DispatchQueue.main.async { if turn == self.turn { self.answer(accepts) } }
+            return present(MCPeerID(PeerLabel(invitation.peer))) { @Sendable accepts in
+                DispatchQueue.main.async { self.settle(invitation, accepting: accepts) }
             }
         }
-        let question = "\"\(peer.displayName.escapedForDisplay)\" wants to connect. Accept? [y/n] "
+        let question = "\n\"\(invitation.peer.name.escapedForDisplay)\" wants to connect. Accept? [y/n] "
         terminal = Terminal { [weak self] line in
             switch line {
-            case "y", "yes": self?.answer(true)
-            case "n", "no", nil: self?.answer(false)
+            case "y", "yes": self?.settle(invitation, accepting: true)
+            case "n", "no", nil: self?.settle(invitation, accepting: false)
             default: self?.terminal?.show(question)
             }
         }
@@ -77,17 +89,18 @@ private final class InvitationDesk: NSObject, MCNearbyServiceAdvertiserDelegate,
             warnOnce(
                 "An invitation was declined, since there is no terminal to ask on. Set MCAdvertiserAssistant.presentInvitation."
             )
-            return answer(false)
+            return settle(invitation, accepting: false)
         }
         terminal.show(question)
     }
 
-    @MainActor private func answer(_ accepts: Bool) {
-        guard !waiting.isEmpty else { return }
-        turn += 1
+    private func settle(_ invitation: Invitation, accepting: Bool) {
+        guard let index = waiting.firstIndex(of: invitation) else { return }
+        waiting.remove(at: index)
+        if accepting, let assistant { assistant.session.driver.accept(invitation) } else { invitation.decline() }
+        guard index == 0 else { return }
         terminal = nil
-        waiting.removeFirst().handler(accepts, assistant?.session)
         if let assistant { assistant.delegate?.advertiserAssistantDidDismissInvitation(assistant) }
-        presentFirst()
+        if let next = waiting.first { present(next) }
     }
 }

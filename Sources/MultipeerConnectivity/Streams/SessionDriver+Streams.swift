@@ -5,7 +5,8 @@ extension SessionDriver {
         try requireShort(name)
         let member = try member(label)
         let buffer = StreamBuffer(appWrites: true)
-        Task.detached {
+        let isClosed: @Sendable () -> Bool = { buffer.status == .closed }
+        member.run(isEnding: isClosed) {
             do {
                 let stream = try await member.session.openStream(named: name, to: member.peer)
                 // The reader may go away while the app has nothing to write.

@@ -168,6 +168,18 @@ private struct OtherMove: Message {
         }
     }
 
+    @Test func aSessionThatIsReleasedBeforeItsNodeEndsStillDrains() async throws {
+        try await withSimulation { _ in
+            let receiver = try await Device("B")
+            try await withNode(service: "test", name: "A") { node in
+                let session = try node.openSession(admitting: .invited)
+                try await session.invite(receiver.node.link)
+                try await session.send("last words")
+            }
+            #expect(try await receiver.next(3) == ["A joined", "A: last words", "A left"])
+        }
+    }
+
     @Test func aSecondLoopOverTheEventsIsAnError() async throws {
         try await withSimulation { simulation in
             let (sender, receiver) = try await linkedPair()

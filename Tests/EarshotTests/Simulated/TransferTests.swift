@@ -246,6 +246,7 @@ extension Result {
             #expect(
                 try sent.get().skipped.map(\.reason) == [
                     "it changed while it was being sent", "no such file or directory",
+                    "it changed while it was being sent",
                 ])
             #expect(
                 try received.get().skipped.map(\.path) == ["large", "vanishing", "filled"] && bench.listing == ["small"]
