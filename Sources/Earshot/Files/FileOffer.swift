@@ -97,10 +97,10 @@ public struct FileOffer: Sendable {
             while !reader.hasEnded {
                 let batch = try await input.read(
                     exactly: TransferBatch.size(fromHeader: input.read(exactly: TransferBatch.headerSize)))
-                let digest = try await input.read(exactly: TransferBatch.digestSize)
+                let checksum = try await input.read(exactly: TransferBatch.checksumSize)
                 let replies = try await scheduler.runBlocking {
-                    guard cryptography.sha256(batch) == digest else {
-                        throw Violation("a batch does not match its digest")
+                    guard cryptography.checksum(ofBatch: batch) == checksum else {
+                        throw Violation("a batch does not match its checksum")
                     }
                     return try reader.apply(batch, now: scheduler.now)
                 }

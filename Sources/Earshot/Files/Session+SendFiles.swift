@@ -52,12 +52,12 @@ extension Session {
 
     private func write(_ writer: BatchWriter, to stream: ByteStream) async throws {
         let cryptography = engine.platform.cryptography
-        while let (records, digest) = try await engine.scheduler.runBlocking({
-            writer.next().map { ($0, cryptography.sha256($0)) }
+        while let (records, checksum) = try await engine.scheduler.runBlocking({
+            writer.next().map { ($0, cryptography.checksum(ofBatch: $0)) }
         }) {
             try await stream.write(TransferBatch.header(size: records.count), closingIfCancelled: false)
             try await stream.write(records, closingIfCancelled: false)
-            try await stream.write(digest, closingIfCancelled: false)
+            try await stream.write(checksum, closingIfCancelled: false)
         }
     }
 

@@ -116,10 +116,10 @@ package enum TransferRecord: Equatable, Sendable {
     }
 }
 
-/// Records travel in batches: a length, whole records, and their SHA-256. Nothing is written before it is verified.
+/// Records travel in batches: a length, whole records, and their checksum. Nothing is written before it is verified.
 package enum TransferBatch {
     package static let headerSize = 4
-    package static let digestSize = 32
+    package static let checksumSize = 16
 
     package static func header(size: Int) -> [UInt8] {
         var header: [UInt8] = []

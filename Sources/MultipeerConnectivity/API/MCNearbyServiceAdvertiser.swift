@@ -37,7 +37,7 @@ open class MCNearbyServiceAdvertiser: NSObject {
 
     deinit { activity.stop() }
 
-    open var delegate: (any MCNearbyServiceAdvertiserDelegate)? {
+    open weak var delegate: (any MCNearbyServiceAdvertiserDelegate)? {
         get { weakDelegate.withLock(\.value) as? any MCNearbyServiceAdvertiserDelegate }
         set { weakDelegate.withLock { $0.value = newValue } }
     }

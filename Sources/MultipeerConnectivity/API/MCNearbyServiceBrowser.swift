@@ -37,7 +37,7 @@ open class MCNearbyServiceBrowser: NSObject {
 
     deinit { activity.stop() }
 
-    open var delegate: (any MCNearbyServiceBrowserDelegate)? {
+    open weak var delegate: (any MCNearbyServiceBrowserDelegate)? {
         get { weakDelegate.withLock(\.value) as? any MCNearbyServiceBrowserDelegate }
         set { weakDelegate.withLock { $0.value = newValue } }
     }

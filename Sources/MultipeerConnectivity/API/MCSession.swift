@@ -44,7 +44,7 @@ open class MCSession: NSObject {
 
     deinit { driver.disconnect() }
 
-    open var delegate: (any MCSessionDelegate)? {
+    open weak var delegate: (any MCSessionDelegate)? {
         get { settings.withLock { $0.delegate.value } as? any MCSessionDelegate }
         set { settings.withLock { $0.delegate.value = newValue } }
     }

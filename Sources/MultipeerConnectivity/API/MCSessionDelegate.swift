@@ -87,6 +87,7 @@ extension MCSessionDelegate {
 }
 
 /// Carries the arguments to the async spelling. Unchecked because the caller has given them up.
+/// It is a class because Swift 6.3 over-releases such a tuple when it is taken apart in a task.
 private final class CertificateCall: @unchecked Sendable {
     private let delegate: any MCSessionDelegate
     private let session: MCSession
