@@ -1,16 +1,11 @@
 import MultipeerConnectivity
 import Testing
 
-/// Keeps these tests on loopback and out of the user's home, even under a bare `swift test`.
-private let isolation: Void = {
-    setenv("EARSHOT_INTERFACES", "lo", 1)
-    setenv("XDG_DATA_HOME", Bundle.main.bundleURL.appendingPathComponent("multipeer-test-data").path, 1)
-}()
-
 func newService() -> String { "T-\(UInt32.random(in: 0...UInt32.max))" }
 
+/// It stays on loopback and out of the user's home, even under a bare `swift test`.
 func makePeer(_ name: String) -> MCPeerID {
-    _ = isolation
+    confinePeersToLoopback(keepingKeyIn: Bundle.main.bundleURL.appendingPathComponent("multipeer-test-key").path)
     return MCPeerID(displayName: name)
 }
 

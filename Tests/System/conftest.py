@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pytest
 
-from rig import Rig
+from rig import Host, Rig
 
 
 @pytest.fixture
@@ -13,3 +13,13 @@ def rig() -> Iterator[Rig]:
         yield rig
         # pytest shows this only when the test has failed.
         print(rig.transcript())
+
+
+@pytest.fixture
+def alice(rig: Rig) -> Host:
+    return rig.host("alice")
+
+
+@pytest.fixture
+def bob(rig: Rig) -> Host:
+    return rig.host("bob")

@@ -25,16 +25,6 @@ BAR = re.compile(r"\[#*-+\] \d+%  [\d.]+ \w+ of 12\.0 MiB  [\d.]+ \w+/s  [^\r\n]
 
 
 @pytest.fixture
-def alice(rig):
-    return rig.host("alice")
-
-
-@pytest.fixture
-def bob(rig):
-    return rig.host("bob")
-
-
-@pytest.fixture
 def notes(alice):
     return make_file(alice.home / "notes.txt", 2 * KIB)
 

@@ -41,16 +41,6 @@ AWKWARD_NAMES = [
 
 
 @pytest.fixture
-def alice(rig):
-    return rig.host("alice")
-
-
-@pytest.fixture
-def bob(rig):
-    return rig.host("bob")
-
-
-@pytest.fixture
 def inbox(bob):
     return bob.home / "inbox"
 

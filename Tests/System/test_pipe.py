@@ -12,16 +12,6 @@ from steps import failure, start
 from transfers import KIB, MIB, differences, make_file, make_folder
 
 
-@pytest.fixture
-def alice(rig):
-    return rig.host("alice")
-
-
-@pytest.fixture
-def bob(rig):
-    return rig.host("bob")
-
-
 def shell(host, line, *, terminal=False):
     """Runs a pipeline, which fails if any part does."""
     command = line.replace("earshot", shlex.quote(str(earshot_binary())))

@@ -22,16 +22,6 @@ from steps import (
 )
 
 
-@pytest.fixture
-def alice(rig):
-    return rig.host("alice")
-
-
-@pytest.fixture
-def bob(rig):
-    return rig.host("bob")
-
-
 def trusted(host):
     return [event["peer"] for event in finish(host, "trusted").events("trusted")]
 

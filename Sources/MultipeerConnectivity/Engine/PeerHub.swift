@@ -1,5 +1,11 @@
 internal import Earshot
 
+private let confinement = Locked<String?>(nil)
+
+/// Keeps later nodes on loopback and their key in this folder. Tests cannot safely set the environment instead, since
+/// other threads read it.
+package func confinePeersToLoopback(keepingKeyIn folder: String) { confinement.withLock { $0 = folder } }
+
 /// The one node of a local `MCPeerID`, shared by its sessions, advertisers and browsers for as long as any is left.
 final class PeerHub: Sendable {
     /// Invitations of custom discovery come under the node's own service type.
@@ -31,7 +37,9 @@ final class PeerHub: Sendable {
     /// and so cannot be stuck behind callers that have blocked Swift's pool.
     private init(label: PeerLabel) {
         self.label = label
-        var options = Node.Options(home: Self.home)
+        var options =
+            confinement.withLock(\.self).map { Node.Options(home: .folder($0), interfaces: ["lo"]) }
+            ?? Node.Options(home: Self.home)
         options.label = label.number
         let (result, done) = (
             Locked<Result<Node, any Error>>(.failure(CancellationError())), DispatchSemaphore(value: 0)

@@ -1,0 +1,40 @@
+/// One try at reaching a peer and getting an answer, over as many connections as it has addresses.
+final class Attempt {
+    enum Goal {
+        case invite(Offer)
+        case resume(Link)
+        case probe
+        case pair
+    }
+
+    let serial: Int
+    let goal: Goal
+    let target: Target
+    let service: String
+    let operation: OperationID?
+    let startedAt: Instant
+    var deadline: Instant?
+    var race: AddressRace
+    var wasAnswered = false
+    var winner: ConnectionID?
+    /// Whom the app meant, and then whom the handshake proved.
+    var peer: NamedNode?
+
+    init(
+        serial: Int, goal: Goal, target: Target, service: String, operation: OperationID?, now: Instant,
+        zones: [String]
+    ) {
+        self.serial = serial
+        self.goal = goal
+        self.target = target
+        self.service = service
+        self.operation = operation
+        startedAt = now
+        race = AddressRace(target.addresses.flatMap { $0.scoped(to: zones) }, now: now)
+    }
+
+    var offer: Offer? { if case .invite(let offer) = goal { offer } else { nil } }
+    /// The key that we mean, or else the one that has answered.
+    var key: KeyID? { target.key ?? peer?.id.key }
+    var link: Link? { if case .resume(let link) = goal { link } else { nil } }
+}

@@ -1,0 +1,91 @@
+/// One mutual TLS stream, and how far it has got. The records of this folder refer to each other, hence classes; whoever
+/// ends one clears its references.
+final class Connection {
+    /// Only `linked` takes sequenced frames, so nothing that comes before consent has a place for a payload.
+    enum Phase {
+        /// Before the TLS handshake has ended.
+        case securing
+        case greeting(key: KeyID)
+        /// We listen, and the peer has not said what it wants.
+        case awaitingRequest(provenKey: [UInt8]?)
+        case proving(Offer, key: [UInt8])
+        case inviting(Offer, LinkID)
+        case awaitingIntroduction(Request)
+        case deciding(Request, QuestionID)
+        case agreed(Candidate)
+        /// Both have said `resume`, and the connection is not numbered yet.
+        case resuming(Link)
+        /// Sequenced frames may come once the peer has said where its replay starts.
+        case linked(Link, isReplayKnown: Bool)
+        case probing(ping: (number: UInt64, sentAt: Instant)?)
+        case answeringPings
+        case pairing(Pairing)
+        case closing
+    }
+
+    let id: ConnectionID
+    let address: Address
+    var phase = Phase.securing
+    var deadline: Instant?
+    var reader = FrameReader()
+    /// Unsequenced frames, which go out ahead of the link's.
+    var control: [UInt8] = []
+    var exporter: [UInt8] = []
+    var greeting: Greeting?
+    var datagrams: DatagramLane?
+    /// Set from the dial until the request has its answer.
+    var attempt: Attempt?
+    /// A caller that waits on this connection, other than through `attempt`.
+    var operation: OperationID?
+    var isMarkedForWriting = false
+    var isFinished = false
+
+    var isOutgoing: Bool { id > 0 }
+
+    init(id: ConnectionID, address: Address) {
+        self.id = id
+        self.address = address
+    }
+}
+
+/// What a proven peer said of itself.
+struct Greeting {
+    let peer: NamedNode
+    let service: String
+    /// The host of this connection, with the port that the peer listens on.
+    let listener: Address
+}
+
+/// An invitation that we send.
+struct Offer {
+    let session: Session
+    var context: [UInt8] = []
+    /// Set when the session dials by itself.
+    var prospect: NodeID?
+    var introducedTo: SessionID?
+}
+
+/// An invitation that we received.
+struct Request {
+    let invite: Frame.Invite
+    let provenKey: [UInt8]?
+    let deadline: Instant
+}
+
+/// An accepted invitation that is not a link yet.
+final class Candidate {
+    let session: Session
+    let link: LinkID
+    let remoteSession: SessionID
+    let isMesh: Bool
+    var lastCheck: QuestionID?
+    var hasSentReady = false
+    var peerReady: Frame.Ready?
+
+    init(session: Session, link: LinkID, remoteSession: SessionID, isMesh: Bool) {
+        self.session = session
+        self.link = link
+        self.remoteSession = remoteSession
+        self.isMesh = isMesh
+    }
+}

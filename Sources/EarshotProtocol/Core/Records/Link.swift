@@ -1,0 +1,103 @@
+/// The lasting relation between two sessions. It outlives the connections that carry it.
+final class Link {
+    struct Interruption {
+        var graceEnds: Instant
+        var nextRedial: Instant
+        var isReported: Bool
+        /// The peer suspended itself, so a closed port is no sign of its death.
+        var isPaused = false
+        var isPortClosed = false
+        /// A run of the same identity that began after this one fell silent.
+        var hasSuccessor = false
+        var checkedInstances: [RandomID] = []
+    }
+
+    struct Farewell {
+        let reason: Reason
+        let text: String
+        let deadline: Instant
+        let waiter: Fanout
+        var isSent = false
+    }
+
+    let id: LinkID
+    let session: Session
+    let peer: NamedNode
+    let remoteSession: SessionID
+    let service: String
+    let isMesh: Bool
+    let weDialledFirst: Bool
+
+    var connection: Connection?
+    var connectionNumber: UInt64 = 0
+    /// Where the last connection showed the peer to listen, and where else it says that it does.
+    var listener: Address
+    var toldAddresses: [Address] = []
+    var lastHeard: Instant
+    var interruption: Interruption?
+    /// Set while we are ending the link.
+    var farewell: Farewell?
+
+    var outbox = Outbox()
+    var inbox = Inbox()
+    var acknowledgeAt: Instant?
+    var blockedSends: [(payload: Payload, waiter: Fanout)] = []
+    var confirmations: [(count: UInt64, waiter: Fanout)] = []
+
+    var streams = OrderedTable<UInt64, Stream>()
+    var lastStreamHere: UInt64 = 0
+    var lastStreamThere: UInt64 = 0
+    var openedHere: [StreamKind: Int] = [:]
+    /// Streams that the peer opened and our app has not let go of.
+    var heldFromPeer: [StreamKind: Int] = [:]
+    var blockedStreams: [StreamHandle] = []
+    var isOpeningBlocked = false
+
+    /// Set on a bulk link, which is no member and causes no events.
+    var parent: Link?
+    var ourBulk: Link?
+    var theirBulk: Link?
+
+    /// Changes whenever the other members need to hear of this one again.
+    var introductionSerial = 0
+    /// The nodes that this peer has introduced to us.
+    var vouchesFor: Set<NodeID> = []
+    /// The members that this peer has been told of, with their `introductionSerial` then.
+    var introduced: [NodeID: Int] = [:]
+
+    init(_ candidate: Candidate, greeting: Greeting, weDialled: Bool, now: Instant) {
+        id = candidate.link
+        session = candidate.session
+        remoteSession = candidate.remoteSession
+        isMesh = candidate.isMesh
+        peer = greeting.peer
+        service = greeting.service
+        listener = greeting.listener
+        weDialledFirst = weDialled
+        lastHeard = now
+    }
+
+    var isMember: Bool { farewell == nil }
+    var addresses: [Address] { parent?.addresses ?? [listener] + toldAddresses }
+}
+
+/// An ended link, kept for a peer that may have missed the goodbye.
+struct EndedLink {
+    let peer: NodeID
+    let goodbye: Frame
+    let until: Instant
+}
+
+/// One operation that waits on several links, each of which proceeds by itself.
+final class Fanout {
+    let operation: OperationID
+    let deadline: Instant?
+    /// Starts at one, for the code that sets it up.
+    var outstanding = 1
+    var missed: [Failure] = []
+
+    init(operation: OperationID, deadline: Instant?) {
+        self.operation = operation
+        self.deadline = deadline
+    }
+}

@@ -1,0 +1,48 @@
+final class Session {
+    enum Shun {
+        /// We do not dial it by ourselves any more.
+        case leftAlone
+        /// The app said no, so it is not asked again either when that peer dials by itself.
+        case declined
+    }
+
+    let id: SessionID
+    let settings: SessionSettings
+    var links = OrderedTable<NodeID, Link>()
+    var events = EventQueue()
+    var isOpen = true
+    var isDiscarded = false
+    var prospects = OrderedTable<NodeID, Prospect>()
+    /// Set while the session invites whom it finds.
+    var nearby: (service: String, sightings: [Sighting])?
+    var shunned = OrderedTable<NodeID, Shun>()
+    /// Devices that the app has said no to. An introduction does not get them in unasked.
+    var declined = OrderedTable<KeyID, Bool>()
+    /// Removed devices. They stay out until we invite them.
+    var barred: Set<KeyID> = []
+    /// Members that left with messages unconfirmed, until a wait for confirmation has reported them.
+    var unreportedLosses = OrderedTable<NodeID, Failure>()
+    /// Streams that wait for the app, with an entry for each kind that it takes.
+    var arrivals: [StreamKind: [Stream]] = [:]
+    var requestKinds: Set<String> = []
+    var datagrams = Queue<(payload: Payload, sender: NamedNode)>()
+    var datagramBytes = 0
+    var introduceAt: Instant?
+    var lastIntroducedAt: Instant?
+
+    init(id: SessionID, settings: SessionSettings) {
+        self.id = id
+        self.settings = settings
+    }
+
+    var groupKey: [UInt8]? { if case .groupKey(let key) = settings.policy { key } else { nil } }
+    var members: [Link] { links.values.filter(\.isMember) }
+
+    /// Whether the app wants to be asked about this device even when a member introduces it.
+    func asksAboutIntroduced(_ key: KeyID) -> Bool {
+        guard case .asking(let includingIntroduced) = settings.policy else { return false }
+        return includingIntroduced || declined[key] != nil
+    }
+
+    func member(_ node: NodeID) -> Link? { links[node].flatMap { $0.isMember ? $0 : nil } }
+}
