@@ -118,7 +118,9 @@ actor Prompts {
         let time =
             question.deadline.map { " within \(Duration.seconds((($0 - .now) / .seconds(1)).rounded()).inSeconds)" }
             ?? ""
-        guard style == .chat else { return output.setPrompt("\(question.text) Accept\(time)? [y/n] ") }
+        guard style == .chat else {
+            return output.setPrompt("\(question.text)\(time.isEmpty ? "" : " Answer\(time).") Accept? [y/n] ")
+        }
         output.notice("\(question.text) Type /accept\(which) or /decline\(which)\(time).")
     }
 
