@@ -59,7 +59,7 @@ extension EngineState {
         nearby = peers
         core.setSightings(peers.map(\.sighting))
         for join in wishes.joins { offerNearby(to: join) }
-        raise(.nearby)
+        raise(.overview)
     }
 
     func offerNearby(to join: DiscoveryWishes.Join) {

@@ -4,7 +4,6 @@ import EarshotProtocol
 /// Something that tasks wait on.
 enum Signal: Hashable {
     case core(Topic)
-    case nearby
     /// Paired devices, addresses, visibility or the node's phase.
     case node
     case receiving
@@ -100,7 +99,7 @@ struct EngineState {
             if let waiter = entry.waiter { woken.append(waiter) }
         }
         switch signal {
-        case .nearby, .node, .core(.roster), .core(.questions): raise(.overview)
+        case .node, .core(.roster), .core(.questions): raise(.overview)
         default: break
         }
     }

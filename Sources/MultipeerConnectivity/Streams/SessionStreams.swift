@@ -3,8 +3,6 @@
 final class SessionInputStream: InputStream {
     private let buffer: StreamBuffer
     private let onClose: () -> Void
-    /// A run loop keeps its streams alive on Apple's systems, and apps that store none rely on it.
-    private let whileScheduled = Locked<SessionInputStream?>(nil)
 
     init(buffer: StreamBuffer, onClose: @escaping () -> Void) {
         self.buffer = buffer
@@ -24,7 +22,6 @@ final class SessionInputStream: InputStream {
     override func close() {
         buffer.close()
         onClose()
-        whileScheduled.withLock { $0.take() }
     }
 
     override func read(_ bytes: UnsafeMutablePointer<UInt8>, maxLength: Int) -> Int {
@@ -37,20 +34,13 @@ final class SessionInputStream: InputStream {
     override func property(forKey key: PropertyKey) -> AnyObject? { nil }
     override func setProperty(_ property: AnyObject?, forKey key: PropertyKey) -> Bool { false }
 
-    override func schedule(in loop: RunLoop, forMode mode: RunLoop.Mode) {
-        buffer.schedule(in: loop, mode: mode)
-        if streamStatus != .closed { whileScheduled.withLock { $0 = self } }
-    }
+    override func schedule(in loop: RunLoop, forMode mode: RunLoop.Mode) { buffer.schedule(in: loop, mode: mode) }
 
-    override func remove(from loop: RunLoop, forMode mode: RunLoop.Mode) {
-        buffer.remove(from: loop, mode: mode)
-        whileScheduled.withLock { $0.take() }
-    }
+    override func remove(from loop: RunLoop, forMode mode: RunLoop.Mode) { buffer.remove(from: loop, mode: mode) }
 }
 
 final class SessionOutputStream: OutputStream {
     private let buffer: StreamBuffer
-    private let whileScheduled = Locked<SessionOutputStream?>(nil)
 
     init(buffer: StreamBuffer) {
         self.buffer = buffer
@@ -73,10 +63,7 @@ final class SessionOutputStream: OutputStream {
     override func open() { buffer.open() }
 
     /// What was written still goes out, and then the end.
-    override func close() {
-        buffer.close()
-        whileScheduled.withLock { $0.take() }
-    }
+    override func close() { buffer.close() }
 
     override func write(_ bytes: UnsafePointer<UInt8>, maxLength: Int) -> Int {
         buffer.write(UnsafeBufferPointer(start: bytes, count: max(0, maxLength)))
@@ -85,13 +72,7 @@ final class SessionOutputStream: OutputStream {
     override func property(forKey key: PropertyKey) -> AnyObject? { nil }
     override func setProperty(_ property: AnyObject?, forKey key: PropertyKey) -> Bool { false }
 
-    override func schedule(in loop: RunLoop, forMode mode: RunLoop.Mode) {
-        buffer.schedule(in: loop, mode: mode)
-        if streamStatus != .closed { whileScheduled.withLock { $0 = self } }
-    }
+    override func schedule(in loop: RunLoop, forMode mode: RunLoop.Mode) { buffer.schedule(in: loop, mode: mode) }
 
-    override func remove(from loop: RunLoop, forMode mode: RunLoop.Mode) {
-        buffer.remove(from: loop, mode: mode)
-        whileScheduled.withLock { $0.take() }
-    }
+    override func remove(from loop: RunLoop, forMode mode: RunLoop.Mode) { buffer.remove(from: loop, mode: mode) }
 }

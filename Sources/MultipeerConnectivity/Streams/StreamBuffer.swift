@@ -15,6 +15,9 @@ final class StreamBuffer: @unchecked Sendable {
     private var networkWaiter: CheckedContinuation<Void, Never>?
     private var runLoops: [(loop: RunLoop, mode: RunLoop.Mode, keepAlive: Timer)] = []
     private var owner = Weak<Stream>()
+    /// A run loop keeps its streams alive on Apple's systems, and apps that store none rely on it. It has a lock of its
+    /// own, since letting go of the stream may close it.
+    private let whileScheduled = Locked<Stream?>(nil)
     private var told: Stream.Event = []
     private var isPostPending = false
 
@@ -32,6 +35,7 @@ final class StreamBuffer: @unchecked Sendable {
     func open() { change { isOpened = true } }
 
     func close() {
+        defer { whileScheduled.withLock { $0.take() } }
         change {
             isClosed = true
             if !appWrites { bytes = [] }
@@ -64,6 +68,7 @@ final class StreamBuffer: @unchecked Sendable {
     }
 
     func schedule(in loop: RunLoop, mode: RunLoop.Mode) {
+        if let stream = condition.withLock({ isClosed ? nil : owner.value }) { whileScheduled.withLock { $0 = stream } }
         change {
             guard !isClosed, !runLoops.contains(where: { $0.loop === loop && $0.mode == mode }) else { return }
             // A run loop with nothing in it returns at once.
@@ -75,6 +80,7 @@ final class StreamBuffer: @unchecked Sendable {
     }
 
     func remove(from loop: RunLoop, mode: RunLoop.Mode) {
+        defer { whileScheduled.withLock { $0.take() } }
         change {
             guard let index = runLoops.firstIndex(where: { $0.loop === loop && $0.mode == mode }) else { return }
             Self.stop(runLoops.remove(at: index).keepAlive, on: loop, mode)
