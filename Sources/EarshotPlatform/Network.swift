@@ -19,14 +19,18 @@ package protocol NetworkDelegate: AnyObject {
     func received(packet: [UInt8])
 }
 
-/// Mutually authenticated, encrypted byte streams. The caller numbers those it dials from 1 up; accepted ones are
-/// negative.
-package protocol SecureStreams: AnyObject {
+/// The IP network's streams, and the packets beside them.
+package protocol SecureStreams: ByteStreams {
     /// Listens for streams and for packets, on one port number. Port 0 is any free one. Gives the port.
     func listen(port: UInt16) throws(PlatformError) -> UInt16
     func stopListening()
     /// Sends one unreliable packet from the listener's port, or drops it.
     func send(packet: [UInt8], host: String, port: UInt16)
+}
+
+/// Mutually authenticated, encrypted byte streams. The caller numbers those it dials from 1 up; accepted ones are
+/// negative.
+package protocol ByteStreams: AnyObject {
     /// Gives the fault if dialling cannot even begin.
     func dial(_ id: Int, host: String, port: UInt16) -> StreamFault?
     /// When this turns false, a `drained` event follows.

@@ -3,7 +3,10 @@
 # Nothing here reads standard input or writes to standard output, which belong to the caller.
 
 # shellcheck disable=SC2034 # Used by the scripts that source this file.
-build_packages=(pkg-config libssl-dev libuv1-dev)
+build_packages=(
+  pkg-config libssl-dev libuv1-dev
+  libedit-dev libmicrohttpd-dev libqrencode-dev libsqlite3-dev libsystemd-dev
+)
 
 say() {
   printf '%s\n' "$*" >&2
@@ -24,6 +27,9 @@ is_provided() {
   case $1 in
     libssl-dev) pkg-config --atleast-version=3 openssl ;;
     libuv1-dev) pkg-config --exists libuv ;;
+    libedit-dev | libmicrohttpd-dev | libqrencode-dev | libsystemd-dev) pkg-config --exists "${1%-dev}" ;;
+    libsqlite3-dev) pkg-config --exists sqlite3 ;;
+    chromium-driver) has_program chromedriver ;;
     avahi-utils) has_program avahi-browse ;;
     dbus) has_program dbus-daemon ;;
     iproute2) has_program ip && has_program tc ;;
