@@ -6,6 +6,8 @@ let settings: [SwiftSetting] = [
     .enableUpcomingFeature("ExistentialAny"),
 ]
 
+let pageFiles = ["index.html", "guest.html"]
+
 let package = Package(
     name: "Earshot",
     products: [
@@ -15,7 +17,15 @@ let package = Package(
     ],
     targets: [
         .executableTarget(
-            name: "EarshotCLI", dependencies: ["Earshot"], packageAccess: false, swiftSettings: settings),
+            name: "EarshotCLI", dependencies: ["EarshotWeb", "EarshotApp", "Earshot", "CEarshotEdit"],
+            packageAccess: false, swiftSettings: settings),
+        .target(
+            name: "EarshotWeb",
+            dependencies: ["EarshotApp", "Earshot", "CEarshotMicroHTTPD", "CEarshotQREncode", "CEarshotOpenSSL"],
+            resources: pageFiles.map { .embedInCode("Page/\($0)") }, packageAccess: false, swiftSettings: settings),
+        .target(
+            name: "EarshotApp", dependencies: ["Earshot", "CEarshotSQLite"], packageAccess: false,
+            swiftSettings: settings),
         .target(name: "EarshotTesting", dependencies: ["Earshot", "EarshotPlatform"], swiftSettings: settings),
         .target(
             name: "Earshot",
@@ -31,11 +41,22 @@ let package = Package(
             name: "CEarshotOpenSSL", pkgConfig: "openssl", providers: [.apt(["libssl-dev"]), .yum(["openssl-devel"])]),
         .systemLibrary(
             name: "CEarshotUV", pkgConfig: "libuv", providers: [.apt(["libuv1-dev"]), .yum(["libuv-devel"])]),
+        .systemLibrary(
+            name: "CEarshotSQLite", pkgConfig: "sqlite3", providers: [.apt(["libsqlite3-dev"]), .yum(["sqlite-devel"])]),
+        .systemLibrary(
+            name: "CEarshotMicroHTTPD", pkgConfig: "libmicrohttpd",
+            providers: [.apt(["libmicrohttpd-dev"]), .yum(["libmicrohttpd-devel"])]),
+        .systemLibrary(
+            name: "CEarshotQREncode", pkgConfig: "libqrencode",
+            providers: [.apt(["libqrencode-dev"]), .yum(["qrencode-devel"])]),
+        .systemLibrary(
+            name: "CEarshotEdit", pkgConfig: "libedit", providers: [.apt(["libedit-dev"]), .yum(["libedit-devel"])]),
 
         .testTarget(name: "MulticastDNSTests", dependencies: ["MulticastDNS"]),
         .testTarget(name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux"]),
         .testTarget(name: "EarshotTests", dependencies: ["Earshot", "EarshotTesting"]),
-        .testTarget(name: "EarshotCLITests", dependencies: ["EarshotCLI", "Earshot"]),
+        .testTarget(name: "EarshotAppTests", dependencies: ["EarshotApp", "EarshotWeb", "Earshot"]),
+        .testTarget(name: "EarshotCLITests", dependencies: ["EarshotCLI", "EarshotApp", "Earshot"]),
     ]
 )
 

@@ -11,6 +11,7 @@
 #include <openssl/rand.h>
 #include <openssl/ssl.h>
 #include <openssl/x509.h>
+#include <openssl/x509v3.h>
 
 static inline EVP_PKEY *earshot_generate_p256(void) { return EVP_EC_gen("P-256"); }
 

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 /// Why a command failed, with the code that `--json` shows.
 struct CommandError: Error {
@@ -18,6 +19,7 @@ extension CommandError {
     init(_ error: any Error) {
         switch error {
         case let error as CommandError: self = error
+        case let error as AppError: self.init(code: error.code, message: error.message)
         case let error as EarshotError:
             let hints: [EarshotError.Code: String] = [
                 .notPaired: " \"earshot pair\" does that.", .wrongKey: " Use --key-file FILE on both.",

@@ -1,15 +1,10 @@
 import Earshot
+import EarshotApp
 import FoundationEssentials
 import Glibc
 
 /// The options that every command has, checked, and the node that they describe.
 struct Context: Sendable {
-    enum Acceptance: String {
-        case ask
-        case paired
-        case all
-    }
-
     let arguments: Arguments
     let output: Output
     let signals: Signals
@@ -17,8 +12,7 @@ struct Context: Sendable {
     let service: String
     /// Nil for a throw-away identity.
     let home: String?
-    let acceptance: Acceptance
-    let groupKey: GroupKey?
+    let consent: Consent
     let timeout: Duration
     private let port: UInt16?
 
@@ -30,7 +24,7 @@ struct Context: Sendable {
         service = arguments.text(.service) ?? "earshot"
         port = try arguments.number(.port, in: 0...65_535).map(UInt16.init)
         timeout = try arguments.seconds(.timeout) ?? .seconds(30)
-        acceptance = try arguments.value(.accept, expecting: "ask, paired or all", Acceptance.init) ?? .ask
+        let acceptance = try arguments.value(.accept, expecting: "ask, paired or all", Consent.Acceptance.init) ?? .ask
         if arguments.has(.ephemeral), arguments.has(.home) {
             throw CommandError.usage("Give --home or --ephemeral, not both.")
         }
@@ -40,7 +34,7 @@ struct Context: Sendable {
         let variable = ProcessInfo.processInfo.environment["EARSHOT_HOME"].flatMap { $0.isEmpty ? nil : $0 }
         let given = try arguments.value(.home, expecting: "a folder") { $0.isEmpty ? nil : $0 }
         home = arguments.has(.ephemeral) ? nil : given ?? variable ?? Home.userFolder
-        groupKey = try arguments.text(.keyFile).map(KeyFile.read)
+        consent = Consent(acceptance: acceptance, groupKey: try arguments.text(.keyFile).map(KeyFile.read))
     }
 
     /// For commands that change whom this device trusts, which a throw-away identity would forget at once.
@@ -59,17 +53,16 @@ struct Context: Sendable {
             home: home.map(Home.folder) ?? .ephemeral, interfaces: chosen, port: port ?? (listens ? nil : 0))
         let node = try await Node.start(service: service, name: name, options: options)
         signals.follow(node)
-        warnOfMissingInterfaces(chosen, node)
+        warnOfMissingInterfaces(node)
         let result: Swift.Result<Result, any Error>
         do { result = .success(try await body(node)) } catch { result = .failure(error) }
         await Task { await node.shutdown() }.value
         return try result.get()
     }
 
-    private func warnOfMissingInterfaces(_ chosen: [String]?, _ node: Node) {
+    private func warnOfMissingInterfaces(_ node: Node) {
         let present = node.interfaces.current.map(\.name)
-        let variable = ProcessInfo.processInfo.environment["EARSHOT_INTERFACES"]?.split { $0 == "," || $0.isWhitespace }
-        for name in chosen ?? variable?.map(String.init) ?? [] where !present.contains(name) {
+        for name in node.chosenInterfaces ?? [] where !present.contains(name) {
             let message =
                 "There is no interface \"\(name)\" yet; it is used if it appears. There are: \(present.joined(separator: ", "))."
             output.warning("noInterface", message.escapedForDisplay)

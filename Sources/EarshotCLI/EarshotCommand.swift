@@ -13,7 +13,8 @@ enum EarshotCommand {
 
     static var commands: [any Command.Type] {
         [
-            Demo.self, ShowIdentity.self, ListPeers.self, Chat.self, Send.self, Receive.self, Pipe.self, Ping.self,
+            Demo.self, ShowIdentity.self, ListPeers.self, Chat.self, UserInterface.self, Send.self, Receive.self,
+            Pipe.self, Ping.self,
             Pair.self, ListTrusted.self, Trust.self,
             Forget.self, WriteKey.self, Doctor.self,
         ]

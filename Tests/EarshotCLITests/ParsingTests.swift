@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 import Testing
 
 @testable import EarshotCLI
@@ -59,7 +60,7 @@ import Testing
     }
 
     @Test func typedLinesAreCommandsOnlyWithOneSlash() {
-        #expect(ChatLine(typed: "/Accept  Living Room ") == .answer(isYes: true, name: "Living Room"))
+        #expect(ChatLine(typed: "/Accept  Living Room ") == .command(.accept, "Living Room"))
         #expect(ChatLine(typed: "//etc is a folder") == .message("/etc is a folder"))
         #expect(ChatLine(typed: "  ") == .nothing)
         #expect(ChatLine(typed: "/acept") == .unknown(hint: "There is no command /acept. Did you mean /accept?"))

@@ -93,11 +93,7 @@ final class Engine: Sendable {
             case let success?: outcome = success
             }
         }
-        switch outcome {
-        case .failed(let failure): throw EarshotError(failure)
-        case .missed(let failures): throw EarshotError(failures)
-        default: return outcome
-        }
+        return try outcome.successful()
     }
 
     /// Runs `body` on the loop, unless the node has stopped. Cancellation does not interrupt it.
@@ -143,5 +139,15 @@ final class Engine: Sendable {
             throw EarshotError(.unreachable, "Cannot look up \(typed.host.quoted): \(error).", cause: error)
         }
         return (destination, timeout - (scheduler.now - start))
+    }
+}
+
+extension Outcome {
+    func successful() throws -> Outcome {
+        switch self {
+        case .failed(let failure): throw EarshotError(failure)
+        case .missed(let failures): throw EarshotError(failures)
+        default: return self
+        }
     }
 }

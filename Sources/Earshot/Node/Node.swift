@@ -25,9 +25,12 @@ public final class Node: Sendable {
     public let peer: Peer
     /// The service type used where none is given, in lower case.
     public let service: String
+    /// The interfaces that it is kept to, by its options or by `EARSHOT_INTERFACES`. Nil if it uses all.
+    public let chosenInterfaces: [String]?
     let engine: Engine
 
-    private init(engine: Engine, service: String) {
+    private init(engine: Engine, service: String, chosenInterfaces: [String]?) {
+        self.chosenInterfaces = chosenInterfaces
         self.engine = engine
         self.service = service
         peer = engine.me
@@ -52,7 +55,7 @@ public final class Node: Sendable {
         let engine = Engine(
             platform: platform, name: name, label: options.label, trustStore: options.trustStore ?? ownStore)
         try await Driver.start(engine, port: options.port, trustChanges: engine.trustStore.changes())
-        let node = Node(engine: engine, service: service)
+        let node = Node(engine: engine, service: service, chosenInterfaces: options.chosenInterfaces)
         do {
             try await engine.reloadTrust()
         } catch {

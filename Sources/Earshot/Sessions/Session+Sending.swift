@@ -23,14 +23,31 @@ extension Session {
         let payload = try content.encodedMessage().payload
         try Validate.size(payload.bytes.count, of: "A message", limit: Limits.message)
         try Task.checkCancellation()
-        let named = members.map { ($0.count > 1 ? $0.uniqued() : $0).map(\.node) }
         try await engine.perform { state in
-            let recipients = named ?? state.core.members(of: id)
-            guard !recipients.isEmpty || !state.core.isOpen(id) else {
-                throw EarshotError(.noMembers, "There is nobody to send to. Wait for firstMember() first.")
-            }
-            return state.core.send(payload, in: id, to: recipients, timeout: timeout)
+            state.core.send(payload, in: id, to: try recipients(members, in: state), timeout: timeout)
         }
+    }
+
+    /// Sends a message to these members, or to all, and gives a receipt that tells when their apps have taken it.
+    ///
+    /// It never waits, so messages go in the order of the calls. A member with a megabyte unread has up to 1,024 more
+    /// kept for it, and misses any beyond those.
+    /// - Throws: `tooLarge`, or `noMembers` if there is nobody to send to.
+    public func sendWithReceipt(_ content: some MessageContent, to members: [Peer]? = nil) throws -> Receipt {
+        let payload = try content.encodedMessage().payload
+        try Validate.size(payload.bytes.count, of: "A message", limit: Limits.message)
+        let operation = try engine.update { state in
+            state.core.sendWithReceipt(payload, in: id, to: try recipients(members, in: state))
+        }
+        return Receipt(operation, engine: engine)
+    }
+
+    private func recipients(_ members: [Peer]?, in state: EngineState) throws -> [NamedNode] {
+        let recipients = members.map { ($0.count > 1 ? $0.uniqued() : $0).map(\.node) } ?? state.core.members(of: id)
+        guard !recipients.isEmpty || !state.core.isOpen(id) else {
+            throw EarshotError(.noMembers, "There is nobody to send to. Wait for firstMember() first.")
+        }
+        return recipients
     }
 
     /// Waits until the apps of these members, or of all, have taken everything that was sent to them so far.

@@ -113,9 +113,10 @@ public final class Session: Sendable {
         try await engine.perform { $0.core.remove(peer.id.key, from: id, text: reason) }
     }
 
-    /// Ends the link with one run of a device, and bars nobody.
-    package func endLink(with peer: Peer) {
-        engine.update { $0.core.endLink(with: peer.node.id, in: id, .left, text: "") }
+    /// Says goodbye to one member, after what was sent to it, and returns at once. Unlike ``remove(_:reason:)`` it bars
+    /// nobody: the member can come back, and does if either side joins by itself.
+    public func disconnect(_ member: Peer) {
+        engine.update { $0.core.endLink(with: member.node.id, in: id, .left, text: "") }
     }
 
     /// Says goodbye to every member, after what was sent to it. Leaving twice does nothing.

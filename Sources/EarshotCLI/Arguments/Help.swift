@@ -1,3 +1,5 @@
+import EarshotApp
+
 enum Help {
     private static let peerForms = """
         A PEER is a device's name, its peer ID or the start of that, HOST:PORT, or an earshot:// link.

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 /// What a command line asks for.
 enum Invocation {

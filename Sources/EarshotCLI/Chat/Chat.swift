@@ -17,7 +17,20 @@ enum Chat: Command {
         let quorum = try context.arguments.number(waitFor, in: 0...Int.max)
         for peer in context.arguments.operands { _ = try PeerFinder.direct(peer) }
         try await context.withNode(listens: true) { node in
-            try await ChatRoom(context: context, node: node, quorum: quorum).run()
+            if Input.standardIsTerminal, !context.output.isJSON {
+                try await TerminalChat(context: context, node: node).run()
+            } else {
+                try await ChatRoom(context: context, node: node, quorum: quorum).run()
+            }
         }
+    }
+}
+
+extension Context {
+    func announceChat(_ node: Node) {
+        guard arguments.operands.isEmpty else {
+            return output.ready(node, text: "Chatting as \(node.peer), at \(node.link)")
+        }
+        announce(node, as: "Chatting", reachedWith: "chat", isHidden: arguments.has(Chat.hidden))
     }
 }

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 /// `/send` in a chat: offers files to every member, while the chat goes on.
 actor ChatFiles {

@@ -2,25 +2,45 @@ import Earshot
 
 /// What a line typed at the terminal means.
 enum ChatLine: Equatable {
+    enum Command: String, CaseIterable {
+        case peers, invite, accept, decline, to, send, cancel, pair, yes, no, members, disconnect, visible, history
+        case help, quit
+
+        var usage: (operands: String, meaning: String) {
+            switch self {
+            case .peers: ("", "List the devices nearby")
+            case .invite: ("PEER", "Ask a device to join; all who are here then meet it")
+            case .accept: ("[NAME]", "Say yes to a device that is waiting")
+            case .decline: ("[NAME]", "Turn it away")
+            case .to: ("NAME TEXT", "Send a line to one device only")
+            case .send: ("[@NAME] PATH…", "Offer files and folders to everyone here, or to one device")
+            case .cancel: ("", "Stop the files that are on their way, in both directions")
+            case .pair: ("[NAME]", "Pair with a device, or wait for one")
+            case .yes: ("", "The six digits are the same on both screens")
+            case .no: ("", "They are not; or stop pairing")
+            case .members: ("", "List who is here")
+            case .disconnect: ("NAME", "End the chat with one device")
+            case .visible: ("[on|off]", "Show or hide this device")
+            case .history: ("[NAME|on|off|clear]", "Show earlier lines; keep them or not; delete them")
+            case .help: ("", "Show this list")
+            case .quit: ("", "Leave, as Ctrl-D does")
+            }
+        }
+
+        var form: String { "/\(rawValue) \(usage.operands)" }
+    }
+
     case nothing
     case message(String)
-    case answer(isYes: Bool, name: String?)
-    case send(paths: String)
-    case cancel
-    case members
-    case help
-    case quit
+    /// With all that follows it.
+    case command(Command, String)
     case unknown(hint: String)
 
-    static let commandList = """
-        /accept [NAME]   Let in a device that is waiting
-        /decline [NAME]  Turn it away
-        /send PATH…      Offer files and folders to everyone here
-        /cancel          Stop the files that are on their way, in both directions
-        /members         List who is here
-        /quit            Leave, as Ctrl-D does
-        //text           Send a line that starts with a slash
-        """
+    static var commandList: String {
+        let rows =
+            Command.allCases.map { ($0.form, $0.usage.meaning) } + [("//text", "Send a line that starts with a slash")]
+        return rows.map { "\($0.padded(to: 29)) \($1)" }.joined(separator: "\n")
+    }
 
     init(typed line: String) {
         guard line.hasPrefix("/"), !line.hasPrefix("//") else {
@@ -32,19 +52,19 @@ enum ChatLine: Equatable {
         let word = line.dropFirst().prefix { !$0.isWhitespace }
         var rest = line.dropFirst(1 + word.count).drop(while: \.isWhitespace)
         while rest.last?.isWhitespace == true { rest.removeLast() }
-        switch word.lowercased() {
-        case "accept", "decline":
-            self = .answer(isYes: word.lowercased() == "accept", name: rest.isEmpty ? nil : String(rest))
-        case "send": self = rest.isEmpty ? .unknown(hint: "Name what to send: /send PATH…") : .send(paths: String(rest))
-        case "cancel": self = .cancel
-        case "members": self = .members
-        case "help": self = .help
-        case "quit": self = .quit
-        default:
-            let near = closest(
-                to: String(word), among: ["accept", "decline", "send", "cancel", "members", "help", "quit"])
+        guard let command = Command(rawValue: word.lowercased()) else {
+            let near = closest(to: String(word), among: Command.allCases.map(\.rawValue))
             let hint = near.map { "Did you mean /\($0)?" } ?? "/help lists them; start with // to send a slash."
             self = .unknown(hint: "There is no command /\(String(word).escapedForDisplay). \(hint)")
+            return
         }
+        let needsMore = rest.isEmpty && [.invite, .to, .send, .disconnect].contains(command)
+        self = needsMore ? .unknown(hint: "That needs more: \(command.form)") : .command(command, String(rest))
+    }
+
+    /// For `/accept` and `/decline`.
+    var answer: (isYes: Bool, name: String?)? {
+        guard case .command(let command, let name) = self, command == .accept || command == .decline else { return nil }
+        return (command == .accept, name.isEmpty ? nil : name)
     }
 }

@@ -1,31 +1,30 @@
 import Earshot
+import EarshotApp
 
 /// Shows a chat's events.
 struct ChatPrinter {
-    let session: Session
+    let node: Node
     let output: Output
+    private let style: Style
     private var present: [Peer] = []
 
-    init(session: Session, output: Output) {
-        self.session = session
+    init(node: Node, output: Output, style: Style = .plain) {
+        self.style = style
+        self.node = node
         self.output = output
     }
 
-    private var labels: Labels { Labels(node: session.node, company: present) }
+    private var labels: Labels { Labels(node: node, company: present) }
 
     mutating func show(_ event: SessionEvent) {
         switch event {
         case .joined(let peer):
             present.append(peer)
             output.status(
-                "joined", ["peer": .peer(peer), "paired": .bool(session.node.isPaired(peer.id))],
+                "joined", ["peer": .peer(peer), "paired": .bool(node.isPaired(peer.id))],
                 text: "\(labels.full(peer)) joined.")
-            output.warnIfCopiedIdentity(peer, at: [session.address(of: peer)].compactMap(\.self), node: session.node)
         case .message(let message):
-            let text = String(decoding: message.bytes, as: UTF8.self)
-            output.result(
-                "message", ["peer": .peer(message.sender), "text": .string(text)],
-                text: "\(labels.brief(message.sender)): \(text.escapedForDisplay)")
+            show(ChatText(message), from: message.sender)
         case .interrupted, .resumed:
             output.reportReachability(event, label: labels.brief)
         case .left(let peer, let departure):
@@ -35,10 +34,7 @@ struct ChatPrinter {
                     "peer": .peer(peer), "reason": .string(departure.reason.rawValue),
                     "unconfirmed": .number(departure.unconfirmed), "local": .bool(departure.isLocal),
                 ])
-            if !output.isJSON, let story = Self.story(of: departure) {
-                let words = departure.message.isEmpty ? "" : ": \(departure.message.escapedForDisplay)"
-                output.notice("\(labels.brief(peer)) \(story)\(words).")
-            }
+            if !output.isJSON, let story = departure.story { output.notice("\(labels.brief(peer)) \(story).") }
             present.removeAll { $0 == peer }
         case .couldNotJoin(let peer, let error):
             output.warning(error.code.description, CommandError(error).message, about: peer)
@@ -47,18 +43,29 @@ struct ChatPrinter {
         }
     }
 
-    /// Nil when it is we who are leaving.
-    private static func story(of departure: Departure) -> String? {
-        switch departure.reason {
-        case .left: departure.isLocal ? nil : "left"
-        case .removed: departure.isLocal ? "was removed" : "removed this device"
-        case .forgotten:
-            departure.isLocal
-                ? "is no longer paired, and was let go" : "has forgotten this device; pair again to rejoin"
-        case .lost: "did not come back"
-        case .restarted: "was restarted"
-        case .protocolViolation: "was cut off for a fault in the protocol"
-        @unknown default: "left"
+    private func show(_ line: ChatText, from sender: Peer) {
+        guard !output.isJSON else {
+            let mark: [(String, JSON)] = line.isPrivate ? [("private", .bool(true))] : []
+            return output.emit("message", list: [("peer", .peer(sender)), ("text", .string(line.text))] + mark)
         }
+        // Between two, every line is private.
+        let mark = line.isPrivate && present.contains { $0.id != sender.id } ? " (to you only)" : ""
+        output.print("\(style.name(labels.brief(sender), of: sender.id))\(mark): \(line.text.escapedForDisplay)")
+    }
+}
+
+extension Output {
+    func listMembers(of session: Session) {
+        let members = session.members.current
+        let labels = Labels(node: session.node, company: members)
+        for member in members {
+            notice("  \(labels.full(member))\(session.state(of: member) == .interrupted ? ", reconnecting" : "")")
+        }
+        if members.isEmpty { notice("Nobody is here yet.") }
+    }
+
+    func warnIfCopiedIdentity(joining event: SessionEvent, _ session: Session) {
+        guard case .joined(let peer) = event, let address = session.address(of: peer) else { return }
+        warnIfCopiedIdentity(peer, at: [address], node: session.node)
     }
 }

@@ -1,7 +1,8 @@
 import Earshot
+import EarshotApp
 import Synchronization
 
-/// One run of `earshot chat`: invites, relays lines, and keeps track of whether anything was lost.
+/// `earshot chat` for a program, with piped input or `--json`: invites, relays lines, and keeps track of whether anything was lost.
 final class ChatRoom: Sendable {
     /// Longer than the grace period, so that a member that is away either comes back or leaves first.
     private static let sendTimeout = Duration.seconds(200)
@@ -61,16 +62,11 @@ final class ChatRoom: Sendable {
     }
 
     private func open() async throws {
-        let isHidden = context.arguments.has(Chat.hidden)
-        if !isHidden { try node.advertise(info: Ability.info(.chat, .files)) }
+        if !context.arguments.has(Chat.hidden) { try node.advertise(info: Ability.info([.chat, .files])) }
         if context.arguments.has(Chat.auto) {
             try await session.joinNearby(matching: Ability.chat.requiredInfo, advertising: false)
         }
-        if context.arguments.operands.isEmpty {
-            context.announce(node, as: "Chatting", reachedWith: "chat", isHidden: isHidden)
-        } else {
-            output.ready(node, text: "Chatting as \(node.peer), at \(node.link)")
-        }
+        context.announceChat(node)
     }
 
     private func leave() async {
@@ -124,14 +120,16 @@ final class ChatRoom: Sendable {
         while let line = try await Input.standard.text() {
             switch ChatLine(typed: line) {
             case .nothing: break
-            case .quit: return
-            case .help: output.notice(ChatLine.commandList)
-            case .send(let paths): await outgoingFiles.send(paths)
-            case .cancel:
+            case .command(.quit, _): return
+            case .command(.send, let paths): await outgoingFiles.send(paths)
+            case .command(.cancel, _):
                 let stopped = [await outgoingFiles.cancelTransfers(), await desk.cancelTransfers()]
                 if !stopped.contains(true) { output.notice("No files are on their way.") }
-            case .members: listMembers()
-            case .answer(let isYes, let name): await prompts.answer(isYes, for: name)
+            case .command(.members, _): output.listMembers(of: session)
+            case .command(.accept, let name): await prompts.answer(true, for: name.isEmpty ? nil : name)
+            case .command(.decline, let name): await prompts.answer(false, for: name.isEmpty ? nil : name)
+            case .command:
+                output.notice("With --json the commands are /accept, /decline, /send, /cancel, /members and /quit.")
             case .unknown(let hint): output.notice(hint)
             case .message(let text):
                 guard try await !send(text) else { continue }
@@ -180,20 +178,11 @@ final class ChatRoom: Sendable {
         do { try await session.waitUntilConfirmed() } catch EarshotError.Code.unconfirmed {}
     }
 
-    private func listMembers() {
-        let members = session.members.current
-        let labels = Labels(node: node, company: members)
-        for member in members {
-            output.notice(
-                "  \(labels.full(member))\(session.state(of: member) == .interrupted ? ", reconnecting" : "")")
-        }
-        if members.isEmpty { output.notice("Nobody is here yet.") }
-    }
-
     private func printEvents() async throws {
-        var printer = ChatPrinter(session: session, output: output)
+        var printer = ChatPrinter(node: node, output: output)
         for try await event in session.events {
             printer.show(event)
+            output.warnIfCopiedIdentity(joining: event, session)
             if case .left(let peer, let departure) = event, departure.unconfirmed > 0 {
                 let message = "\(peer) has not confirmed the last \(counted(departure.unconfirmed, "line"))."
                 fail(CommandError(code: "unconfirmed", message: message))

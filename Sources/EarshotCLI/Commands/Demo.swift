@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 enum Demo: Command {
     static let syntax = Syntax(

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 enum Doctor: Command {
     static let syntax = Syntax(

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 enum ListPeers: Command {
     static let watch = Option(name: "watch", help: "Follow devices as they come and go, until stopped")

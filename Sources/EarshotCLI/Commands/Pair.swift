@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 enum Pair: Command {
     static let syntax = Syntax(
@@ -19,7 +20,7 @@ enum Pair: Command {
                 }
             } else {
                 async let paired = node.acceptPairing(confirming: confirm)
-                try node.advertise(info: Ability.info(.pair))
+                try node.advertise(info: Ability.info([.pair]))
                 context.announce(node, as: "Waiting", reachedWith: "pair")
                 device = try await paired
             }

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 enum Ping: Command {
     static let count = Option(name: "count", value: "N", help: "How many round trips (default: 4)")

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 import Glibc
 
 enum Pipe: Command {
@@ -16,7 +17,7 @@ enum Pipe: Command {
             let doorkeeper = Doorkeeper(context: context, node: node, style: .yesOrNo)
             let admission = doorkeeper.admission { await doorkeeper.ask(about: $0, who: "wants to join this pipe") }
             let session = try node.openSession(
-                admitting: name == nil ? admission : Doorkeeper.outgoing(context), options: options)
+                admitting: name == nil ? admission : context.consent.outgoing, options: options)
             let stream: ByteStream
             if let name {
                 let peer = try await PeerFinder(name, taking: .pipe, node: node, context: context).reach {
@@ -25,7 +26,7 @@ enum Pipe: Command {
                 stream = try await session.openStream(named: "pipe", to: peer)
             } else {
                 let streams = session.incomingStreams()
-                try node.advertise(info: Ability.info(.pipe))
+                try node.advertise(info: Ability.info([.pipe]))
                 context.announce(node, as: "Waiting", reachedWith: "pipe")
                 guard let first = await streams.first(where: { _ in true }) else { throw CancellationError() }
                 node.stopAdvertising()
@@ -94,12 +95,7 @@ struct ScreenText {
 
     mutating func escape(_ bytes: [UInt8]) -> [UInt8] {
         var whole = exchange(&held, with: []) + bytes
-        if let start = whole.suffix(3).lastIndex(where: { $0 >= 0xC0 }),
-            whole.count - start < (~whole[start]).leadingZeroBitCount
-        {
-            held = Array(whole[start...])
-            whole.removeSubrange(start...)
-        }
+        held = whole.removeUnfinishedCharacter()
         let lines = whole.split(separator: UInt8(ascii: "\n"), omittingEmptySubsequences: false)
         return Array(lines.map { String(decoding: $0, as: UTF8.self).escapedForDisplay }.joined(separator: "\n").utf8)
     }

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 import FoundationEssentials
 import Glibc
 import Synchronization
@@ -20,7 +21,7 @@ enum Receive: Command {
             await node.removeAbandonedTransfers(in: desk.folder)
             let session = try desk.openSession()
             let offers = session.fileOffers()
-            try node.advertise(info: Ability.info(.files))
+            try node.advertise(info: Ability.info([.files]))
             context.announce(
                 node, as: "Receiving into \(desk.folder.escapedForDisplay)", reachedWith: "send", then: "PATH…")
 

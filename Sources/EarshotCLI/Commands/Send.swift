@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 import FoundationEssentials
 
 enum Send: Command {
@@ -14,9 +15,9 @@ enum Send: Command {
         try await context.withNode(listens: false) { node in
             let selection = try await select(operands, on: node)
             let session = try node.openSession(
-                admitting: Doorkeeper.outgoing(context),
+                admitting: context.consent.outgoing,
                 options: Ability.files.jobOptions)
-            let summary = Array(try JSONEncoder().encode(selection.summary))
+            let summary = try FileGate.context(for: selection.summary)
             let peer = try await PeerFinder(operands[0], taking: .files, node: node, context: context).reach {
                 peer, timeLeft in
                 if !output.isJSON { output.notice("Offering \(selection.summary.label)…") }

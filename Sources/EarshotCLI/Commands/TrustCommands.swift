@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 enum ListTrusted: Command {
     static let syntax = Syntax(name: "trusted", summary: "List the paired devices")

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 import Synchronization
 
 /// Shows one transfer: its progress as a bar or as events, and how it ended.
@@ -127,22 +128,6 @@ final class TransferReport: Sendable {
         guard time >= .milliseconds(100) else { return resumed }
         return
             " in \(time.roughly) at \(Int64(Double(max(0, result.byteCount - result.resumedBytes)) / (time / .seconds(1))).inBytes)/s\(resumed)"
-    }
-}
-
-extension FileSummary {
-    /// The figures come first, so that no name can push them out of sight.
-    var label: String {
-        let shown = names.prefix(3).map { name in
-            let start = String(name.unicodeScalars.prefix(60))
-            return "\"\(start.escapedForDisplay)\(start == name ? "" : "…")\""
-        }
-        let more = itemCount > shown.count ? " and \(itemCount - shown.count) more" : ""
-        // A few folders go without saying. Thousands would fill a disk unannounced.
-        let others =
-            fileCount >= 0 && entryCount > fileCount && entryCount - fileCount > 100
-            ? " and \(entryCount - fileCount) folders or links" : ""
-        return "\(counted(fileCount, "file"))\(others), \(byteCount.inBytes): \(shown.joined(separator: ", "))\(more)"
     }
 }
 

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 /// A JSON value whose fields keep their order, and whose text is as safe on a terminal as the rest of our output.
 enum JSON: CustomStringConvertible {

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 import Glibc
 import Synchronization
 
@@ -17,6 +18,7 @@ final class Output: Sendable {
     /// A question that stays the last line until it is answered.
     private let prompt = Mutex<String?>(nil)
     private let paused = Atomic(false)
+    private let lineEditor = Mutex<LineEditor?>(nil)
 
     init(isJSON: Bool, resultsTo resultDescriptor: Int32 = STDOUT_FILENO) {
         self.isJSON = isJSON
@@ -26,7 +28,16 @@ final class Output: Sendable {
     /// Whether the person has pressed Ctrl-Z.
     var isPaused: Bool {
         get { paused.load(ordering: .relaxed) }
-        set { paused.store(newValue, ordering: .relaxed) }
+        set {
+            paused.store(newValue, ordering: .relaxed)
+            if newValue { editor?.pause() } else { editor?.resume() }
+        }
+    }
+
+    /// While it has the terminal, lines go above what is being typed.
+    var editor: LineEditor? {
+        get { lineEditor.withLock(\.self) }
+        set { lineEditor.withLock { $0 = newValue } }
     }
 
     /// Whether results were lost. A reader that has had enough, as `head` does, is no failure.
@@ -77,6 +88,7 @@ final class Output: Sendable {
     func error(_ error: CommandError) { problem("error", error.code, error.message, nil) }
 
     func print(_ line: String) {
+        if editor?.print(line) == true { return }
         let question = isatty(resultDescriptor) == 1 ? prompt.withLock(\.self) : nil
         if question != nil { _ = writeAll([UInt8(ascii: "\n")], to: STDERR_FILENO) }
         defer { if let question { _ = writeAll(Array(question.utf8), to: STDERR_FILENO) } }
@@ -95,6 +107,7 @@ final class Output: Sendable {
     func notice(_ line: String, terminator: String = "\n") {
         // Where events go to standard error, nothing else may.
         guard !isJSON || resultDescriptor != STDERR_FILENO || terminator.isEmpty else { return }
+        if let editor, isatty(STDERR_FILENO) == 1, editor.print(line) { return }
         statusLine.withLock { shown in
             let clearing = exchange(&shown, with: "").isEmpty ? "" : "\r\u{1B}[K"
             let text = prompt.withLock(\.self).map { "\n\(line)\n\($0)" } ?? line + terminator
@@ -113,14 +126,13 @@ final class Output: Sendable {
 }
 
 extension Output {
-    func ready(_ node: Node, text: @autoclosure () -> String) {
+    func ready(_ node: Node, adding more: [(String, JSON)] = [], text: @autoclosure () -> String) {
+        guard isJSON else { return notice(text()) }
         let link = node.link
-        status(
-            "ready",
-            [
-                "id": .text(node.peer.id), "name": .string(node.peer.name), "port": .number(link.port),
-                "link": .text(link),
-            ],
-            text: text())
+        let fields: [(String, JSON)] = [
+            ("id", .text(node.peer.id)), ("name", .string(node.peer.name)), ("port", .number(link.port)),
+            ("link", .text(link)),
+        ]
+        emit("ready", list: fields + more)
     }
 }

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 /// Applies `--accept` and `--key-file`, and asks the person at the terminal where they say to.
 struct Doorkeeper: Sendable {
@@ -12,25 +13,9 @@ struct Doorkeeper: Sendable {
         prompts = Prompts(style, node: node, output: context.output)
     }
 
-    /// For a session that only dials.
-    static func outgoing(_ context: Context) -> Admission { context.groupKey.map(Admission.groupKey) ?? .invited }
-
     /// - Parameter decide: Gets the invitations that need a person.
     func admission(_ decide: @escaping @Sendable (Invitation) async -> Bool) -> Admission {
-        if let key = context.groupKey { return .groupKey(key) }
-        switch context.acceptance {
-        case .all: return .anyone
-        case .paired: return .paired
-        case .ask:
-            return .pairedOrAsking { invitation in
-                guard invitation.origin == .nearby else { return await decide(invitation) }
-                // Merely being nearby is no reason to prompt.
-                context.output.notice(
-                    "Found \(invitation.peer), and did not invite it: it is not paired. Pair with it, or use --accept all or --key-file."
-                )
-                return false
-            }
-        }
+        context.consent.admission(asking: decide, passingOver: { context.output.notice($0) })
     }
 
     func ask(about invitation: Invitation, who wish: String) async -> Bool {
@@ -60,7 +45,7 @@ extension Context {
     func announce(
         _ node: Node, as role: String, reachedWith command: String, then operands: String = "", isHidden: Bool = false
     ) {
-        let ending = (operands.isEmpty ? "" : " \(operands)") + (groupKey == nil ? "" : " --key-file FILE")
+        let ending = (operands.isEmpty ? "" : " \(operands)") + (consent.groupKey == nil ? "" : " --key-file FILE")
         let byName =
             isHidden
             ? ""

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 /// What a person typed to name a device.
 struct PeerName {
@@ -28,55 +29,6 @@ struct PeerName {
         return CommandError(
             code: "ambiguous",
             message: "\(quoted) fits several devices: \(list.joined(separator: ", ")). Name one by its ID.")
-    }
-}
-
-extension String {
-    /// Swift compares strings up to Unicode normalization already. The round trip makes "ß" and "SS" equal too.
-    func isSameName(as other: String) -> Bool { uppercased().lowercased() == other.uppercased().lowercased() }
-}
-
-extension PeerID {
-    /// The short form, or as much more as it takes to differ from the others: eight digits can be forged.
-    func distinctStart(among others: [PeerID]) -> String {
-        let text = description
-        let shared = others.filter { $0 != self }.map { zip(text, $0.description).prefix { $0 == $1 }.count }.max() ?? 0
-        return String(text.prefix(shared < short.count ? short.count : shared + 4))
-    }
-}
-
-/// How a device is shown to a person, so that no device can pass for another.
-struct Labels {
-    let node: Node
-    /// Others that are on show with it.
-    var company: [Peer] = []
-
-    /// The name, the start of the ID, and whether it is paired.
-    func full(_ peer: Peer) -> String { "\(peer.name.escapedForDisplay) (\(id(of: peer)), \(standing(of: peer)))" }
-
-    /// The name alone, unless that could be mistaken.
-    func brief(_ peer: Peer) -> String {
-        let hasNamesake = (company + [node.peer]).contains { $0.id != peer.id && $0.name.isSameName(as: peer.name) }
-        // Letters that look alike are too many to list, so wherever a paired name could be imitated, strangers are marked.
-        let couldImitate = !node.isPaired(peer.id) && !node.pairedDevices.current.isEmpty
-        return hasNamesake || couldImitate || isImpostor(peer) ? full(peer) : peer.name.escapedForDisplay
-    }
-
-    func id(of peer: Peer) -> String {
-        peer.id.distinctStart(among: company.map(\.id) + node.pairedDevices.current.map(\.id) + [node.peer.id])
-    }
-
-    func standing(of peer: Peer) -> String {
-        if peer.id == node.peer.id { return "own identity" }
-        if isImpostor(peer) {
-            return node.isPaired(peer.id) ? "paired under another name" : "NOT the paired device of that name"
-        }
-        return node.isPaired(peer.id) ? "paired" : "not paired"
-    }
-
-    private func isImpostor(_ peer: Peer) -> Bool {
-        let owners = node.pairedDevices.current.filter { $0.name.isSameName(as: peer.name) }
-        return !owners.isEmpty && peer.id != node.peer.id && !owners.contains { $0.id == peer.id }
     }
 }
 

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 /// Turns a PEER on the command line into something to dial.
 struct PeerFinder: Sendable {
@@ -28,16 +29,9 @@ struct PeerFinder: Sendable {
     /// dead or false, the next is tried.
     func reach<Result>(_ action: (any Dialable, Duration) async throws -> Result) async throws -> Result {
         let deadline = ContinuousClock.now + timeout
-        var firstError: EarshotError?
-        for destination in try await find() {
-            do {
-                return try await action(destination, max(deadline - .now, .milliseconds(500)))
-            } catch let error as EarshotError where [.unreachable, .wrongIdentity, .notListening].contains(error.code) {
-                firstError = firstError ?? error
-                if ContinuousClock.now >= deadline { break }
-            }
+        return try await EarshotApp.reach(await find(), until: deadline) {
+            try await action($0, max(deadline - .now, .milliseconds(500)))
         }
-        throw firstError ?? EarshotError(.unreachable, "Cannot reach \(name.quoted).")
     }
 
     /// A link or an address, which needs no discovery.

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 
 /// Questions that wait for the person at the terminal.
 actor Prompts {
@@ -129,7 +130,7 @@ actor Prompts {
             output.setPrompt(nil)
             if style == .yesOrNo, let isYes = Bool(yesOrNo: line) {
                 answer(isYes, for: nil)
-            } else if case .answer(let isYes, let name) = ChatLine(typed: line) {
+            } else if let (isYes, name) = ChatLine(typed: line).answer {
                 answer(isYes, for: name)
             } else if let question = waiting.first {
                 show(question)

@@ -1,3 +1,4 @@
+import EarshotApp
 import Glibc
 
 /// Gives the error number if it fails.
@@ -52,5 +53,3 @@ func terminalWidth(of descriptor: Int32) -> Int? {
     }
     return size.ws_col > 1 ? Int(size.ws_col) : 80
 }
-
-func describe(errno code: Int32) -> String { String(cString: strerror(code)).lowercased() }

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotApp
 import Glibc
 
 /// A group key as one line of text. Keys stay in files because other users can read a command line.

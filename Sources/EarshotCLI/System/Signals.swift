@@ -27,6 +27,7 @@ final class Signals: Sendable {
         var sources = ([SIGINT, SIGTERM] + (ignoresHangUp ? [] : [SIGHUP])).map { number in
             watch(number) { [self] in
                 if state.withLock({ exchange(&$0.interruptions, with: 1) }) > 0 { _exit(1) }
+                output.editor?.close()
                 interrupt.finish()
             }
         }
@@ -64,6 +65,7 @@ final class Signals: Sendable {
             state.withLock { $0.isStopping = false }
             output.isPaused = false
             do { try await node?.resume() } catch {
+                output.editor?.close()
                 output.error(CommandError(error))
                 exit(1)
             }

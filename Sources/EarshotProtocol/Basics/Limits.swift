@@ -12,6 +12,8 @@ package enum Limits {
     package static let messageOverhead = 64
     /// Shared by messages larger than a window. One link may hold one `message` of it.
     package static let largeMessageBudget = 256 << 20
+    /// Messages with a receipt that wait for one member's window. Their senders do not wait, so this is their bound.
+    static let waitingReceipts = 1024
     /// Message bytes that are sent but not known to have arrived.
     static let inFlight = 4 << 20
     /// A peer that lets this much pile up is provoking frames and never acknowledging them.

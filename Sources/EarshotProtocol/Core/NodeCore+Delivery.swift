@@ -30,6 +30,27 @@ extension NodeCore {
         return fanout.operation
     }
 
+    /// Queues a message, with or without room. The operation ends when each recipient's app has taken it.
+    package func sendWithReceipt(_ payload: Payload, in id: SessionID, to recipients: [NamedNode]) -> OperationID {
+        guard let session = sessions[id], session.isOpen else { return operation(thatFailed: .closed) }
+        let fanout = Fanout(operation: newOperation(), deadline: nil, awaitsTaking: true)
+        for recipient in recipients {
+            guard let link = session.member(recipient.id) else {
+                fanout.missed.append(Failure(.notMember, peer: recipient))
+                continue
+            }
+            guard link.blockedSends.count < Limits.waitingReceipts else {
+                fanout.missed.append(Failure(.timedOut, peer: recipient))
+                continue
+            }
+            fanout.outstanding += 1
+            link.blockedSends.append((payload, fanout))
+            serveWaiters(on: link)
+        }
+        settle(fanout)
+        return fanout.operation
+    }
+
     /// Ends when the apps of these peers, or of all, have taken everything sent to them so far.
     package func awaitConfirmation(in id: SessionID, from peers: [NamedNode]?, timeout: Duration?) -> OperationID {
         guard let session = sessions[id] else { return operation(thatFailed: .closed) }
@@ -58,7 +79,7 @@ extension NodeCore {
     func serveWaiters(on link: Link) {
         while let (payload, waiter) = link.blockedSends.first, link.outbox.offer(payload) {
             link.blockedSends.removeFirst()
-            settle(waiter)
+            if waiter.awaitsTaking { link.confirmations.append((link.outbox.sent, waiter)) } else { settle(waiter) }
         }
         while let (count, waiter) = link.confirmations.first, count <= link.outbox.taken {
             link.confirmations.removeFirst()

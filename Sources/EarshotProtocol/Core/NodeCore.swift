@@ -109,6 +109,7 @@ package final class NodeCore {
     package func takeTopics() -> [Topic] { exchange(&topics, with: []) }
     /// Paired devices that have just proved where they are.
     package func takeContacts() -> [Contact] { exchange(&contacts, with: []) }
+    package func outcome(of operation: OperationID) -> Outcome? { outcomes[operation] }
     package func takeOutcome(of operation: OperationID) -> Outcome? { outcomes.removeValue(forKey: operation) }
 
     func signal(_ topic: Topic) {

@@ -103,7 +103,7 @@ extension SessionDriver {
         let label = PeerLabel(peer)
         // It has restarted, and its old run has not been given up yet. Another key must first pass the check.
         if let old = try? member(label), old.peer != peer, old.peer.id == peer.id {
-            run.endLink(with: old.peer)
+            run.disconnect(old.peer)
             left(old.peer)
         }
         noteNews(of: label)
@@ -140,7 +140,7 @@ extension SessionDriver {
     func joined(_ peer: Peer, _ run: Session) {
         let member = Member(peer, in: run)
         if let old = try? self.member(member.label) {
-            run.endLink(with: old.peer)
+            run.disconnect(old.peer)
             left(old.peer)
         }
         let isNews = state.withLock { state in

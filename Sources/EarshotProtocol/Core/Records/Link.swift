@@ -92,11 +92,14 @@ struct EndedLink {
 final class Fanout {
     let operation: OperationID
     let deadline: Instant?
+    /// Whether a send is through only once the peer's app has taken it.
+    let awaitsTaking: Bool
     /// Starts at one, for the code that sets it up.
     var outstanding = 1
     var missed: [Failure] = []
 
-    init(operation: OperationID, deadline: Instant?) {
+    init(operation: OperationID, deadline: Instant?, awaitsTaking: Bool = false) {
+        self.awaitsTaking = awaitsTaking
         self.operation = operation
         self.deadline = deadline
     }

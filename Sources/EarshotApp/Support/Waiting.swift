@@ -1,7 +1,7 @@
 import Dispatch
 
 /// Gives the result of whichever ends first, and cancels the others.
-func firstResult<Value: Sendable>(of works: (@Sendable () async throws -> Value)...) async throws -> Value {
+public func firstResult<Value: Sendable>(of works: (@Sendable () async throws -> Value)...) async throws -> Value {
     try await withThrowingTaskGroup { group in
         for work in works { group.addTask { try await work() } }
         defer { group.cancelAll() }
@@ -11,7 +11,8 @@ func firstResult<Value: Sendable>(of works: (@Sendable () async throws -> Value)
 }
 
 /// Nil if the time runs out first.
-func withTimeout<Value: Sendable>(_ time: Duration, _ work: @escaping @Sendable () async throws -> Value?) async throws
+public func withTimeout<Value: Sendable>(_ time: Duration, _ work: @escaping @Sendable () async throws -> Value?)
+    async throws
     -> Value?
 {
     try await firstResult(
@@ -23,14 +24,14 @@ func withTimeout<Value: Sendable>(_ time: Duration, _ work: @escaping @Sendable 
 }
 
 /// Returns when the task is cancelled.
-func waitForInterruption() async {
+public func waitForInterruption() async {
     let (never, keeper) = AsyncStream<Void>.makeStream()
     for await _ in never {}
     keeper.finish()
 }
 
 /// Runs a call that blocks. Cancelling leaves it to itself.
-func abandonable<Value: Sendable>(_ work: @escaping @Sendable () -> Value) async throws -> Value {
+public func abandonable<Value: Sendable>(_ work: @escaping @Sendable () -> Value) async throws -> Value {
     let (values, continuation) = AsyncStream<Value>.makeStream()
     DispatchQueue.global().async { continuation.yield(work()) }
     for await value in values { return value }

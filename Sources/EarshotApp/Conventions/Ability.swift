@@ -2,7 +2,7 @@ import Earshot
 import FoundationEssentials
 
 /// What a listener takes. It is both a key of its discovery info and the purpose of the session that takes it.
-enum Ability: String, CaseIterable {
+public enum Ability: String, CaseIterable, Sendable {
     case chat
     case files
     case pipe
@@ -11,24 +11,26 @@ enum Ability: String, CaseIterable {
     private static let sinceKey = "since"
 
     /// The command that offers it.
-    var command: String { self == .files ? "receive" : rawValue }
-    var requiredInfo: [String: String] { [rawValue: "1"] }
+    public var command: String { self == .files ? "receive" : rawValue }
+    public var requiredInfo: [String: String] { [rawValue: "1"] }
 
     /// For one job between two devices. It cannot go on with another process, so a dead one is not waited for long.
-    var jobOptions: Session.Options {
+    public var jobOptions: Session.Options {
         .init(
             purpose: rawValue, topology: .star, memberLimit: self == .pipe ? 1 : 64, closedPortGracePeriod: .seconds(3))
     }
 
     /// With the start time, by which the oldest of a device's listeners is chosen.
-    static func info(_ abilities: Ability...) -> [String: String] {
-        let since = String(Int64(Date().timeIntervalSince1970 * 1000))
+    public static func info(_ abilities: [Ability], since start: Date = Date()) -> [String: String] {
+        let since = String(Int64(start.timeIntervalSince1970 * 1000))
         return Dictionary(uniqueKeysWithValues: abilities.map { ($0.rawValue, "1") } + [(sinceKey, since)])
     }
 
-    static func startTime(of listener: NearbyPeer) -> Int64 { listener.info[sinceKey].flatMap { Int64($0) } ?? .max }
+    public static func startTime(of listener: NearbyPeer) -> Int64 {
+        listener.info[sinceKey].flatMap { Int64($0) } ?? .max
+    }
 }
 
 extension NearbyPeer {
-    var abilities: [Ability] { Ability.allCases.filter { info[$0.rawValue] == "1" } }
+    public var abilities: [Ability] { Ability.allCases.filter { info[$0.rawValue] == "1" } }
 }

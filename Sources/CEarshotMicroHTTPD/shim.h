@@ -1,0 +1,44 @@
+// libmicrohttpd, with functions for the calls that Swift cannot import.
+
+// The C library must come in as Swift's own module: see CEarshotUV.
+#include <SwiftGlibc.h>
+
+#include <microhttpd.h>
+#include <sys/file.h>
+
+// Declared only under _GNU_SOURCE, which a module cannot set for itself.
+int renameat2(int, const char *, int, const char *, unsigned int);
+int syncfs(int);
+
+struct earshot_http_options {
+    int socket;
+    unsigned int connections, connections_for_one_host, idle_seconds;
+    size_t memory_for_one_connection;
+    // Both null for plain HTTP.
+    const char *key, *certificate;
+};
+
+// A thread for each connection, so that a handler may wait for the disk or for news.
+static inline struct MHD_Daemon *earshot_http_start(struct earshot_http_options options,
+                                                    MHD_AccessHandlerCallback handle,
+                                                    MHD_RequestCompletedCallback completed, void *owner) {
+    unsigned int flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)options.key},
+                                   {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)options.certificate},
+                                   {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
+                                   {MHD_OPTION_END, 0, NULL}};
+    return MHD_start_daemon(flags | (options.key ? MHD_USE_TLS : 0), 0, NULL, NULL, handle, owner,
+                            MHD_OPTION_LISTEN_SOCKET, options.socket,
+                            MHD_OPTION_NOTIFY_COMPLETED, completed, owner,
+                            MHD_OPTION_CONNECTION_LIMIT, options.connections,
+                            MHD_OPTION_PER_IP_CONNECTION_LIMIT, options.connections_for_one_host,
+                            MHD_OPTION_CONNECTION_TIMEOUT, options.idle_seconds,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, options.memory_for_one_connection,
+                            MHD_OPTION_ARRAY, options.key ? tls : tls + 3, MHD_OPTION_END);
+}
+
+static inline int earshot_http_socket(struct MHD_Connection *connection) {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static const ssize_t earshot_http_end_of_stream = MHD_CONTENT_READER_END_OF_STREAM;

@@ -1,0 +1,19 @@
+import Earshot
+
+/// A line of a chat. One for everyone travels as plain text, and one for a single device as a typed message.
+public struct ChatText: Sendable {
+    struct Private: Message {
+        static let kind = "earshot.private"
+
+        let text: String
+    }
+
+    public let text: String
+    public let isPrivate: Bool
+
+    public init(_ message: ReceivedMessage) {
+        let line = try? message.decode(as: Private.self)
+        text = line?.text ?? String(decoding: message.bytes, as: UTF8.self)
+        isPrivate = line != nil
+    }
+}

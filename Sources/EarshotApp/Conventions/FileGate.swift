@@ -1,0 +1,115 @@
+import Earshot
+import FoundationEssentials
+
+/// Decides which files may come in.
+///
+/// A sender that is in no chat puts its summary in its invitation. So a stranger is asked about once, with names and
+/// size, and is no member of anything before the answer. Its offer must then be the one that was agreed to.
+public actor FileGate {
+    public struct Question: Sendable {
+        public let peer: Peer
+        public let summary: FileSummary
+        /// Until the sender gives up, if that is known.
+        public let timeLeft: Duration?
+        /// Declines with a reason.
+        public let refuse: @Sendable (String) async -> Void
+
+        public var wish: String { "wants to send \(summary.label)" }
+    }
+
+    private let node: Node
+    private let consent: Consent
+    private let largest: Int64?
+    private let takesOnlyOne: Bool
+    private let ask: @Sendable (Question) async -> Bool
+    private let warn: @Sendable (String, Peer) async -> Void
+    private var agreed: [Peer: FileSummary] = [:]
+    private var hasAccepted = false
+
+    /// - Parameters:
+    ///   - node: The receiver.
+    ///   - consent: Who need not be asked about.
+    ///   - largest: Anything larger is declined.
+    ///   - takesOnlyOne: Whether everything after the first accepted offer is declined.
+    ///   - ask: Asks the person. Its task is cancelled when the sender gives up.
+    ///   - warn: Tells the person of an offer that was too large.
+    public init(
+        node: Node, consent: Consent, largest: Int64?, takesOnlyOne: Bool = false,
+        ask: @escaping @Sendable (Question) async -> Bool, warn: @escaping @Sendable (String, Peer) async -> Void
+    ) {
+        self.node = node
+        self.consent = consent
+        self.largest = largest
+        self.takesOnlyOne = takesOnlyOne
+        self.ask = ask
+        self.warn = warn
+    }
+
+    /// The context with which a sender invites.
+    public static func context(for summary: FileSummary) throws -> [UInt8] { Array(try JSONEncoder().encode(summary)) }
+
+    /// Opens the session that senders join.
+    public nonisolated func openSession() throws -> Session {
+        try node.openSession(
+            admitting: consent.admission(asking: { await self.consider($0) }), options: Ability.files.jobOptions)
+    }
+
+    /// A sender's consent ends when it leaves.
+    public func senderLeft(_ peer: Peer) { agreed[peer] = nil }
+
+    /// Declines the offer, of any session, unless it is to be taken.
+    public func admits(_ offer: FileOffer) async -> Bool {
+        var reason = await objection(to: offer.summary, from: offer.peer)
+        if reason == nil, !(await isWelcome(offer)) { reason = "" }
+        // The answer may have taken long enough for another offer to get in.
+        if let reason = reason ?? busyReason {
+            await offer.decline(reason: reason)
+            return false
+        }
+        hasAccepted = true
+        return true
+    }
+
+    private func consider(_ invitation: Invitation) async -> Bool {
+        guard let summary = try? JSONDecoder().decode(FileSummary.self, from: Data(invitation.context)) else {
+            invitation.decline(reason: "the invitation does not say what is to be sent")
+            return false
+        }
+        if let objection = await objection(to: summary, from: invitation.peer) {
+            invitation.decline(reason: objection)
+            return false
+        }
+        let question = Question(peer: invitation.peer, summary: summary, timeLeft: invitation.timeLeft) {
+            invitation.decline(reason: $0)
+        }
+        guard await ask(question) else { return false }
+        agreed[invitation.peer] = summary
+        return true
+    }
+
+    private func isWelcome(_ offer: FileOffer) async -> Bool {
+        if consent.groupKey != nil || consent.acceptance == .all || node.isPaired(offer.peer.id) { return true }
+        if agreed.removeValue(forKey: offer.peer) == offer.summary { return true }
+        guard consent.acceptance == .ask else { return false }
+        let question = Question(peer: offer.peer, summary: offer.summary, timeLeft: nil) {
+            await offer.decline(reason: $0)
+        }
+        let answer = try? await firstResult(
+            of: { [ask] in await ask(question) },
+            {
+                try await offer.waitUntilWithdrawn()
+                return false
+            })
+        return answer ?? false
+    }
+
+    private var busyReason: String? { takesOnlyOne && hasAccepted ? "it takes only one transfer, and has one" : nil }
+
+    private func objection(to summary: FileSummary, from peer: Peer) async -> String? {
+        if let busyReason { return busyReason }
+        // Even empty entries take room.
+        guard let largest, summary.byteCount > largest || summary.entryCount > 1000 + largest / 512 else { return nil }
+        await warn("Declined \(summary.label) from \(peer): that is over --max-size.", peer)
+        return "it takes at most \(largest.inBytes)"
+    }
+}

@@ -1,0 +1,85 @@
+import Earshot
+
+/// A device by its ID and the name that it goes by, whether it is running or only remembered.
+public protocol NamedDevice {
+    var id: PeerID { get }
+    var name: String { get }
+}
+
+extension Peer: NamedDevice {}
+extension PairedDevice: NamedDevice {}
+
+/// How a device is shown to a person, so that no device can pass for another.
+public struct Labels {
+    public let node: Node
+    /// Others that are on show with it.
+    private let company: [any NamedDevice]
+
+    public init(node: Node, company: [any NamedDevice] = []) {
+        self.node = node
+        self.company = company
+    }
+
+    /// The name, the start of the ID, and whether it is paired.
+    public func full(_ peer: Peer) -> String {
+        "\(peer.name.escapedForDisplay) (\(id(of: peer)), \(standing(of: peer)))"
+    }
+
+    /// The name alone, unless that could be mistaken.
+    public func brief(_ peer: Peer) -> String {
+        let hasNamesake = (company + [node.peer]).contains { $0.id != peer.id && $0.name.isSameName(as: peer.name) }
+        // Letters that look alike are too many to list, so wherever a paired name could be imitated, strangers are marked.
+        let couldImitate = !node.isPaired(peer.id) && !node.pairedDevices.current.isEmpty
+        return hasNamesake || couldImitate || warning(about: peer) != nil ? full(peer) : peer.name.escapedForDisplay
+    }
+
+    public func id(of device: some NamedDevice) -> String {
+        device.id.distinctStart(among: company.map(\.id) + node.pairedDevices.current.map(\.id) + [node.peer.id])
+    }
+
+    public func standing(of device: some NamedDevice) -> String {
+        if device.id == node.peer.id { return "own identity" }
+        return warning(about: device) ?? (node.isPaired(device.id) ? "paired" : "not paired")
+    }
+
+    /// Nil unless it goes by the name of another device, which is paired.
+    public func warning(about device: some NamedDevice) -> String? {
+        let owners = node.pairedDevices.current.filter { $0.name.isSameName(as: device.name) }
+        guard !owners.isEmpty, device.id != node.peer.id, !owners.contains(where: { $0.id == device.id }) else {
+            return nil
+        }
+        return node.isPaired(device.id) ? "paired under another name" : "NOT the paired device of that name"
+    }
+}
+
+extension String {
+    /// Swift compares strings up to Unicode normalization already. The round trip makes "ß" and "SS" equal too.
+    public func isSameName(as other: String) -> Bool { uppercased().lowercased() == other.uppercased().lowercased() }
+}
+
+extension PeerID {
+    /// The short form, or as much more as it takes to differ from the others: eight digits can be forged.
+    public func distinctStart(among others: [PeerID]) -> String {
+        let text = description
+        let shared = others.filter { $0 != self }.map { zip(text, $0.description).prefix { $0 == $1 }.count }.max() ?? 0
+        return String(text.prefix(shared < short.count ? short.count : shared + 4))
+    }
+}
+
+extension Departure {
+    /// What follows the member's name. Nil when it is we who are leaving.
+    public var story: String? {
+        let what: String? =
+            switch reason {
+            case .left: isLocal ? nil : "left"
+            case .removed: isLocal ? "was removed" : "removed this device"
+            case .forgotten:
+                isLocal ? "is no longer paired, and was let go" : "has forgotten this device; pair again to rejoin"
+            case .lost: "did not come back"
+            case .restarted: "was restarted"
+            case .protocolViolation: "was cut off for a fault in the protocol"
+            @unknown default: "left"
+            }
+        return what.map { "\($0)\(message.isEmpty ? "" : ": \(message.escapedForDisplay)")" }
+    }
+}

@@ -1,0 +1,90 @@
+internal import CEarshotSQLite
+
+/// One SQLite connection. Its calls block.
+final class Database {
+    struct Failure: Error {
+        let message: String
+    }
+
+    enum Value {
+        case number(Int64)
+        case text(String?)
+    }
+
+    struct Row {
+        fileprivate let statement: OpaquePointer
+
+        func number(_ column: Int32) -> Int64 { sqlite3_column_int64(statement, column) }
+
+        func text(_ column: Int32) -> String? {
+            sqlite3_column_text(statement, column).map {
+                let bytes = UnsafeBufferPointer(start: $0, count: Int(sqlite3_column_bytes(statement, column)))
+                return String(decoding: bytes, as: UTF8.self)
+            }
+        }
+    }
+
+    /// Another Earshot may be writing.
+    private static let patienceInMilliseconds: Int32 = 5000
+
+    private var handle: OpaquePointer?
+    private var statements: [String: OpaquePointer] = [:]
+
+    /// Nil is a database in memory.
+    init(path: String?) throws(Failure) {
+        try check(sqlite3_open_v2(path ?? ":memory:", &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nil))
+        sqlite3_busy_timeout(handle, Self.patienceInMilliseconds)
+    }
+
+    deinit {
+        for statement in statements.values { sqlite3_finalize(statement) }
+        sqlite3_close(handle)
+    }
+
+    var changedRowCount: Int { Int(sqlite3_changes(handle)) }
+
+    func run(script: String) throws(Failure) { try check(sqlite3_exec(handle, script, nil, nil, nil)) }
+
+    func run(_ sql: String, _ values: Value...) throws(Failure) { _ = try rows(sql, values) { _ in () } }
+
+    /// Rows for which `read` gives nil are left out.
+    func rows<Result>(_ sql: String, _ values: [Value] = [], read: (Row) -> Result?) throws(Failure) -> [Result] {
+        var prepared = statements[sql]
+        if prepared == nil { try check(sqlite3_prepare_v2(handle, sql, -1, &prepared, nil)) }
+        guard let statement = prepared else { return [] }
+        statements[sql] = statement
+        defer {
+            sqlite3_reset(statement)
+            sqlite3_clear_bindings(statement)
+        }
+        for (index, value) in zip(Int32(1)..., values) {
+            switch value {
+            case .number(let number): try check(sqlite3_bind_int64(statement, index, number))
+            case .text(let text?): try check(earshot_bind_text(statement, index, text, Int32(text.utf8.count)))
+            case .text(nil): break
+            }
+        }
+        var results: [Result] = []
+        while case let status = sqlite3_step(statement), status != SQLITE_DONE {
+            if status != SQLITE_ROW { try check(status) }
+            if let result = read(Row(statement: statement)) { results.append(result) }
+        }
+        return results
+    }
+
+    func transaction(_ body: () throws -> Void) throws {
+        try run(script: "BEGIN IMMEDIATE")
+        do {
+            try body()
+            try run(script: "COMMIT")
+        } catch {
+            try? run(script: "ROLLBACK")
+            throw error
+        }
+    }
+
+    private func check(_ status: Int32) throws(Failure) {
+        guard status != SQLITE_OK else { return }
+        throw Failure(message: String(cString: sqlite3_errmsg(handle)))
+    }
+}

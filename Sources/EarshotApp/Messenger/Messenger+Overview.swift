@@ -1,0 +1,111 @@
+import Earshot
+import FoundationEssentials
+
+extension Messenger {
+    /// Anyone can advertise any number of devices, and those that matter must stay in sight.
+    private static let strangersListed = 100
+
+    public var overview: Overview {
+        let me = node.peer
+        return Overview(
+            me: .init(id: me.id, shortID: me.id.short, name: me.name), isVisible: isVisible,
+            keepsHistory: history.isKeeping, canKeepHistory: history.canKeep, folder: settings.folder,
+            conversations: conversations, prompts: questions.map(\.prompt), pairing: pairing?.progress)
+    }
+
+    /// Interrupted ones too.
+    public var members: [Peer] { (try? chat.members.current) ?? [] }
+
+    var isGroup: Bool { Set(members.map(\.id)).count > 1 }
+
+    /// Those that are here first, and then by their last words.
+    private var conversations: [Conversation] {
+        let all = (deviceConversations + guestConversations + [groupConversation].compactMap(\.self)).map {
+            var conversation = $0
+            let heading = history.headings[$0.id]
+            conversation.unread = heading?.unread ?? 0
+            conversation.lastText = heading?.last?.preview
+            conversation.lastTime = heading?.last?.time
+            return conversation
+        }
+        let rank = { (conversation: Conversation) in
+            (
+                conversation.state == .away ? 2 : conversation.kind == .group ? 0 : 1,
+                conversation.state == .away ? -(conversation.lastTime?.timeIntervalSince1970 ?? 0) : 0,
+                conversation.name.lowercased(), conversation.id.description
+            )
+        }
+        return all.sorted { rank($0) < rank($1) }
+    }
+
+    /// A name that a handshake has proved, or that was paired, counts before one that is only advertised.
+    private var devices: [PairedDevice] {
+        var names: [PeerID: String] = [:]
+        for case (.device(let id), let heading) in history.headings { names[id] = heading.name }
+        let known = Set(names.keys)
+        let strangers = nearby.filter { !known.contains($0.peer.id) }.prefix(Self.strangersListed)
+        for listener in (nearby.filter { known.contains($0.peer.id) } + strangers).reversed() {
+            names[listener.peer.id] = listener.peer.name
+        }
+        for device in node.pairedDevices.current {
+            names[device.id] = device.name.isEmpty ? names[device.id] ?? device.id.short : device.name
+        }
+        for member in members.reversed() { names[member.id] = member.name }
+        return names.map { PairedDevice(id: $0.key, name: $0.value) }
+    }
+
+    private var deviceConversations: [Conversation] {
+        let devices = devices
+        let lookalikes = Dictionary(grouping: devices, by: \.id.short)
+        let listeners = Dictionary(grouping: nearby, by: \.peer.id)
+        let states = Dictionary(grouping: (try? chat.states.current) ?? [:], by: \.key.id)
+        return devices.map { device in
+            let labels = Labels(node: node, company: lookalikes[device.id.short] ?? [])
+            let abilities = listeners[device.id]?.flatMap(\.abilities)
+            let state = state(of: device.id, states[device.id]?.map(\.value) ?? [], isSeen: abilities != nil)
+            let isPaired = node.isPaired(device.id)
+            // Where multicast is blocked, a paired device may still be where it was last.
+            let takes = { (ability: Ability) in state.isMember || (abilities?.contains(ability) ?? isPaired) }
+            return Conversation(
+                id: .device(device.id), kind: .device, name: device.name, state: state, shortID: labels.id(of: device),
+                isPaired: isPaired, warning: labels.warning(about: device), takesChat: takes(.chat),
+                takesFiles: takes(.files))
+        }
+    }
+
+    private func state(of device: PeerID, _ states: [PeerState], isSeen: Bool) -> Conversation.State {
+        if states.contains(.connected) { return .connected }
+        if states.contains(.interrupted) { return .reconnecting }
+        if states.contains(.connecting) || invitations[device] != nil { return .inviting }
+        return isSeen ? .nearby : .away
+    }
+
+    private var groupConversation: Conversation? {
+        guard isGroup || history.headings[.group] != nil else { return nil }
+        return Conversation(
+            id: .group, kind: .group, name: name(of: .group), state: isGroup ? .connected : .away, takesChat: isGroup,
+            takesFiles: isGroup, members: isGroup ? members.map(\.name) : [])
+    }
+
+    private var guestConversations: [Conversation] {
+        Set(Array(guests.keys) + history.headings.keys).compactMap { id in
+            guard case .guest = id else { return nil }
+            let state: Conversation.State = guests[id].map { $0.openPages > 0 ? .connected : .reconnecting } ?? .away
+            return Conversation(
+                id: id, kind: .guest, name: name(of: id), state: state, takesChat: state.isMember,
+                takesFiles: state.isMember)
+        }
+    }
+
+    func name(of conversation: ConversationID) -> String {
+        let present: String? =
+            switch conversation {
+            case .group: "Everyone"
+            case .guest: guests[conversation]?.name
+            case .device(let id):
+                members.first { $0.id == id }?.name ?? node.pairedDevices.current.first { $0.id == id }?.name
+                    ?? nearby.first { $0.peer.id == id }?.peer.name
+            }
+        return present ?? history.headings[conversation]?.name ?? "That device"
+    }
+}

@@ -1,0 +1,87 @@
+import Earshot
+import FoundationEssentials
+import Glibc
+
+/// A message, a transfer or a note in a conversation.
+public struct Entry: Equatable, Sendable, Encodable {
+    /// Ascending, and exact as a JavaScript number.
+    public typealias ID = Int64
+
+    public enum Direction: String, Sendable, Encodable {
+        case incoming, outgoing, note
+    }
+
+    public enum Status: String, Sendable, Encodable {
+        /// Offered, and not yet taken.
+        case waiting
+        case sending, delivered, failed, cancelled
+
+        public var isFinal: Bool { self != .waiting && self != .sending }
+    }
+
+    /// The most text that a person can send in one message, and that is kept of one that arrives.
+    public static let largestText = 64 << 10
+
+    public internal(set) var id: ID = 0
+    public let conversation: ConversationID
+    public internal(set) var time = Date()
+    public var direction: Direction
+    public let sender: String
+    public internal(set) var text = ""
+    public internal(set) var status: Status
+    public internal(set) var problem: String?
+    public var transfer: Transfer?
+
+    /// For a list of conversations.
+    var preview: String { String((transfer?.items.first?.name ?? text).unicodeScalars.prefix(100)) }
+}
+
+public struct Transfer: Equatable, Sendable, Codable {
+    public struct Item: Equatable, Sendable, Codable {
+        private static let pictureEndings = [".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif"]
+
+        public let name: String
+        public var size: Int64?
+        public var isFolder = false
+        public var isPicture = false
+        public var canDownload = false
+        public var path: String?
+
+        public init(name: String) { self.name = name }
+
+        /// Something that lies on this device's disk.
+        public init(path: String, name: String? = nil) {
+            var status = stat()
+            let kind = lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0
+            let lastPart = path.utf8.split(separator: UInt8(ascii: "/")).last
+            self.name = name ?? lastPart.map { String(decoding: $0, as: UTF8.self) } ?? path
+            self.path = path
+            size = kind == S_IFREG ? Int64(status.st_size) : nil
+            isFolder = kind == S_IFDIR
+            canDownload = kind == S_IFREG
+            isPicture = canDownload && Self.pictureEndings.contains(where: path.lowercased().hasSuffix)
+        }
+    }
+
+    /// More are counted, and not listed.
+    public static let itemsListed = 200
+
+    public var fileCount: Int
+    public var itemCount: Int
+    public var bytes: Int64 = 0
+    public var total: Int64
+    public var items: [Item]
+
+    public init(fileCount: Int, itemCount: Int, total: Int64, items: [Item]) {
+        self.fileCount = fileCount
+        self.itemCount = itemCount
+        self.total = total
+        self.items = Array(items.prefix(Self.itemsListed))
+    }
+
+    init(_ summary: FileSummary) {
+        self.init(
+            fileCount: summary.fileCount, itemCount: summary.itemCount, total: summary.byteCount,
+            items: summary.names.map(Item.init(name:)))
+    }
+}

@@ -1,0 +1,138 @@
+import Earshot
+import FoundationEssentials
+
+/// Everything that a face shows, apart from the entries of conversations.
+public struct Overview: Equatable, Sendable, Encodable {
+    public struct Identity: Equatable, Sendable, Encodable {
+        public let id: PeerID
+        public let shortID: String
+        public let name: String
+    }
+
+    public let me: Identity
+    public let isVisible: Bool
+    public let keepsHistory: Bool
+    public let canKeepHistory: Bool
+    /// Where received files go.
+    public let folder: String
+    public let conversations: [Conversation]
+    public let prompts: [Prompt]
+    public let pairing: PairingProgress?
+}
+
+public enum ConversationID: Hashable, Sendable, LosslessStringConvertible, Codable {
+    case device(PeerID)
+    /// Every device that is connected.
+    case group
+    case guest(UInt64)
+
+    public init?(_ description: String) {
+        if description == "group" {
+            self = .group
+        } else if description.hasPrefix("guest-"), let number = UInt64(description.dropFirst("guest-".count)) {
+            self = .guest(number)
+        } else if let id = PeerID(description) {
+            self = .device(id)
+        } else {
+            return nil
+        }
+    }
+
+    public var description: String {
+        switch self {
+        case .device(let id): id.description
+        case .group: "group"
+        case .guest(let number): "guest-\(number)"
+        }
+    }
+
+    public init(from decoder: any Decoder) throws {
+        guard let id = ConversationID(try String(from: decoder)) else {
+            throw DecodingError.dataCorrupted(
+                .init(codingPath: decoder.codingPath, debugDescription: "no conversation"))
+        }
+        self = id
+    }
+
+    public func encode(to encoder: any Encoder) throws { try description.encode(to: encoder) }
+}
+
+public struct Conversation: Equatable, Sendable, Encodable {
+    public enum Kind: String, Sendable, Encodable {
+        case device, group, guest
+    }
+
+    public enum State: String, Sendable, Encodable {
+        case away, nearby, inviting, connected, reconnecting
+
+        public var isMember: Bool { self == .connected || self == .reconnecting }
+    }
+
+    public let id: ConversationID
+    public let kind: Kind
+    public let name: String
+    public let state: State
+    public var shortID: String?
+    public var isPaired = false
+    /// Set when it goes by the name of another device, which is paired.
+    public var warning: String?
+    /// Set when it is not the network that carries the link.
+    public var path: String?
+    public var takesChat = false
+    public var takesFiles = false
+    public var unread = 0
+    public var lastText: String?
+    public var lastTime: Date?
+    public var members: [String] = []
+}
+
+/// A question that waits for the person.
+public struct Prompt: Equatable, Sendable, Encodable {
+    public enum Kind: String, Sendable, Encodable {
+        case chat, files, pair, guest
+    }
+
+    private enum CodingKeys: CodingKey {
+        case id, kind, name, shortID, isPaired, warning, wish, asked, expires
+    }
+
+    public let id: Int
+    public let kind: Kind
+    public let name: String
+    /// What follows the name, as in "wants to chat".
+    public let wish: String
+    public let asked: Date
+    public let expires: Date
+    /// Nil for a guest.
+    public var peer: Peer?
+    public var shortID: String?
+    public var isPaired = false
+    public var warning: String?
+}
+
+public struct PairingProgress: Equatable, Sendable, Encodable {
+    public enum Stage: String, Sendable, Encodable {
+        case waiting, comparing
+        /// This side has confirmed the digits, and the other not yet.
+        case confirmed
+    }
+
+    public var stage: Stage
+    public var name: String?
+    public var shortID: String?
+    public var digits: String?
+}
+
+/// What a face is told as it happens.
+public enum Update: Sendable {
+    case overview(Overview)
+    /// A new entry, or a later state of one.
+    case entry(Entry)
+    case cleared
+    case notice(String, isProblem: Bool)
+    /// The chat's own events, for a face that shows more of them than the entries hold.
+    case chat(SessionEvent, in: Session)
+    /// Files have arrived, here or there. Some may have been skipped.
+    case transferred(Entry, with: Peer, TransferResult)
+    case guestRemoved(ConversationID)
+}

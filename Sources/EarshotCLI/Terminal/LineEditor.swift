@@ -1,0 +1,239 @@
+internal import CEarshotEdit
+import Dispatch
+import Earshot
+import Glibc
+
+/// Keeps a line that is being edited at the bottom of the terminal, with a few lines of status above it. Everything
+/// else is printed above both.
+///
+/// libedit runs on a thread of its own, which holds the lock except while it waits for a key. So any thread can take
+/// the lock, erase the bottom lines, print, and have them drawn again. Unchecked because that lock guards all state.
+final class LineEditor: @unchecked Sendable {
+    struct StatusLine: Equatable {
+        let text: String
+        var isUrgent = false
+    }
+
+    private static let promptText = "> "
+    private static let linesRemembered: Int32 = 500
+
+    /// Ends at Ctrl-D, or when the terminal is gone.
+    let lines: AsyncStream<String>
+    private let entered: AsyncStream<String>.Continuation
+    private let style: Style
+    private let lock = DispatchSemaphore(value: 1)
+    private var editor: OpaquePointer?
+    private var keys = KeyDecoder()
+    private var (shellMode, editingMode) = (termios(), termios?.none)
+    private var status: [StatusLine] = []
+    /// The widths of the status lines that are on the screen. Nil while the terminal is the shell's.
+    private var drawn: [Int]?
+    private var isPaused = false
+    private var isClosed = false
+    private var resizing: (any DispatchSourceSignal)?
+
+    /// Nil unless both input and output are a terminal that can move its cursor.
+    init?(style: Style) {
+        guard Style.isCapableTerminal(STDIN_FILENO), Style.isCapableTerminal(STDOUT_FILENO), isLocaleSet else {
+            return nil
+        }
+        self.style = style
+        (lines, entered) = AsyncStream.makeStream()
+        resizing = DispatchSource.makeSignalSource(signal: SIGWINCH, queue: .global())
+        resizing?.setEventHandler { [weak self] in self?.redraw { el_resize(self?.editor) } }
+        resizing?.activate()
+        DispatchQueue.global().async { self.readLines() }
+    }
+
+    /// Says whether it did: not while the terminal is the shell's.
+    func print(_ text: String) -> Bool { redraw { write(text + "\n") } }
+
+    func setStatus(_ lines: [StatusLine]) {
+        if locked({ exchange(&status, with: lines) }) != lines { redraw {} }
+    }
+
+    /// Gives the terminal back as it was, until ``resume()``.
+    func pause() {
+        locked {
+            isPaused = true
+            leaveTerminal()
+        }
+    }
+
+    func resume() {
+        locked {
+            isPaused = false
+            takeTerminal()
+        }
+    }
+
+    func close() {
+        locked {
+            isClosed = true
+            leaveTerminal()
+        }
+        entered.finish()
+    }
+
+    // MARK: Drawing
+
+    private func locked<Result>(_ body: () -> Result) -> Result {
+        lock.wait()
+        defer { lock.signal() }
+        return body()
+    }
+
+    private var width: Int { terminalWidth(of: STDOUT_FILENO) ?? 80 }
+    private var isInForeground: Bool { [-1, getpgrp()].contains(tcgetpgrp(STDIN_FILENO)) }
+
+    private func write(_ text: String) {
+        earshot_flush_output()
+        _ = writeAll(Array(text.utf8), to: STDOUT_FILENO)
+    }
+
+    @discardableResult
+    private func redraw(after change: () -> Void) -> Bool {
+        locked {
+            guard drawn != nil else { return false }
+            erase(rowsOfLine: rowsAboveCursor)
+            change()
+            drawStatus()
+            earshot_edit_redraw(editor)
+            return true
+        }
+    }
+
+    private var rowsAboveCursor: Int {
+        guard let line = el_wline(editor)?.pointee else { return 0 }
+        return rows(of: Self.scalars(UnsafeBufferPointer(start: line.buffer, count: line.cursor - line.buffer)))
+    }
+
+    private func rows(of line: [Unicode.Scalar]) -> Int {
+        rowsTaken(by: Self.promptText.unicodeScalars + line, columns: width)
+    }
+
+    /// A terminal that has become narrower has wrapped the status lines.
+    private func erase(rowsOfLine: Int) {
+        let width = width
+        let rows = rowsOfLine + (drawn ?? []).map { max(1, ($0 + width - 1) / width) }.reduce(0, +)
+        // Erasing a whole screen from its top would make some terminals scroll it into their history.
+        write("\r" + String(repeating: "\u{1B}[K\u{1B}[A", count: rows) + "\u{1B}[K\u{1B}[C\u{1B}[J\r")
+    }
+
+    private func drawStatus() {
+        let shown = status.map { (text: $0.text.cut(toWidth: width - 1), isUrgent: $0.isUrgent) }
+        write(shown.map { ($0.isUrgent ? style.urgent($0.text) : style.faint($0.text)) + "\n" }.joined())
+        drawn = shown.map(\.text.width)
+    }
+
+    private func leaveTerminal() {
+        guard drawn != nil else { return }
+        erase(rowsOfLine: rowsAboveCursor)
+        drawn = nil
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &shellMode)
+    }
+
+    private func takeTerminal() {
+        guard drawn == nil, !isPaused, !isClosed, isInForeground, var mode = editingMode else { return }
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &mode)
+        el_resize(editor)
+        drawStatus()
+        earshot_edit_redraw(editor)
+    }
+
+    // MARK: The editor's thread
+
+    private func readLines() {
+        // Touching the terminal from the background would stop the process.
+        while !isInForeground { usleep(100_000) }
+        lock.wait()
+        let history = earshot_history_open(Self.linesRemembered)
+        tcgetattr(STDIN_FILENO, &shellMode)
+        let read: el_rfunc_t = { editor, key in
+            guard let owner = earshot_edit_owner(editor),
+                let next = Unmanaged<LineEditor>.fromOpaque(owner).takeUnretainedValue().nextKey()
+            else { return 0 }
+            key?.pointee = wchar_t(next.value)
+            return 1
+        }
+        if !isClosed { editor = earshot_edit_open(read, Unmanaged.passUnretained(self).toOpaque(), history) }
+        while editor != nil, !isClosed {
+            drawStatus()
+            var count: Int32 = 0
+            guard let typed = el_wgets(editor, &count), count > 0 else { break }
+            var line = Self.scalars(UnsafeBufferPointer(start: typed, count: Int(count)))
+            if line.last == "\n" { line.removeLast() }
+            erase(rowsOfLine: rows(of: line) + 1)
+            let text = String(String.UnicodeScalarView(line))
+            guard !text.isEmpty else { continue }
+            earshot_history_add(history, line.map { wchar_t($0.value) } + [0])
+            write("\(style.faint(Self.promptText))\(text.escapedForDisplay)\n")
+            entered.yield(text)
+        }
+        lock.signal()
+        close()
+    }
+
+    /// Nil when the terminal is gone.
+    private func nextKey() -> Unicode.Scalar? {
+        if editingMode == nil {
+            var mode = termios()
+            tcgetattr(STDIN_FILENO, &mode)
+            editingMode = mode
+        }
+        while true {
+            takeTerminal()
+            if drawn != nil, let key = keys.next() {
+                guard key == "\u{C}" else { return key }
+                // Ctrl-L: libedit would draw only its own line again.
+                write("\u{1B}[H\u{1B}[2J")
+                drawStatus()
+                earshot_edit_redraw(editor)
+            } else if !waitForKeys() {
+                return nil
+            }
+        }
+    }
+
+    /// Says whether the terminal is still there.
+    private func waitForKeys() -> Bool {
+        earshot_flush_output()
+        var request = pollfd(fd: drawn == nil ? -1 : STDIN_FILENO, events: Int16(POLLIN), revents: 0)
+        lock.signal()
+        // Nothing tells a job in the background that it has been brought forward.
+        poll(&request, 1, request.fd < 0 ? 100 : 1000)
+        lock.wait()
+        guard request.revents != 0, drawn != nil, poll(&request, 1, 0) > 0 else { return true }
+        guard let bytes = try? readSome(from: STDIN_FILENO, limit: 4096), !bytes.isEmpty else { return false }
+        keys.add(bytes)
+        return true
+    }
+
+    private static func scalars(_ characters: UnsafeBufferPointer<wchar_t>) -> [Unicode.Scalar] {
+        characters.map { Unicode.Scalar(UInt32(truncatingIfNeeded: $0)) ?? "\u{FFFD}" }
+    }
+}
+
+/// Turns what a terminal sends into characters, however it is cut.
+struct KeyDecoder {
+    private var held: [UInt8] = []
+    private var ready: ArraySlice<Unicode.Scalar> = []
+
+    mutating func add(_ bytes: [UInt8]) {
+        var whole = exchange(&held, with: []) + bytes
+        held = whole.removeUnfinishedCharacter()
+        ready += String(decoding: whole, as: UTF8.self).unicodeScalars
+    }
+
+    mutating func next() -> Unicode.Scalar? { ready.popFirst() }
+}
+
+extension [UInt8] {
+    /// Takes off the start of a UTF-8 character whose rest has not come.
+    mutating func removeUnfinishedCharacter() -> [UInt8] {
+        guard let start = suffix(3).lastIndex(where: { $0 >= 0xC0 }), count - start < (~self[start]).leadingZeroBitCount
+        else { return [] }
+        defer { removeSubrange(start...) }
+        return Array(self[start...])
+    }
+}

@@ -1,0 +1,140 @@
+import Earshot
+import EarshotApp
+import FoundationEssentials
+
+// What each typed line does.
+extension TerminalChat {
+    private static let linesRecalled = 20
+
+    func carryOut(_ line: ChatLine) async throws {
+        switch line {
+        case .nothing: break
+        case .unknown(let hint): output.notice(hint)
+        case .message(let text): try await say(text)
+        case .command(let command, let rest): try await run(command, rest)
+        }
+    }
+
+    private func run(_ command: ChatLine.Command, _ rest: String) async throws {
+        switch command {
+        case .help, .quit: output.notice(ChatLine.commandList)
+        case .peers: await listDevices()
+        case .members: output.listMembers(of: try await messenger.chat)
+        case .invite:
+            let name = words(in: rest).count == 1 ? words(in: rest)[0] : rest
+            Task { do { try await invite(name) } catch { output.notice(CommandError(error).message) } }
+        case .accept, .decline: await prompts.answer(command == .accept, for: rest.isEmpty ? nil : rest)
+        case .to:
+            let (device, text) = try await device(startOf: rest)
+            try await messenger.send(text, to: .device(device))
+        case .send: try await sendFiles(rest)
+        case .cancel: if await !messenger.cancelTransfers() { output.notice("No files are on their way.") }
+        case .pair:
+            try await rest.isEmpty ? messenger.waitForPairing() : messenger.pair(with: device(named: rest))
+            output.notice("Waiting for the other device. /no stops pairing.")
+        case .yes, .no: try await messenger.answerPairing(digitsMatch: command == .yes)
+        case .disconnect: try await messenger.disconnect(.device(device(named: rest)))
+        case .visible:
+            let wasOn = await messenger.overview.isVisible
+            guard let isOn = rest.isEmpty ? !wasOn : Bool(onOrOff: rest) else {
+                throw CommandError.usage("Type \(command.form)")
+            }
+            try await messenger.setVisible(isOn)
+            output.notice(isOn ? "This device is visible." : "This device is hidden. Those who are here stay.")
+        case .history: try await history(rest)
+        }
+    }
+
+    private func say(_ text: String) async throws {
+        guard await messenger.members.isEmpty else { return try await messenger.send(text, to: messenger.everyone) }
+        output.notice(
+            await prompts.isAsking
+                ? "That was not sent. To answer, type /accept or /decline."
+                : "Nobody is here yet, so that was not sent. /peers lists whom you can /invite.")
+    }
+
+    private func sendFiles(_ rest: String) async throws {
+        guard rest.hasPrefix("@") else { return try await messenger.send(paths(typed: rest), to: messenger.everyone) }
+        let (device, typed) = try await device(startOf: String(rest.dropFirst()))
+        guard !typed.isEmpty else { throw CommandError.usage("That needs more: \(ChatLine.Command.send.form)") }
+        try await messenger.send(paths(typed: typed), to: .device(device))
+    }
+
+    private func listDevices() async {
+        let devices = await messenger.overview.conversations.filter { $0.kind == .device && $0.state != .away }
+        let width = devices.map(\.name.escapedForDisplay.width).max() ?? 0
+        for device in devices {
+            let standing = device.warning ?? (device.isPaired ? "paired" : "not paired")
+            let state = device.state == .nearby && !device.takesChat ? "nearby, not chatting" : device.stateInWords
+            output.notice(
+                "  \(device.name.escapedForDisplay.padded(to: width))  \(device.shortID ?? "")  \(standing.padded(to: 10))  \(state)"
+            )
+        }
+        if devices.isEmpty { output.notice("Nobody is nearby. \"earshot doctor\" may say why.") }
+    }
+
+    private func history(_ rest: String) async throws {
+        if let isOn = Bool(onOrOff: rest) {
+            try await messenger.keepHistory(isOn)
+            return output.notice(isOn ? "History is kept." : "No more history is kept. /history clear deletes what is.")
+        }
+        if rest.lowercased() == "clear" {
+            try await messenger.clearHistory()
+            return output.notice("The history is deleted.")
+        }
+        let latest = await messenger.overview.conversations.max {
+            $0.lastTime ?? .distantPast < $1.lastTime ?? .distantPast
+        }
+        let current = await messenger.members.isEmpty ? latest?.id ?? .group : await messenger.everyone
+        let conversation = rest.isEmpty ? current : .device(try await device(named: rest))
+        let entries = try await messenger.entries(in: conversation, withNotes: false).entries.suffix(Self.linesRecalled)
+        for entry in entries {
+            let what = entry.transfer.map { "[\($0.label)]" } ?? entry.text.escapedForDisplay
+            let mark = entry.status == .delivered ? "" : " (\(entry.status.rawValue))"
+            output.notice("  \(localTime(entry.time))  \(entry.sender.escapedForDisplay): \(what)\(mark)")
+        }
+        if entries.isEmpty { output.notice("There are no earlier lines.") }
+    }
+
+    private func device(named text: String) async throws -> PeerID {
+        let (device, rest) = try await device(startOf: text)
+        guard rest.isEmpty else { throw noDevice(text) }
+        return device
+    }
+
+    /// A name may have spaces, so the longest start that names a device counts. A paired device's name means that one.
+    private func device(startOf text: String) async throws -> (device: PeerID, rest: String) {
+        let known = await messenger.overview.conversations.compactMap { conversation in
+            if case .device(let id) = conversation.id { (id: id, conversation: conversation) } else { nil }
+        }
+        for end in [text.endIndex] + text.indices.filter({ text[$0].isWhitespace }).prefix(32).reversed() {
+            let start = String(text[..<end])
+            let names = ([start] + (words(in: start).count == 1 ? words(in: start) : [])).map(PeerName.init)
+            let all = known.filter { device in
+                names.contains { $0.matches(id: device.id, name: device.conversation.name) }
+            }
+            let ranks = [all.filter(\.conversation.isPaired), all.filter { $0.conversation.state != .away }, all]
+            guard let found = ranks.first(where: { !$0.isEmpty }) else { continue }
+            guard found.count == 1 else { throw names[0].ambiguity(among: found.map { ($0.id, $0.conversation.name) }) }
+            return (found[0].id, String(text[end...].drop(while: \.isWhitespace)))
+        }
+        throw noDevice(String(text.prefix { !$0.isWhitespace }))
+    }
+
+    private func noDevice(_ text: String) -> CommandError {
+        CommandError(code: "notFound", message: "There is no device \(PeerName(text: text).quoted). /peers lists them.")
+    }
+}
+
+extension Bool {
+    fileprivate init?(onOrOff text: String) {
+        guard ["on", "off"].contains(text.lowercased()) else { return nil }
+        self = text.lowercased() == "on"
+    }
+}
+
+private func localTime(_ date: Date) -> String {
+    let parts = Calendar(identifier: .gregorian).dateComponents([.year, .month, .day, .hour, .minute], from: date)
+    let two = { (number: Int?) in String(100 + (number ?? 0)).dropFirst() }
+    return "\(parts.year ?? 0)-\(two(parts.month))-\(two(parts.day)) \(two(parts.hour)):\(two(parts.minute))"
+}

@@ -1,0 +1,82 @@
+internal import CEarshotMicroHTTPD
+import Dispatch
+import EarshotApp
+import Glibc
+import Synchronization
+
+/// Serves one site with libmicrohttpd. Each connection has a thread, which waits there for the site's answers.
+///
+/// Unchecked because `daemon` is set as it starts, and read only by `stop()`.
+final class HTTPServer: @unchecked Sendable {
+    let port: UInt16
+    let site: any Site
+    private var daemon: OpaquePointer?
+    /// Nil once it is stopping.
+    private let streams = Mutex<[EventStream]?>([])
+
+    /// - Parameters:
+    ///   - site: Gets every request.
+    ///   - socket: A listening one, which the server takes over.
+    ///   - certificate: Nil is plain HTTP.
+    init(_ site: any Site, on socket: Int32, certificate: Certificate?) throws {
+        self.site = site
+        port = SocketEnd(of: socket, isLocal: true).port
+        let options = earshot_http_options(
+            socket: socket, connections: WebLimits.connections,
+            connections_for_one_host: certificate == nil ? 0 : WebLimits.connectionsForOneGuestHost,
+            idle_seconds: WebLimits.idleSeconds, memory_for_one_connection: WebLimits.memoryForOneConnection,
+            key: certificate.flatMap { strdup($0.keyPEM) }, certificate: certificate.flatMap { strdup($0.pem) })
+        defer { for text in [options.key, options.certificate] { free(UnsafeMutablePointer(mutating: text)) } }
+        daemon = earshot_http_start(options, handleRequest, endRequest, Unmanaged.passUnretained(self).toOpaque())
+        guard daemon != nil else {
+            throw AppError("system", "libmicrohttpd cannot start\(certificate == nil ? "" : " with HTTPS").")
+        }
+    }
+
+    /// Returns when every connection has ended.
+    func stop() async {
+        guard let open = streams.withLock({ $0.take() }) else { return }
+        for stream in open { stream.end() }
+        await withCheckedContinuation { continuation in
+            DispatchQueue.global().async {
+                MHD_stop_daemon(self.daemon)
+                continuation.resume()
+            }
+        }
+    }
+
+    /// A thread that waits for news must be woken to stop.
+    func follow(_ stream: EventStream) {
+        if streams.withLock({ $0?.append(stream) }) == nil { stream.end() }
+    }
+
+    func forget(_ stream: EventStream) { streams.withLock { $0?.removeAll { $0 === stream } } }
+}
+
+/// Called once with the headers, once for each piece of the body, and once at its end.
+private func handleRequest(
+    server: UnsafeMutableRawPointer?, connection: OpaquePointer?, url: UnsafePointer<CChar>?,
+    method: UnsafePointer<CChar>?, version: UnsafePointer<CChar>?, piece: UnsafePointer<CChar>?,
+    pieceSize: UnsafeMutablePointer<Int>?, slot: UnsafeMutablePointer<UnsafeMutableRawPointer?>?
+) -> MHD_Result {
+    guard let server, let connection, let url, let method, let pieceSize, let slot else { return MHD_Result.NO }
+    let goesOn: Bool
+    if let exchange = slot.pointee.map({ Unmanaged<Exchange>.fromOpaque($0).takeUnretainedValue() }) {
+        let bytes = UnsafeRawBufferPointer(start: piece, count: pieceSize.pointee)
+        pieceSize.pointee = 0
+        goesOn = bytes.isEmpty ? exchange.finish() : exchange.take(bytes)
+    } else {
+        let exchange = Exchange(on: connection, of: Unmanaged<HTTPServer>.fromOpaque(server).takeUnretainedValue())
+        slot.pointee = Unmanaged.passRetained(exchange).toOpaque()
+        goesOn = exchange.begin(method: String(cString: method), url: String(cString: url))
+    }
+    return goesOn ? MHD_Result.YES : MHD_Result.NO
+}
+
+private func endRequest(
+    server: UnsafeMutableRawPointer?, connection: OpaquePointer?, slot: UnsafeMutablePointer<UnsafeMutableRawPointer?>?,
+    how: MHD_RequestTerminationCode
+) {
+    guard let exchange = slot?.pointee.take() else { return }
+    Unmanaged<Exchange>.fromOpaque(exchange).takeRetainedValue().end(isWhole: how == .REQUEST_TERMINATED_COMPLETED_OK)
+}

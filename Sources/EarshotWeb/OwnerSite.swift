@@ -1,0 +1,174 @@
+import Earshot
+import EarshotApp
+import FoundationEssentials
+import Glibc
+import Synchronization
+
+/// The owner's page and its routes. Every one of them lies under the token.
+final class OwnerSite: Site {
+    private struct State {
+        var pages: [EventStream] = []
+        var overview: Overview?
+        var guestAccess: GuestAccess?
+        var opener: Secret?
+    }
+
+    private struct PageOverview: Encodable {
+        private enum CodingKeys: CodingKey {
+            case now, guestAccess
+        }
+
+        let overview: Overview
+        let guestAccess: GuestAccess?
+
+        func encode(to encoder: any Encoder) throws {
+            try overview.encode(to: encoder)
+            var fields = encoder.container(keyedBy: CodingKeys.self)
+            try fields.encode(Date(), forKey: .now)
+            try fields.encodeIfPresent(guestAccess, forKey: .guestAccess)
+        }
+    }
+
+    private struct Notice: Encodable {
+        let text: String
+        let isProblem: Bool
+    }
+
+    let token = Secret()
+    let messenger: Messenger
+    let guests: GuestSite?
+    let uploads = Uploads()
+    /// Where uploads wait until they are sent.
+    let uploadFolder: String
+    private let state = Mutex(State())
+
+    init(messenger: Messenger, guests: GuestSite?, uploadFolder: String) {
+        self.messenger = messenger
+        self.guests = guests
+        self.uploadFolder = uploadFolder
+    }
+
+    /// A secret that leads to the page once, and only for this user: others can read a browser's command line.
+    func makeOpener() -> Secret {
+        let opener = Secret()
+        state.withLock { $0.opener = opener }
+        return opener
+    }
+
+    func handle(_ incoming: HTTPRequest) async throws -> Handling {
+        var request = incoming
+        try request.requireSameOrigin(scheme: "http", hosts: ["127.0.0.1", "localhost"])
+        let given = request.path.popFirst() ?? ""
+        guard token.matches(given) || takeOpener(given, for: request) else {
+            throw HTTPError(403, "wrongToken", "Open the address that \"earshot ui\" printed. It is new at each start.")
+        }
+        guard token.matches(given), !request.path.isEmpty else { return .respond(.redirect(to: "/\(token.text)/")) }
+        if let handling = try uploads.handle(request, sending: send) { return handling }
+        if request.method == "POST", request.path.count == 2, request.path.first == "api" {
+            return try action(named: request.path.last ?? "")
+        }
+        return .respond(try await answer(request))
+    }
+
+    private func takeOpener(_ given: String, for request: HTTPRequest) -> Bool {
+        guard state.withLock(\.opener)?.matches(given) == true,
+            request.remote.user(connectedTo: request.local) == getuid()
+        else { return false }
+        return state.withLock { $0.opener.take() } != nil
+    }
+
+    private func answer(_ request: HTTPRequest) async throws -> HTTPResponse {
+        switch request.route {
+        case "GET ":
+            return try .pageFile("index.html")
+        case "GET api/events":
+            return openEvents()
+        case "GET api/entries":
+            guard let conversation = request.text("conversation").flatMap(ConversationID.init) else {
+                throw HTTPError(400, "invalidArgument", "Name a conversation.")
+            }
+            return try .json(EntryPage(await messenger.entries(in: conversation, before: request.entryBefore)))
+        case "GET api/diagnosis":
+            return try .json(Findings(await messenger.node.diagnose()))
+        case "GET api/guests.svg":
+            guard let access = state.withLock(\.guestAccess) else { throw HTTPError.notFound }
+            return HTTPResponse(.bytes(Array(try QRCode(access.url).svg.utf8)), type: "image/svg+xml")
+        default:
+            if let (id, index) = request.namedFile, let entry = try await messenger.entry(id) {
+                return try .download(item: index, of: entry)
+            }
+            guard request.method == "GET" else { throw HTTPError.notFound }
+            return try .pageFile(request.path.joined(separator: "/"))
+        }
+    }
+
+    private func send(_ upload: Upload) async throws {
+        if case .guest = upload.conversation, let guests { return try await guests.offer(upload) }
+        let paths = try upload.seal().names.map { "\(upload.folder.path)/\($0)" }
+        try await messenger.send(paths, to: upload.conversation, keeping: upload)
+    }
+
+    // MARK: Events
+
+    func show(_ update: Update) {
+        state.withLock { state in
+            switch update {
+            case .overview(let overview):
+                state.overview = overview
+                Self.sendOverview(of: state, to: state.pages)
+            case .entry(let entry):
+                for page in state.pages { page.send("entry", entry) }
+            case .cleared:
+                for page in state.pages { page.send("cleared", [String: String]()) }
+            case .notice(let text, let isProblem):
+                for page in state.pages { page.send("notice", Notice(text: text, isProblem: isProblem)) }
+            case .chat, .transferred, .guestRemoved:
+                break
+            }
+        }
+    }
+
+    func show(_ access: GuestAccess?) {
+        state.withLock { state in
+            state.guestAccess = access
+            Self.sendOverview(of: state, to: state.pages)
+        }
+    }
+
+    private func openEvents() -> HTTPResponse {
+        let page = EventStream()
+        state.withLock { state in
+            state.pages.append(page)
+            Self.sendOverview(of: state, to: [page])
+        }
+        var response = HTTPResponse(.events(page), type: "text/event-stream")
+        response.ended = { _ in self.state.withLock { $0.pages.removeAll { $0 === page } } }
+        return response
+    }
+
+    private static func sendOverview(of state: State, to pages: [EventStream]) {
+        guard let overview = state.overview else { return }
+        for page in pages { page.send("overview", PageOverview(overview: overview, guestAccess: state.guestAccess)) }
+    }
+}
+
+/// The doctor's findings, for a list that is empty.
+private struct Findings: Encodable {
+    struct Interface: Encodable {
+        let name: String
+        let addresses: [String]
+        let skipped: String?
+    }
+
+    let cause: String
+    let explanation: String
+    let advice: String
+    let interfaces: [Interface]
+
+    init(_ diagnosis: Diagnosis) {
+        (cause, explanation, advice) = (diagnosis.cause.rawValue, diagnosis.explanation, diagnosis.advice)
+        interfaces = diagnosis.interfaces.map {
+            Interface(name: $0.name, addresses: $0.hosts, skipped: $0.reasonSkipped)
+        }
+    }
+}

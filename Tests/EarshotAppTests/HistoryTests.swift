@@ -1,0 +1,101 @@
+import Foundation
+import Testing
+
+@testable import EarshotApp
+
+struct HistoryTests: ~Copyable {
+    private let folder = NSTemporaryDirectory() + "earshot-history-\(UUID())"
+    private var path: String { "\(folder)/\(History.fileName)" }
+
+    init() throws { try FileManager.default.createDirectory(atPath: folder, withIntermediateDirectories: true) }
+
+    deinit { try? FileManager.default.removeItem(atPath: folder) }
+
+    @discardableResult
+    private func add(_ text: String, to history: History, in conversation: ConversationID = .group) -> Entry {
+        var entry = Entry(
+            conversation: conversation, direction: .incoming, sender: "attic", text: text, status: .delivered)
+        history.add(&entry, name: "attic", isUnread: true)
+        return entry
+    }
+
+    private func texts(in history: History, before: Entry.ID = .max, limit: Int = 100) throws -> [String] {
+        try history.entries(in: .group, before: before, limit: limit, withNotes: true).map(\.text)
+    }
+
+    private func everythingOnDisk() throws -> Data {
+        try FileManager.default.contentsOfDirectory(atPath: folder).reduce(Data()) {
+            try $0 + Data(contentsOf: URL(filePath: "\(folder)/\($1)"))
+        }
+    }
+
+    @Test func anyTextComesBackExactlyInALaterRun() throws {
+        let said = ["'); DROP TABLE entries; --", "nul\0inside", "\u{202E}e\u{301} 👩‍👩‍👧", "", "two\nlines"]
+        let first = try History(folder: folder)
+        for text in said { add(text, to: first) }
+        let later = try History(folder: folder)
+        #expect(try texts(in: later).map { Array($0.utf8) } == said.map { Array($0.utf8) })
+        #expect(later.headings[.group]?.unread == said.count)
+        #expect(later.headings[.group]?.last?.text == "two\nlines")
+        let permissions = try FileManager.default.attributesOfItem(atPath: path)[.posixPermissions] as? Int
+        #expect(permissions == 0o600)
+    }
+
+    @Test func pagesFollowEachOtherWithNoGap() throws {
+        let history = try History(folder: folder)
+        let entries = (0..<10).map { add("\($0)", to: history) }
+        #expect(try texts(in: history, limit: 3) == ["7", "8", "9"])
+        #expect(try texts(in: history, before: entries[7].id, limit: 3) == ["4", "5", "6"])
+    }
+
+    @Test func switchedOffItWritesNothingMoreInAnyProgram() throws {
+        let (history, other) = (try History(folder: folder), try History(folder: folder))
+        add("stored", to: history)
+        try other.keep(false)
+        add("a passing secret", to: history)
+        #expect(try texts(in: history) == ["stored", "a passing secret"])
+        #expect(try everythingOnDisk().range(of: Data("a passing secret".utf8)) == nil)
+        let later = try History(folder: folder)
+        #expect(try texts(in: later) == ["stored"])
+        #expect(!later.isKeeping)
+    }
+
+    @Test func clearingLeavesNoTraceAndSparesOtherConversations() throws {
+        let history = try History(folder: folder)
+        add("to be forgotten", to: history)
+        add("to be kept", to: history, in: .guest(1))
+        try history.clear(.group)
+        #expect(try texts(in: history).isEmpty)
+        #expect(Array(history.headings.keys) == [.guest(1)])
+        #expect(try everythingOnDisk().range(of: Data("to be forgotten".utf8)) == nil)
+        #expect(try everythingOnDisk().range(of: Data("to be kept".utf8)) != nil)
+    }
+
+    @Test func twoProgramsWriteSideBySide() throws {
+        let histories = [try History(folder: folder), try History(folder: folder)]
+        for number in 0..<20 { add("\(number)", to: histories[number % 2]) }
+        #expect(try texts(in: histories[0]) == (0..<20).map(String.init))
+    }
+
+    @Test(arguments: [("not a database", "file is not a database"), ("", "from a later Earshot")])
+    func aFileThatCannotBeUsedIsNamedAndLeftAlone(contents: String, cause: String) throws {
+        if contents.isEmpty {
+            try Database(path: path).run(script: "PRAGMA user_version = 2")
+        } else {
+            try String(repeating: contents, count: 100).write(toFile: path, atomically: false, encoding: .utf8)
+        }
+        let before = try everythingOnDisk()
+        let history = try History(folder: folder)
+        let problem = try #require(history.takeProblem())
+        #expect(problem.contains(path) && problem.contains(cause))
+        add("still works", to: history)
+        #expect(try texts(in: history) == ["still works"])
+        #expect(try everythingOnDisk() == before)
+    }
+
+    @Test func withNoFileOnlyTheNewestStayInMemory() throws {
+        let history = try History(folder: nil)
+        for number in 0..<2500 { add("\(number)", to: history) }
+        #expect(try texts(in: history, limit: 5000) == (500..<2500).map(String.init))
+    }
+}
