@@ -1,14 +1,16 @@
-"""A person at a terminal: consent, commands, and what may reach the screen."""
+"""A person at a terminal with no cursor control: consent, commands, and what may reach the screen."""
 
 import pytest
 
 from steps import failure, join, listen, start
 
 HARMFUL = "\x1b]0;title\a\x1b[2J\x9b31m\u202e\b"
+# On any other the chat draws with control characters of its own: see test_chat_tmux.py.
+DUMB = {"TERM": "dumb"}
 
 
 def open_chat(host, *arguments):
-    process = host.earshot("chat", *arguments, terminal=True)
+    process = host.earshot("chat", *arguments, terminal=True, environment=DUMB)
     process.wait_for_text("Chatting as")
     return process
 
@@ -75,7 +77,7 @@ def test_a_mistyped_command_gets_a_suggestion(rig):
 def test_a_peers_control_characters_never_reach_the_terminal(rig, options):
     alice = rig.host("alice")
     sender = listen(rig.host("mallory"), "--name", f"{HARMFUL}mallory")
-    chat = alice.earshot("chat", "--auto", "--accept", "all", *options, terminal=True)
+    chat = alice.earshot("chat", "--auto", "--accept", "all", *options, terminal=True, environment=DUMB)
     sender.write_line(f"{HARMFUL}the end")
     chat.wait_for_text("the end")
     others = [
