@@ -14,6 +14,12 @@ public struct SimulatedHost: Hashable, Sendable {
     /// While it is cut off, its packets vanish and nothing tells it so.
     public func setCutOff(_ isCutOff: Bool) { change { $0.isCutOff = isCutOff } }
 
+    /// While it is out of range, ``Earshot/Transport/simulatedBluetooth`` neither hears nor reaches it.
+    public func setInRadioRange(_ isInRange: Bool) {
+        change { $0.isInRadioRange = isInRange }
+        world.change { SimulatedRadio.airChanged(in: $0) }
+    }
+
     /// A firewall that silently drops connections to this machine.
     public func setBlocksIncomingConnections(_ blocks: Bool) { change { $0.blocksConnections = blocks } }
 
@@ -29,6 +35,7 @@ public struct SimulatedHost: Hashable, Sendable {
             guard exchange(&machine.isAsleep, with: isAsleep), !isAsleep else { return }
             for network in machine.networks { network.wakeUp() }
         }
+        world.change { SimulatedRadio.airChanged(in: $0) }
     }
 
     /// Gives it an address that it has not had before. Its connections break.

@@ -27,6 +27,7 @@ final class SimulatedNetwork: Network, MulticastSockets {
     let keyDigest: [UInt8]
     private(set) var delegate: (any NetworkDelegate)?
     private(set) lazy var ownStreams = SimulatedStreams(network: self)
+    var radio: SimulatedRadio?
     private(set) var isAlive = true
     private var alarm: Duration?
     private var isInGroup = false
@@ -68,8 +69,11 @@ final class SimulatedNetwork: Network, MulticastSockets {
     func kill() {
         isAlive = false
         machine.networks.removeAll { $0 === self }
-        ownStreams.stopListening()
-        ownStreams.breakAll()
+        for streams in [ownStreams, radio?.streams] {
+            streams?.stopListening()
+            streams?.breakAll()
+        }
+        radio?.advertise(token: nil)
     }
 
     func wakeUp() {

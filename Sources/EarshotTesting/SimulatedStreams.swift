@@ -3,14 +3,28 @@ import EarshotPlatform
 /// Connections as TCP and TLS make them appear: in order, late when packets are lost, and with a bounded buffer.
 final class SimulatedStreams: SecureStreams {
     private unowned let network: SimulatedNetwork
+    fileprivate let isRadio: Bool
     private var ends: [Int: StreamEnd] = [:]
-    private var lastAccepted = 0
-    private var port: UInt16?
+    private var lastAccepted: Int
+    private(set) var port: UInt16?
 
-    init(network: SimulatedNetwork) { self.network = network }
+    init(network: SimulatedNetwork, isRadio: Bool = false) {
+        self.network = network
+        self.isRadio = isRadio
+        lastAccepted = isRadio ? Beacon.firstAcceptedStream : 0
+    }
+
+    private func twin(on other: SimulatedNetwork) -> SimulatedStreams? {
+        isRadio ? other.radio?.streams : other.ownStreams
+    }
+    private func host(of machine: Machine) -> String { isRadio ? machine.radioHost : machine.host }
+
+    fileprivate func carries(from source: Machine, to destination: Machine, in world: World) -> Bool {
+        isRadio ? source.isOnAir && destination.isOnAir : world.carries(from: source, to: destination)
+    }
 
     func listen(port wanted: UInt16) throws(PlatformError) -> UInt16 {
-        let taken = network.machine.networks.compactMap(\.ownStreams.port)
+        let taken = network.machine.networks.compactMap { twin(on: $0)?.port }
         let candidates = wanted == 0 ? 40_000...60_000 : wanted...wanted
         guard let free = candidates.first(where: { !taken.contains($0) }) else {
             throw PlatformError("cannot listen on port \(wanted): address already in use", kind: .addressInUse)
@@ -34,7 +48,7 @@ final class SimulatedStreams: SecureStreams {
 
     func dial(_ id: Int, host: String, port: UInt16) -> StreamFault? {
         guard network.isAlive else { return .unreachable("the node was killed") }
-        let end = StreamEnd(id: id, network: network)
+        let end = StreamEnd(id: id, network: network, streams: self)
         ends[id] = end
         knock(end, host: host, port: port, retryAfter: .seconds(1))
         return nil
@@ -51,29 +65,30 @@ final class SimulatedStreams: SecureStreams {
 
     private func knock(_ end: StreamEnd, host: String, port: UInt16, retryAfter delay: Duration) {
         let (world, source) = (network.world, network.machine)
-        world.schedule(at: world.arrivalTime()) {
+        world.schedule(at: world.arrivalTime()) { [self] in
             guard end.isOpen else { return }
-            guard let machine = world.machines.first(where: { $0.host == host }),
-                !machine.blocksConnections || machine === source, world.carries(from: source, to: machine)
+            guard let machine = world.machines.first(where: { self.host(of: $0) == host }),
+                isRadio || !machine.blocksConnections || machine === source,
+                carries(from: source, to: machine, in: world)
             else {
                 return world.schedule(at: world.loop.now + delay) {
-                    if end.isOpen { end.network.ownStreams.knock(end, host: host, port: port, retryAfter: delay * 2) }
+                    if end.isOpen { end.streams.knock(end, host: host, port: port, retryAfter: delay * 2) }
                 }
             }
-            guard let listener = machine.networks.first(where: { $0.ownStreams.port == port }) else {
+            guard let listener = machine.networks.compactMap(twin).first(where: { $0.port == port }) else {
                 return end.report(.closed(.refused))
             }
-            listener.ownStreams.accept(end)
+            listener.accept(end)
         }
     }
 
     private func accept(_ dialler: StreamEnd) {
         lastAccepted -= 1
-        let end = StreamEnd(id: lastAccepted, network: network)
+        let end = StreamEnd(id: lastAccepted, network: network, streams: self)
         ends[end.id] = end
         (end.other, dialler.other) = (dialler, end)
         let exporter = network.world.random(count: 32)
-        end.report(.accepted(host: dialler.network.machine.host, port: 0))
+        end.report(.accepted(host: host(of: dialler.network.machine), port: 0))
         dialler.send(.secured(keyDigest: dialler.network.keyDigest, exporter: exporter))
         end.send(.reached)
         end.send(.secured(keyDigest: network.keyDigest, exporter: exporter))
@@ -84,11 +99,13 @@ final class SimulatedStreams: SecureStreams {
 private final class StreamEnd {
     /// About what the kernel takes before a real socket has no room.
     private static let capacity = 512 << 10
+    private static let radioCapacity = 16 << 10
     private static let firstRetry = Duration.milliseconds(200)
     private static let longestRetry = Duration.seconds(120)
 
     let id: Int
     let network: SimulatedNetwork
+    let streams: SimulatedStreams
     var other: StreamEnd?
     private(set) var isOpen = true
     /// A connection cannot follow its host to another address.
@@ -97,18 +114,20 @@ private final class StreamEnd {
     private var bytesInFlight = 0
     private var retryDelay = firstRetry
 
-    init(id: Int, network: SimulatedNetwork) {
+    init(id: Int, network: SimulatedNetwork, streams: SimulatedStreams) {
+        self.streams = streams
         self.id = id
         self.network = network
         address = network.machine.address
     }
 
-    var hasRoom: Bool { bytesInFlight < Self.capacity }
+    var hasRoom: Bool { bytesInFlight < (streams.isRadio ? Self.radioCapacity : Self.capacity) }
 
     func send(_ event: StreamEvent) {
         guard other != nil else { return }
         if case .received(let bytes) = event { bytesInFlight += bytes.count }
-        let due = network.world.arrivalTime()
+        let airTime = SimulatedRadio.latency + .seconds(1) * bytesInFlight / SimulatedRadio.bytesPerSecond
+        let due = network.world.arrivalTime() + (streams.isRadio ? airTime : .zero)
         inFlight.append((event, due))
         if inFlight.count == 1 { network.world.schedule(at: due, deliver) }
     }
@@ -120,16 +139,19 @@ private final class StreamEnd {
 
     func report(_ event: StreamEvent) {
         guard isOpen else { return }
-        if case .closed = event { network.ownStreams.close(id) }
-        network.delegate?.stream(id, did: event)
+        if case .closed = event { streams.close(id) }
+        let deliver = streams.isRadio ? network.radio?.delegate?.stream : network.delegate?.stream
+        deliver?(id, event)
     }
 
     private func deliver() {
         let world = network.world
         while let (event, due) = inFlight.first, let other {
             guard due <= world.loop.now else { return world.schedule(at: due, deliver) }
-            let hasMoved = address != network.machine.address || other.address != other.network.machine.address
-            guard !hasMoved, world.carries(from: network.machine, to: other.network.machine) else {
+            let hasMoved =
+                !streams.isRadio
+                && (address != network.machine.address || other.address != other.network.machine.address)
+            guard !hasMoved, streams.carries(from: network.machine, to: other.network.machine, in: world) else {
                 guard isOpen || (!hasMoved && retryDelay < Self.longestRetry) else {
                     self.other = nil
                     return

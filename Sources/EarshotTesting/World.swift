@@ -11,6 +11,7 @@ final class Machine {
     var blocksConnections = false
     var blocksMulticast = false
     var blocksPackets = false
+    var isInRadioRange = true
     var networks: [SimulatedNetwork] = []
 
     init(number: Int, address: IPAddress) {
@@ -19,6 +20,8 @@ final class Machine {
     }
 
     var host: String { address.bytes.map(String.init).joined(separator: ".") }
+    var radioHost: String { "ble-\(number)" }
+    var isOnAir: Bool { isInRadioRange && !isAsleep }
 }
 
 /// The wire that all hosts share, and the source of all chance.

@@ -5,17 +5,30 @@ extension Diagnosis {
     private static let workaround =
         "Meanwhile, paired devices, HOST:PORT addresses and earshot:// links work without multicast."
 
-    init(interfaces: [InterfaceStatus], multicast: [Multicast], devices: [Device], ownID: PeerID, service: String) {
+    init(
+        interfaces: [InterfaceStatus], multicast: [Multicast], bluetooth: Bluetooth?, devices: [Device], ownID: PeerID,
+        service: String
+    ) {
         let outward = multicast.filter { report in interfaces.contains { $0.name == report.interface && !$0.isLoopback }
         }
         let remote = devices.filter { !$0.isOnThisDevice }
         let verdict =
-            Self.localFault(interfaces: interfaces, outward: outward) ?? Self.finding(
+            Self.onlyByRadio(remote) ?? Self.localFault(interfaces: interfaces, outward: outward) ?? Self.finding(
                 among: remote, outward: outward, ownID: ownID)
             ?? Self.silence(outward: outward, service: service)
         self.init(
-            interfaces: interfaces, multicast: multicast, devices: devices, cause: verdict.cause,
+            interfaces: interfaces, multicast: multicast, bluetooth: bluetooth, devices: devices, cause: verdict.cause,
             explanation: verdict.explanation, advice: verdict.advice)
+    }
+
+    private static func onlyByRadio(_ devices: [Device]) -> Verdict? {
+        guard devices.contains(where: \.isReachable),
+            devices.flatMap(\.paths).allSatisfy({ $0.address.path == .bluetooth })
+        else { return nil }
+        return (
+            .none, "Other devices are seen and reached, but only over Bluetooth, which is slow.",
+            "For large files, join a network that they are on, or let the two set up direct Wi-Fi."
+        )
     }
 
     private static func localFault(interfaces: [InterfaceStatus], outward: [Multicast]) -> Verdict? {

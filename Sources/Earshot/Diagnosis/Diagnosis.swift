@@ -38,6 +38,11 @@ public struct Diagnosis: Sendable {
         public var isReachable: Bool { paths.contains { (try? $0.result.get()) != nil } }
     }
 
+    public struct Bluetooth: Hashable, Sendable {
+        /// Why it cannot be used, and what to do; nil if it works.
+        public let problem: String?
+    }
+
     @nonexhaustive
     public enum Cause: String, Hashable, Sendable {
         /// Other devices are seen and reached.
@@ -57,6 +62,8 @@ public struct Diagnosis: Sendable {
 
     public let interfaces: [InterfaceStatus]
     public let multicast: [Multicast]
+    /// Nil if the node was not asked to use it.
+    public let bluetooth: Bluetooth?
     public let devices: [Device]
     public let cause: Cause
     /// The likely cause, in plain words.

@@ -14,7 +14,7 @@ extension Node {
 
     /// Listens to the network, then tries every address of each device that is seen, paired or given.
     ///
-    /// It takes `duration` and up to four seconds more, prompts nobody, and changes nothing.
+    /// It takes `duration` and up to four seconds more, or eight with Bluetooth, prompts nobody, and changes nothing.
     public func diagnose(
         service: String? = nil, alsoTrying others: [any Dialable] = [], listeningFor duration: Duration = .seconds(2)
     ) async throws -> Diagnosis {
@@ -45,7 +45,8 @@ extension Node {
                 hasLocalResponder: outside.count < traffic.responders.count)
         }
         return Diagnosis(
-            interfaces: interfaces.map(InterfaceStatus.init), multicast: multicast, devices: devices, ownID: peer.id,
+            interfaces: interfaces.map(InterfaceStatus.init), multicast: multicast,
+            bluetooth: engine.update { $0.bluetooth }, devices: devices, ownID: peer.id,
             service: browser.service)
     }
 
@@ -97,12 +98,23 @@ extension Node {
         path: Diagnosis.Device.Path, peer: Peer?
     ) {
         do {
-            let probe = try await probe(destination, timeout: Self.diagnosisProbeTime)
+            let time = address.path == .network ? Self.diagnosisProbeTime : Self.diagnosisProbeTime * 3
+            let probe = try await probe(destination, timeout: time)
             defer { probe.close() }
-            let time = try await probe.roundTrip(timeout: Self.diagnosisProbeTime)
-            return (.init(address: address, result: .success(time)), probe.peer)
+            let roundTrip = try await probe.roundTrip(timeout: Self.diagnosisProbeTime)
+            return (.init(address: address, result: .success(roundTrip)), probe.peer)
         } catch {
             return (.init(address: address, result: .failure(error as? EarshotError ?? .closed)), nil)
+        }
+    }
+}
+
+extension EngineState {
+    fileprivate var bluetooth: Diagnosis.Bluetooth? {
+        switch radio {
+        case .listening: .init(problem: nil)
+        case .unavailable(let why): .init(problem: why)
+        case nil: hasRadio ? .init(problem: "The system has not yet said whether it has Bluetooth.") : nil
         }
     }
 }

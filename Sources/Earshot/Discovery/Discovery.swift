@@ -154,18 +154,5 @@ final class Discovery {
     }
 
     /// A node that hides and shows again has a new label while the old one fades, and is still one peer.
-    private var peers: [NearbyPeer] {
-        var merged: [NearbyPeer] = []
-        var positions: [String: [Peer: Int]] = [:]
-        for var peer in entries.map(\.peer) {
-            if let position = positions[peer.service]?[peer.peer] {
-                peer.addresses = (peer.addresses + merged[position].addresses).uniqued()
-                merged[position] = peer
-            } else {
-                positions[peer.service, default: [:]][peer.peer] = merged.count
-                merged.append(peer)
-            }
-        }
-        return merged
-    }
+    private var peers: [NearbyPeer] { entries.map(\.peer).merged }
 }

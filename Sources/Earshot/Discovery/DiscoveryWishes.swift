@@ -42,22 +42,26 @@ struct DiscoveryPlan {
 }
 
 extension EngineState {
+    var textRecords: [(service: String, text: [[UInt8]])] {
+        wishes.advertised.sorted { $0.key < $1.key }.map { service, advertisement in
+            let invites = wishes.joins.contains { $0.service == service }
+            return (service, TextRecord(node: core.me, invitesByItself: invites, info: advertisement.info).strings)
+        }
+    }
+
     var discoveryPlan: DiscoveryPlan {
         guard phase == .running else { return DiscoveryPlan() }
         let joined = wishes.joins.map(\.service)
-        let advertised = wishes.advertised.sorted { $0.key < $1.key }.map { service, advertisement in
-            let record = TextRecord(node: core.me, invitesByItself: joined.contains(service), info: advertisement.info)
-            return (service, record.strings)
-        }
         // A peer names the service of its link, so that name is checked like any other input.
         let searched = core.searchedServices.compactMap { try? Validate.service($0) }
         return DiscoveryPlan(
-            port: port, advertised: advertised, browsed: (wishes.browsers.services + joined + searched).uniqued())
+            port: port, advertised: textRecords, browsed: (wishes.browsers.services + joined + searched).uniqued())
     }
 
-    mutating func publish(nearby peers: [NearbyPeer]) {
-        nearby = peers
-        core.setSightings(peers.map(\.sighting))
+    mutating func publishNearby() {
+        let byRadio = core.descriptions.compactMap(NearbyPeer.init)
+        nearby = byRadio.isEmpty ? onNetwork : (byRadio + onNetwork).merged
+        core.setSightings(nearby.map(\.sighting))
         for join in wishes.joins { offerNearby(to: join) }
         raise(.overview)
     }

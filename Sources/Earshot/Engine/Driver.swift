@@ -9,6 +9,9 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
     private let engine: Engine
     private let requestedPort: UInt16?
     private var network: (any Network)?
+    private var radioDiscovery: RadioDiscovery?
+    /// The streams that we have dialled by radio.
+    private var dialledByRadio: Set<ConnectionID> = []
     private var appTasks: AppTasks
     private var alarm: Duration?
     let discovery: Discovery
@@ -20,15 +23,16 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
         discovery = Discovery(me: engine.me, seed: engine.platform.cryptography.random(count: 32))
     }
 
-    static func start(_ engine: Engine, port: UInt16?, trustChanges: AsyncStream<Void>) async throws {
+    static func start(_ engine: Engine, options: Node.Options, trustChanges: AsyncStream<Void>) async throws {
         try await withCheckedThrowingContinuation { continuation in
             engine.scheduler.submit {
-                continuation.resume(with: Result { try Driver(engine: engine, port: port).open(trustChanges) })
+                let driver = Driver(engine: engine, port: options.port)
+                continuation.resume(with: Result { try driver.open(options.transports.first?.radio, trustChanges) })
             }
         }
     }
 
-    private func open(_ trustChanges: AsyncStream<Void>) throws {
+    private func open(_ radio: (any RadioSource)?, _ trustChanges: AsyncStream<Void>) throws {
         do throws(PlatformError) {
             network = try engine.platform.openNetwork(delegate: self)
             try listen()
@@ -36,7 +40,8 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
             network.take()?.close()
             throw EarshotError(.system, error)
         }
-        engine.update { $0.driver = self }
+        radioDiscovery = radio.map { RadioDiscovery($0, engine: engine, driver: self) }
+        engine.update { ($0.driver, $0.hasRadio) = (self, radio != nil) }
         appTasks.follow(trustChanges)
     }
 
@@ -77,6 +82,7 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
         windDown()
         engine.update { $0.stop() }
         appTasks.cancelAll()
+        radioDiscovery.take()?.close()
         network.take()?.close()
     }
 
@@ -110,7 +116,12 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
         for connection in writable { flush(connection) }
         if chores.contains(.questions) { appTasks.askNewQuestions() }
         if chores.contains(.requests) { appTasks.serveRequests() }
-        if chores.contains(.discovery) { discovery.apply(engine.update { $0.discoveryPlan }, on: network, now: now) }
+        if chores.contains(.discovery) {
+            let plan = engine.update { $0.discoveryPlan }
+            discovery.apply(plan, on: network, now: now)
+            radioDiscovery?.apply(plan)
+        }
+        if chores.contains(.descriptions) { engine.update { $0.publishNearby() } }
         if chores.contains(.refresh) { discovery.refresh(now: now) }
         settle()
     }
@@ -120,15 +131,26 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
     private func carryOut(_ command: Command, on streams: any SecureStreams) {
         switch command {
         case .dial(let id, let address):
-            if let fault = streams.dial(id, host: address.host, port: address.port) { stream(id, did: .closed(fault)) }
-        case .finish(let id): streams.finish(id)
-        case .close(let id): streams.close(id)
+            if address.isRadio { dialledByRadio.insert(id) }
+            guard let carrier = carrier(of: id) else {
+                return stream(id, did: .closed(.unreachable("this node does not use Bluetooth")))
+            }
+            if let fault = carrier.dial(id, host: address.host, port: address.port) { stream(id, did: .closed(fault)) }
+        case .finish(let id): carrier(of: id)?.finish(id)
+        case .close(let id):
+            carrier(of: id)?.close(id)
+            dialledByRadio.remove(id)
         case .sendPacket(let packet, let address): streams.send(packet: packet, host: address.host, port: address.port)
         }
     }
 
+    private func carrier(of id: ConnectionID) -> (any ByteStreams)? {
+        let isRadio = id <= Beacon.firstAcceptedStream || (!dialledByRadio.isEmpty && dialledByRadio.contains(id))
+        return isRadio ? radioDiscovery?.radio : network?.streams
+    }
+
     private func flush(_ id: ConnectionID) {
-        guard let streams = network?.streams else { return }
+        guard let streams = carrier(of: id) else { return }
         while streams.hasRoom(id), let bytes = engine.update({ $0.core.output(for: id) }) {
             streams.write(bytes, to: id)
         }
@@ -139,7 +161,10 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
         guard let network else { return }
         let peers = discovery.flush(on: network, now: now)
         let coreDeadline = engine.update { state in
-            if let peers { state.publish(nearby: peers) }
+            if let peers {
+                state.onNetwork = peers
+                state.publishNearby()
+            }
             state.alarm = state.core.nextDeadline
             return state.alarm
         }
@@ -165,8 +190,7 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
         guard let interfaces = network?.interfaces else { return }
         engine.update { state in
             state.interfaces = interfaces
-            let zones = interfaces.filter { $0.carriesConnections && $0.addresses.contains(where: \.needsZone) }
-            state.core.setListener(port: state.port, hosts: state.ownHosts, zones: zones.map(\.name))
+            state.tellCoreWhereWeListen()
             state.chores.insert(.discovery)
             state.raise(.node)
         }
@@ -208,6 +232,13 @@ extension TransportFault {
 }
 
 extension EngineState {
+    func tellCoreWhereWeListen() {
+        let zones = interfaces.filter { $0.carriesConnections && $0.addresses.contains(where: \.needsZone) }
+        var radioAddress: EarshotProtocol.Address?
+        if case .listening(let host, let port) = radio { radioAddress = .init(host: host, port: port) }
+        core.setListener(port: port, hosts: ownHosts, zones: zones.map(\.name), radio: radioAddress)
+    }
+
     /// The hosts to tell others, likeliest first. Loopback is of use only when there is nothing else.
     var ownHosts: [String] {
         let addresses = interfaces.filter(\.carriesConnections).flatMap(\.addresses)

@@ -19,6 +19,7 @@ struct Chores: OptionSet {
     static let questions = Chores(rawValue: 2)
     static let requests = Chores(rawValue: 4)
     static let refresh = Chores(rawValue: 8)
+    static let descriptions = Chores(rawValue: 16)
 }
 
 /// The app's closures that answer a session's questions and requests.
@@ -52,6 +53,11 @@ struct EngineState {
     var interfaces: [NetworkInterface] = []
     var pairedDevices: [PairedDevice] = []
     var trustReadings = (begun: 0, applied: 0)
+    /// Nil with no radio, and until its state is known.
+    var radio: RadioState?
+    var hasRadio = false
+    /// Those that multicast DNS sees, and those together with the ones that the radio does.
+    var onNetwork: [NearbyPeer] = []
     var nearby: [NearbyPeer] = []
     var deciders: [SessionID: Deciders] = [:]
     var invitationHandlers = Counts()
@@ -61,7 +67,7 @@ struct EngineState {
     var sessionsBeingRead: Set<SessionID> = []
     var wishes = DiscoveryWishes() {
         didSet {
-            core.advertisedServices = Set(wishes.advertised.keys)
+            core.advertised = Dictionary(uniqueKeysWithValues: textRecords)
             chores.insert(.discovery)
             raise(.node)
         }
@@ -116,6 +122,7 @@ struct EngineState {
             case .questions: chores.insert(.questions)
             case .searches: chores.insert(.discovery)
             case .requests: chores.insert(.requests)
+            case .descriptions: chores.insert(.descriptions)
             case .stall: chores.insert(.refresh)
             default: break
             }

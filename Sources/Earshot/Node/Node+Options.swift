@@ -14,13 +14,16 @@ extension Node {
         /// The port to listen on; 0 for any. Nil prefers one that follows from the identity, so that paired devices
         /// find it again without multicast, and takes any other if that is in use.
         public var port: UInt16?
+        /// Ways to find and reach devices besides the IP network, such as `.bluetooth`. Only one is a radio: the first.
+        public var transports: [Transport]
         /// Takes the place of the first half of the random instance, and so is known wherever this node is.
         package var label: UInt64?
 
         public init(
             home: Home = .standard, trustStore: (any TrustStore)? = nil, interfaces: [String]? = nil,
-            port: UInt16? = nil
+            port: UInt16? = nil, transports: [Transport] = []
         ) {
+            self.transports = transports
             self.home = home
             self.trustStore = trustStore
             self.interfaces = interfaces

@@ -54,7 +54,7 @@ public final class Node: Sendable {
         let (platform, ownStore) = try await Surroundings.current.make(service, options)
         let engine = Engine(
             platform: platform, name: name, label: options.label, trustStore: options.trustStore ?? ownStore)
-        try await Driver.start(engine, port: options.port, trustChanges: engine.trustStore.changes())
+        try await Driver.start(engine, options: options, trustChanges: engine.trustStore.changes())
         let node = Node(engine: engine, service: service, chosenInterfaces: options.chosenInterfaces)
         do {
             try await engine.reloadTrust()

@@ -47,7 +47,7 @@ public final class Session: Sendable {
         }
     }
 
-    private func latest<Value>(_ read: @escaping @Sendable (EngineState) -> Value) -> Latest<Value> {
+    func latest<Value>(_ read: @escaping @Sendable (EngineState) -> Value) -> Latest<Value> {
         Latest(engine: engine, signal: .core(.roster(id)), read: read).ending { [id] in $0.core.hasEnded(id) }
     }
 

@@ -24,10 +24,12 @@ public struct PairedDevice: Hashable, Sendable, Codable, Identifiable {
     }
 
     func seen(as contact: Contact) -> PairedDevice {
-        // Some of these are the peer's own words, so only what reads back as an address is kept.
-        let valid = contact.addresses.compactMap { Address(Address($0).description) }.uniqued()
+        // Some of these are the peer's own words, so only what reads back as an address is kept. A radio's
+        // lasts only for one run.
+        let valid = contact.addresses.filter { !$0.isRadio }.compactMap { Address(Address($0).description) }.uniqued()
         return PairedDevice(
-            id: id, name: name.isEmpty ? contact.name : name, addresses: Array(valid.prefix(Self.addressesKept)))
+            id: id, name: name.isEmpty ? contact.name : name,
+            addresses: valid.isEmpty ? addresses : Array(valid.prefix(Self.addressesKept)))
     }
 }
 

@@ -59,7 +59,9 @@ extension Messenger {
         let lookalikes = Dictionary(grouping: devices, by: \.id.short)
         let listeners = Dictionary(grouping: nearby, by: \.peer.id)
         let states = Dictionary(grouping: (try? chat.states.current) ?? [:], by: \.key.id)
+        let paths = Dictionary(grouping: (try? chat.paths.current) ?? [:], by: \.key.id)
         return devices.map { device in
+            let ways = paths[device.id]?.map(\.value) ?? listeners[device.id]?.flatMap(\.addresses).map(\.path)
             let labels = Labels(node: node, company: lookalikes[device.id.short] ?? [])
             let abilities = listeners[device.id]?.flatMap(\.abilities)
             let state = state(of: device.id, states[device.id]?.map(\.value) ?? [], isSeen: abilities != nil)
@@ -68,7 +70,8 @@ extension Messenger {
             let takes = { (ability: Ability) in state.isMember || (abilities?.contains(ability) ?? isPaired) }
             return Conversation(
                 id: .device(device.id), kind: .device, name: device.name, state: state, shortID: labels.id(of: device),
-                isPaired: isPaired, warning: labels.warning(about: device), takesChat: takes(.chat),
+                isPaired: isPaired, warning: labels.warning(about: device),
+                path: ways?.allSatisfy { $0 == .bluetooth } == true ? "Bluetooth" : nil, takesChat: takes(.chat),
                 takesFiles: takes(.files))
         }
     }

@@ -87,6 +87,7 @@ public actor Messenger {
             [
                 Task { await follow(browser.peers) { self.nearby = $0 } },
                 Task { await follow(chat.states) { _ in } },
+                Task { await follow(chat.paths) { _ in } },
                 Task { await follow(node.pairedDevices) { _ in } },
             ]
             + [chat, senders].map { session in

@@ -8,6 +8,9 @@ package struct Address: Hashable, Sendable {
         self.port = port
     }
 
+    package var isRadio: Bool { host.utf8.starts(with: "ble-".utf8) }
+    var isLoopback: Bool { host.utf8.starts(with: "127.".utf8) || host == "::1" }
+
     /// A zone names one of this machine's interfaces, so it means nothing to a peer.
     package var withoutZone: Address { Address(host: String(host.prefix { $0 != "%" }), port: port) }
 

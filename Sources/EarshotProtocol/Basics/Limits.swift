@@ -154,3 +154,20 @@ extension Timing {
     package static let durableCheckpoint = Duration.seconds(30)
     package static let abandonedTransfer = Duration.seconds(7 * 24 * 3600)
 }
+
+// Radios.
+extension Limits {
+    /// Listeners that a radio has heard and that we keep track of.
+    static let beacons = 256
+    /// What a node says of itself: a TXT record with the most discovery info fits.
+    static let description = 2048
+    /// A controller holds few connections, and sets up only one at a time.
+    static let beaconsAsked = 2
+}
+
+extension Timing {
+    /// The head start of the IP addresses over a radio, which is slow to connect and slower to carry.
+    static let radioHandicap = Duration.milliseconds(500)
+    /// Between tries at moving a link from a radio to IP, while nothing suggests that it has become possible.
+    static let longestMoveBackOff = Duration.seconds(8)
+}

@@ -96,6 +96,10 @@ extension NodeCore {
             askedToPair(commitment: commitment, by: greeting, on: connection)
         case (.awaitingRequest(nil), .ping(let number)), (.answeringPings, .ping(let number)):
             try answerPing(number, on: connection)
+        case (.awaitingRequest(nil), .describe): describe(to: greeting, on: connection)
+        case (.awaitingDescription, .description(let strings)):
+            succeed(connection, .described(greeting.peer, strings: strings))
+            close(connection)
         case (.probing(let sent?), .pong(let number)) where number == sent.number:
             pingReturned(sentAt: sent.sentAt, on: connection)
         case (.proving(let offer, let key), .keyProof(let proof)):
@@ -110,6 +114,7 @@ extension NodeCore {
 
     private func sendHello(on connection: Connection, service: String) {
         let uptime = (now - startedAt).wholeMilliseconds
+        let port = connection.address.isRadio ? ownAddresses.first(where: \.isRadio)?.port ?? 0 : port
         let hello = Frame.Hello(
             instance: me.id.instance, uptimeMilliseconds: uptime, port: port, name: me.name, service: service)
         send(.hello(hello), on: connection)

@@ -68,6 +68,7 @@ extension NodeCore {
 
     /// While it is not known to be, an empty packet asks.
     private func isUDPOpen(on connection: Connection, of link: Link) -> Bool {
+        guard !connection.address.isRadio else { return false }
         if let confirmed = connection.datagrams?.lastConfirmed, now - confirmed < Timing.datagramTrust { return true }
         if connection.datagrams?.lastProbe.map({ now - $0 >= Timing.datagramReport }) ?? true {
             connection.datagrams?.lastProbe = now

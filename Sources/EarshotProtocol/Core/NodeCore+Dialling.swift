@@ -1,8 +1,10 @@
 // Racing a peer's addresses until one shows the right peer, and reporting how the attempt ended.
 extension NodeCore {
     /// Where this node listens, and the interfaces on which a link-local address may lie.
-    package func setListener(port: UInt16, hosts: [String], zones: [String]) {
-        let addresses = hosts.map { Address(host: $0, port: port) }
+    package func setListener(port: UInt16, hosts: [String], zones: [String], radio: Address? = nil) {
+        // Only so many are told, and the radio must be among them.
+        let addresses =
+            hosts.prefix(Limits.addressesTold - 1).map { Address(host: $0, port: port) } + [radio].compactMap(\.self)
         let hasChanged = addresses != ownAddresses
         self.port = port
         self.zones = zones
@@ -11,6 +13,7 @@ extension NodeCore {
         for link in links.values {
             if link.parent == nil { post(.addresses(addresses), on: link) }
             link.interruption?.nextRedial = after(.zero)
+            considerMoving(link)
         }
     }
 
@@ -59,7 +62,7 @@ extension NodeCore {
         guard let address = attempt.race.start(id, now: now) else { return }
         let connection = Connection(id: id, address: address)
         connection.attempt = attempt
-        connection.deadline = after(attempt.link == nil ? Timing.reach : Timing.reachAgain)
+        connection.deadline = after(attempt.link == nil || address.isRadio ? Timing.reach : Timing.reachAgain)
         connections[id] = connection
         commands.append(.dial(id, address))
         if attempt.race.hasUntried { wake(at: attempt.race.nextStart) }
@@ -82,6 +85,9 @@ extension NodeCore {
         case .resume(let link): askToResume(link, on: connection)
         case .probe: beginProbe(of: greeting.peer, on: connection)
         case .pair: beginPairing(with: greeting, on: connection)
+        case .describe:
+            connection.phase = .awaitingDescription
+            send(.describe, on: connection)
         }
     }
 
@@ -115,6 +121,7 @@ extension NodeCore {
         case .success(let outcome): complete(attempt.operation, outcome)
         case .failure(let failure): complete(attempt.operation, .failed(failure))
         }
+        if case .describe(let key, let token) = attempt.goal { asked(key, token: token, result) }
         guard let offer = attempt.offer else { return }
         signal(.roster(offer.session.id))
         if let prospect = offer.prospect { triedByItself(prospect, with: offer, result) }

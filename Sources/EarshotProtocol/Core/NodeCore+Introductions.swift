@@ -4,6 +4,7 @@ extension NodeCore {
         link.toldAddresses = addresses
         link.introductionSerial = nextSerial()
         if link.isMesh { scheduleIntroductions(in: link.session) }
+        considerMoving(link)
         let key = link.peer.id.key
         guard trustedKeys.contains(key) else { return }
         contacts.removeAll { $0.key == key }

@@ -78,7 +78,7 @@ extension NodeCore {
     func consider(_ request: Request, on connection: Connection) {
         guard let greeting = connection.greeting else { return }
         let (invite, peer) = (request.invite, greeting.peer)
-        if invite.isAutomatic, !advertisedServices.contains(greeting.service) {
+        if invite.isAutomatic, advertised[greeting.service] == nil {
             return refuse(connection, .notListening)
         }
         let addressed = sessions.values.filter { $0.isOpen && isAddressed($0, by: invite, from: greeting) }

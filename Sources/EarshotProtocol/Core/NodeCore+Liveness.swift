@@ -73,7 +73,7 @@ extension NodeCore {
         if isDue(link.acknowledgeAt) { markForWriting(link.connection) }
         guard !isSuspended else { return }
         if link.interruption == nil, isDue(max(link.lastHeard + Timing.silence, judgeFrom)) { interrupt(link) }
-        guard let interruption = link.interruption else { return }
+        guard let interruption = link.interruption else { return tickMove(of: link) }
         if isDue(interruption.graceEnds) { return end(link, .lost, isOurDoing: false) }
         if isDue(interruption.nextRedial) { redial(link) }
     }
@@ -88,6 +88,7 @@ extension NodeCore {
         for bulk in [link.ourBulk, link.theirBulk] {
             bulk?.interruption?.nextRedial = after(link.weDialledFirst ? .zero : Timing.redialHandicap)
         }
+        considerMoving(link)
         // A redial that has said `resume` must run its course: the peer may have switched to it already.
         for attempt in attempts.values where attempt.link === link && attempt.winner == nil {
             finish(attempt, .failure(Failure(.cancelled)))

@@ -6,10 +6,11 @@ extension NodeCore {
     /// Everything that discovery sees. An interrupted member may be among it, at a new address.
     package func setSightings(_ newSightings: [Sighting]) {
         let old = exchange(&sightings, with: newSightings)
-        for link in links.values where link.interruption != nil {
+        for link in links.values where link.interruption != nil || link.isOnRadio {
             let key = link.peer.id.key
             if newSightings.contains(where: { $0.node.id.key == key && !old.contains($0) }) {
                 link.interruption?.nextRedial = after(.zero)
+                considerMoving(link)
             }
         }
     }
@@ -18,13 +19,12 @@ extension NodeCore {
         link.interruption?.nextRedial = after(Timing.redial)
         let peer = link.peer.id
         let seen = sightings.filter { $0.node.id.key == peer.key }
-        let isPromising = attempts.values.contains {
-            $0.link === link && $0.wasAnswered && now - $0.startedAt < Timing.redialPatience
-        }
-        if !isPromising {
-            let known = link.addresses
-            dial(
-                link, at: known.prefix(1) + seen.filter { $0.node.id == peer }.flatMap(\.addresses) + known.dropFirst())
+        if !isRedialPromising(link) {
+            // A radio is slow to connect, and a second call would only wait for the first.
+            let isRadioBusy = attempts.values.contains {
+                $0.link === link && $0.target.addresses.contains(where: \.isRadio)
+            }
+            dial(link, at: addressesToRedial(link).filter { !isRadioBusy || !$0.isRadio })
         }
         // The hello of another run of the same identity tells whether it is this one's successor.
         for other in seen where other.node.id != peer && link.parent == nil {
@@ -36,7 +36,17 @@ extension NodeCore {
         }
     }
 
-    private func dial(_ link: Link, at addresses: [Address]) {
+    func isRedialPromising(_ link: Link) -> Bool {
+        attempts.values.contains { $0.link === link && $0.wasAnswered && now - $0.startedAt < Timing.redialPatience }
+    }
+
+    func addressesToRedial(_ link: Link) -> [Address] {
+        let known = link.addresses
+        return known.prefix(1) + sightings.filter { $0.node.id == link.peer.id }.flatMap(\.addresses)
+            + known.dropFirst()
+    }
+
+    func dial(_ link: Link, at addresses: [Address]) {
         let target = Target(key: link.peer.id.key, instance: link.peer.id.instance, addresses: addresses)
         start(.resume(link), to: target, expecting: link.peer, service: link.service, timeout: Timing.step)
     }
@@ -96,7 +106,9 @@ extension NodeCore {
         if let listener = connection.greeting?.listener, listener != link.listener, link.parent == nil {
             link.listener = listener
             learn(link.toldAddresses, of: link)
+            signal(.roster(link.session.id))
         }
+        considerMoving(link)
         serveWaiters(on: link)
     }
 

@@ -28,8 +28,9 @@ package final class NodeCore {
     var sightings: [Sighting] = []
     var trusted: [Contact] = []
     var trustedKeys: Set<KeyID> = []
-    /// Only these take invitations that `joinNearby` sends.
-    package var advertisedServices: Set<String> = []
+    var beacons = OrderedTable<Beacon.Key, Beacon>()
+    /// The TXT record of each service that we advertise. Only these take invitations that `joinNearby` sends.
+    package var advertised: [String: [[UInt8]]] = [:]
     /// Invitations to these reach the app even when no session takes them.
     package var handledServices: Set<String> = []
     package internal(set) var isSuspended = false
@@ -66,6 +67,7 @@ package final class NodeCore {
         tickHeartbeat()
         for link in links.values where links[link.id] != nil { tick(link) }
         for session in sessions.values where session.isOpen { tickGroup(session) }
+        tickBeacons()
     }
 
     /// An operation that only lets time pass, on whichever clock drives the core.

@@ -80,6 +80,7 @@ package enum Topic: Hashable, Sendable {
     case connections
     case searches
     case contacts
+    case descriptions
     /// The process was frozen or the system slept.
     case stall
 }
@@ -92,6 +93,7 @@ package enum Outcome: Equatable, Sendable {
     /// The pairing goes on as the operation `rest`.
     case digits(String, NamedNode, rest: OperationID)
     case paired(Contact)
+    case described(NamedNode, strings: [[UInt8]])
     case failed(Failure)
     /// Some recipients were served, perhaps, and these were not.
     case missed([Failure])

@@ -9,7 +9,8 @@ struct AddressRace {
     private var hasFailed = false
 
     init(_ addresses: [Address], now: Instant) {
-        untried = addresses.uniqued().prefix(Limits.addressesRaced)
+        let all = addresses.uniqued().prefix(Limits.addressesRaced)
+        untried = (all.filter { !$0.isRadio } + all.filter(\.isRadio))[...]
         nextStart = now
     }
 
@@ -19,7 +20,7 @@ struct AddressRace {
     mutating func start(_ connection: ConnectionID, now: Instant) -> Address? {
         guard let address = untried.popFirst() else { return nil }
         running.append((connection, address))
-        nextStart = now + Timing.stagger
+        nextStart = now + (untried.first?.isRadio == true ? Timing.radioHandicap : Timing.stagger)
         return address
     }
 
@@ -27,7 +28,7 @@ struct AddressRace {
 
     mutating func lost(_ connection: ConnectionID, to newFailure: Failure, now: Instant) {
         running.removeAll { $0.connection == connection }
-        nextStart = now
+        if running.isEmpty || untried.first?.isRadio != true { nextStart = now }
         if !hasFailed || Self.weight(of: newFailure) > Self.weight(of: failure) { failure = newFailure }
         hasFailed = true
     }

@@ -4,6 +4,8 @@ struct ByteReader {
 
     init(_ bytes: ArraySlice<UInt8>) { self.bytes = bytes }
 
+    var isAtEnd: Bool { bytes.isEmpty }
+
     mutating func take(_ count: Int) throws(Violation) -> ArraySlice<UInt8> {
         guard count <= bytes.count else { throw Violation("a frame ends in the middle of a field") }
         let split = bytes.startIndex + count

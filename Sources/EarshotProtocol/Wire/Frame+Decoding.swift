@@ -42,6 +42,8 @@ extension Frame {
         case .withdraw: self = .withdraw(try body.nodeID())
         case .datagram: self = .datagram(try body.format(), body.rest())
         case .packetsArrive: self = .packetsArrive
+        case .describe: self = .describe
+        case .description: self = .description(try body.textRecord())
         case .open:
             self = .open(stream: try body.u64(), kind: try body.u8(), name: try body.text(), header: try body.blob())
         case .data: self = .data(stream: try body.u64(), body.rest())
@@ -72,6 +74,14 @@ extension ByteReader {
         var held: [LinkID] = []
         for _ in 0..<(try u16()) { held.append(try randomID()) }
         return Frame.Ready(existing: existing, held: held, addresses: try addresses())
+    }
+
+    fileprivate mutating func textRecord() throws(Violation) -> [[UInt8]] {
+        let bytes = try blob()
+        guard bytes.count <= Limits.description else { throw Violation("a description is too long") }
+        var (record, strings) = (ByteReader(bytes[...]), [[UInt8]]())
+        while !record.isAtEnd { strings.append(Array(try record.take(Int(try record.u8())))) }
+        return strings
     }
 
     fileprivate mutating func format() throws(Violation) -> PayloadFormat {

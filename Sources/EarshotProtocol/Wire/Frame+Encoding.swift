@@ -127,6 +127,11 @@ extension Frame {
             body += bytes
         case .packetsArrive:
             type = .packetsArrive
+        case .describe:
+            type = .describe
+        case .description(let strings):
+            type = .description
+            body.put(blob: strings.flatMap { [UInt8($0.count)] + $0 })
         case .open(let stream, let kind, let name, let header):
             type = .open
             body.put(stream)

@@ -37,6 +37,8 @@ enum Frame: Equatable {
     case pairReveal([UInt8])
     case pairConfirm(addresses: [Address])
     case packetsArrive
+    case describe
+    case description([[UInt8]])
 
     // Sequenced frames belong to the link, and are sent again on its next connection.
     case message(PayloadFormat, ArraySlice<UInt8>)
@@ -125,6 +127,8 @@ enum FrameType: UInt8, CaseIterable {
     case pairReveal = 0x12
     case pairConfirm = 0x13
     case packetsArrive = 0x14
+    case describe = 0x15
+    case description = 0x16
     case message = 0x40
     case messageStart = 0x41
     case piece = 0x42

@@ -10,9 +10,10 @@ struct Device: Sendable {
 
     init(
         _ name: String, admitting admission: Admission = .anyone, _ options: Session.Options = .init(),
-        home: Home = .ephemeral
+        home: Home = .ephemeral, transports: [Transport] = []
     ) async throws {
-        node = try await Node.start(service: "test", name: name, options: .init(home: home, interfaces: ["lo"]))
+        node = try await Node.start(
+            service: "test", name: name, options: .init(home: home, interfaces: ["lo"], transports: transports))
         session = try node.openSession(admitting: admission, options: options)
     }
 

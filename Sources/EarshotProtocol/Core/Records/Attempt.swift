@@ -5,6 +5,7 @@ final class Attempt {
         case resume(Link)
         case probe
         case pair
+        case describe(Beacon.Key, token: UInt32)
     }
 
     let serial: Int
@@ -36,5 +37,6 @@ final class Attempt {
     var offer: Offer? { if case .invite(let offer) = goal { offer } else { nil } }
     /// The key that we mean, or else the one that has answered.
     var key: KeyID? { target.key ?? peer?.id.key }
+    var beacon: Beacon.Key? { if case .describe(let key, _) = goal { key } else { nil } }
     var link: Link? { if case .resume(let link) = goal { link } else { nil } }
 }

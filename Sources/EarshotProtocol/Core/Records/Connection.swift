@@ -19,6 +19,7 @@ final class Connection {
         case linked(Link, isReplayKnown: Bool)
         case probing(ping: (number: UInt64, sentAt: Instant)?)
         case answeringPings
+        case awaitingDescription
         case pairing(Pairing)
         case closing
     }

@@ -35,6 +35,8 @@ final class Link {
     var toldAddresses: [Address] = []
     var lastHeard: Instant
     var interruption: Interruption?
+    /// While a radio carries it: when to try IP next, and how long to wait after that.
+    var move: (at: Instant, backOff: Duration)?
     /// Set while we are ending the link.
     var farewell: Farewell?
 
@@ -78,6 +80,7 @@ final class Link {
     }
 
     var isMember: Bool { farewell == nil }
+    var isOnRadio: Bool { connection?.address.isRadio == true }
     var addresses: [Address] { parent?.addresses ?? [listener] + toldAddresses }
 }
 

@@ -1,0 +1,39 @@
+import EarshotPlatform
+
+/// What carries a link.
+@nonexhaustive
+public enum Path: String, Hashable, Sendable {
+    /// IP, over a cable or Wi-Fi.
+    case network
+    case bluetooth
+}
+
+/// A way to find and reach devices besides the IP network, for ``Node/Options/transports``.
+///
+/// `EarshotBluetooth` has `.bluetooth`, and `EarshotTesting` has `.simulatedBluetooth`.
+public struct Transport: Sendable {
+    let radio: any RadioSource
+
+    package init(radio: any RadioSource) { self.radio = radio }
+}
+
+extension Address {
+    public var path: Path { raw.isRadio ? .bluetooth : .network }
+}
+
+extension Session {
+    /// What carries each member's link, or did before it was interrupted.
+    ///
+    /// A link prefers the network: it moves there when it can, and back when it must, with nothing lost.
+    public var paths: Latest<[Peer: Path]> {
+        latest { [id] state in
+            let paths = state.core.members(of: id).compactMap { member in
+                state.core.address(of: member.id, in: id).map { (Peer(member), Address($0).path) }
+            }
+            return Dictionary(uniqueKeysWithValues: paths)
+        }
+    }
+
+    /// Nil for a peer that is no member.
+    public func path(to member: Peer) -> Path? { address(of: member)?.path }
+}
