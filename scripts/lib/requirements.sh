@@ -29,6 +29,8 @@ is_provided() {
     libuv1-dev) pkg-config --exists libuv ;;
     libedit-dev | libmicrohttpd-dev | libqrencode-dev | libsystemd-dev) pkg-config --exists "${1%-dev}" ;;
     libsqlite3-dev) pkg-config --exists sqlite3 ;;
+    libzmq3-dev) pkg-config --exists libzmq ;;
+    openssh-client) has_program scp ;;
     chromium-driver) has_program chromedriver ;;
     avahi-utils) has_program avahi-browse ;;
     dbus) has_program dbus-daemon ;;
@@ -82,6 +84,33 @@ require_packages() {
 
   say "Installing missing system packages with apt-get: ${missing[*]}"
   "$install" "${missing[@]}" </dev/null >&2 || fail "could not install: ${missing[*]}"
+}
+
+# For a package that would enable and start a service. The benchmark starts its own, on a
+# namespace host, so the units are masked meanwhile and disabled afterwards.
+require_leaving_off() {
+  local program=$1 package=$2 units=("${@:3}") status=0
+  ! has_program "$program" || return 0
+  if ! has_program apt-get || ! has_program systemctl; then
+    fail "install $package, whose service need not run, then try again."
+  fi
+  say "Installing $package with apt-get, and leaving its service off."
+  as_root systemctl --quiet mask "${units[@]}"
+  apt_install "$package" </dev/null >&2 || status=$?
+  as_root systemctl --quiet unmask "${units[@]}"
+  ((status == 0)) || fail "could not install $package"
+  as_root systemctl --quiet disable "${units[@]}"
+}
+
+# Takes a folder and pinned PyPI packages.
+require_venv() {
+  # A venv holds absolute paths, so one that was moved must be made again.
+  local venv=$1 packages=("${@:2}") wanted="$PWD ${*:2}"
+  [[ $(cat "$venv/installed" 2>/dev/null) != "$wanted" ]] || return 0
+  say "Installing into $venv: ${packages[*]}"
+  /usr/bin/python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet "${packages[@]}" </dev/null >&2
+  echo "$wanted" >"$venv/installed"
 }
 
 require_swift() {

@@ -7,9 +7,9 @@ from functools import partial
 
 from rig.tools import earshot_binary
 
-from . import files, pairs
+from . import pairs
 from .figure import Figure
-from .mesh import mesh
+from .mesh import idle_mesh
 
 MEASUREMENTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "find": pairs.find,
@@ -18,11 +18,8 @@ MEASUREMENTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "cut": pairs.cut,
     "clean-exit": pairs.clean_exit,
     "pulled-cable": pairs.pulled_cable,
-    "mesh-32": partial(mesh, 32),
-    "mesh-64": partial(mesh, 64),
-    "large-file": files.large_file,
-    "small-files": files.small_files,
-    "ping-under-load": files.ping_under_load,
+    "mesh-32": partial(idle_mesh, 32),
+    "mesh-64": partial(idle_mesh, 64),
 }
 
 
