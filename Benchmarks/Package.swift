@@ -1,0 +1,17 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+let package = Package(
+    name: "Benchmarks",
+    products: [.executable(name: "earshot-bench", targets: ["EarshotBench"])],
+    dependencies: [.package(name: "Earshot", path: "..")],
+    targets: [
+        .executableTarget(
+            name: "EarshotBench",
+            dependencies: [
+                .product(name: "Earshot", package: "Earshot"),
+                .product(name: "MultipeerConnectivity", package: "Earshot"),
+            ],
+            swiftSettings: [.treatAllWarnings(as: .error)])
+    ]
+)

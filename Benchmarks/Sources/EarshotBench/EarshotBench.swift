@@ -1,0 +1,28 @@
+import Earshot
+
+/// Earshot's side of the benchmark. The programs in `Peers` take the same arguments, and do the same work.
+@main
+enum EarshotBench {
+    static func main() async {
+        guard let job = Job(CommandLine.arguments.dropFirst()) else { fail(Job.usage) }
+        do {
+            if job.api == .multipeer { await MultipeerEnd(job).run() } else { try await runNative(job) }
+        } catch {
+            fail("\(error)")
+        }
+    }
+
+    @concurrent private static func runNative(_ job: Job) async throws {
+        let options = Node.Options(home: .ephemeral, port: job.role == .serve ? job.port : nil)
+        try await withNode(service: "bench", name: job.role.rawValue, options: options) { node in
+            try await node.withSession(admitting: .anyone) { session in
+                try await withTaskExecutorPreference(job.api == .executor ? node.executor : nil) {
+                    switch job.role {
+                    case .serve: try await Server(job: job, session: session).run()
+                    case .call: try await Caller(job: job, session: session, peer: session.invite(job.address)).run()
+                    }
+                }
+            }
+        }
+    }
+}

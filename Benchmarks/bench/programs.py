@@ -1,0 +1,56 @@
+"""The programs that take `serve|call WORK HOST:PORT COUNT`, and how a pair of them is run."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig import Host, Process, WaitError
+from rig.tools import REPOSITORY
+
+from .model import Contender
+
+TIMEOUT = 120
+_PEERS = REPOSITORY / ".build/bench-peers"
+
+
+@dataclass(frozen=True)
+class Program:
+    contender: Contender
+    command: tuple[str | Path, ...]
+
+
+def _earshot(name: str, api: str) -> Program:
+    return Program(Contender(name), (os.environ.get("EARSHOT_BENCH_BINARY", "earshot-bench"), api))
+
+
+EARSHOT = _earshot("Earshot", "task")
+EXECUTOR = _earshot("Earshot, on its executor", "executor")
+TYPED = _earshot("Earshot, typed as JSON", "task")
+MULTIPEER = _earshot("Earshot, Multipeer API", "multipeer")
+TCP = Program(Contender("C over TCP", "not encrypted"), (_PEERS / "tcp",))
+OPENSSL = Program(Contender("C over OpenSSL"), (_PEERS / "tls",))
+ZEROMQ = Program(Contender("ZeroMQ, CURVE"), (_PEERS / "zeromq",))
+ZENOH = Program(
+    Contender("Zenoh, TLS", "through Python"),
+    (_PEERS / "venv/bin/python", REPOSITORY / "Benchmarks/Peers/zenoh_peer.py", _PEERS / "keys"),
+)
+
+
+@contextlib.contextmanager
+def serving(host: Host, program: Program, *arguments: str | Path) -> Iterator[Process]:
+    server = host.start(*program.command, "serve", *arguments)
+    try:
+        server.wait_for_event("ready")
+        yield server
+    except WaitError as error:
+        # A server that finds wrong bytes ends, and only its own output says why.
+        raise WaitError(f"{error}\n{server.transcript()}") from None
+    finally:
+        server.kill()
+
+
+def result_of(caller: Process) -> dict[str, float]:
+    caller.wait_for_exit(0, timeout=TIMEOUT)
+    return dict(caller.wait_for_event("result").fields)
