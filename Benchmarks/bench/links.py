@@ -153,7 +153,10 @@ def loaded_ping(stage: Stage) -> Row:
 
 
 def _round_trips(stage: Stage, program: Program) -> Iterator[Sample]:
-    result = stage.exchange(program, "round-trip", stage.sizes.round_trips)
+    # Ends of one thread each take half the time if they happen to share a core, since neither
+    # waits for one to wake. The others need their cores, and are compared only with each other.
+    apart = program in (EXECUTOR, OPENSSL, TCP)
+    result = stage.exchange(program, "round-trip", stage.sizes.round_trips, apart=apart)
     yield program.contender, ROUND_TRIP, result["median"]
     yield program.contender, ROUND_TRIP_P99, result["p99"]
 

@@ -88,11 +88,11 @@ class Sizes:
 
 FULL = Sizes(
     runs=5,
-    round_trips=20_000,
-    messages=2_000_000,
-    stream_bytes=2 << 30,
+    round_trips=10_000,
+    messages=1_000_000,
+    stream_bytes=1 << 30,
     file_bytes=1 << 30,
-    limited_seconds=4,
+    limited_seconds=3,
     small_files=10_000,
     loaded_pings=100,
     meshes=(8, 32),

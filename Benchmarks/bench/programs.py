@@ -20,6 +20,9 @@ class Program:
     contender: Contender
     command: tuple[str | Path, ...]
 
+    def on_cores(self, cores: list[int]) -> "Program":
+        return Program(self.contender, ("taskset", "-c", ",".join(map(str, cores)), *self.command))
+
 
 def _earshot(name: str, api: str) -> Program:
     return Program(Contender(name), (os.environ.get("EARSHOT_BENCH_BINARY", "earshot-bench"), api))

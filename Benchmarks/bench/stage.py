@@ -43,10 +43,17 @@ class Stage:
     def new_address(self) -> str:
         return f"{self.bob.ipv4}:{next(_ports)}"
 
-    def exchange(self, program: Program, work: str, count: int) -> dict[str, float]:
+    def exchange(
+        self, program: Program, work: str, count: int, *, apart: bool = False
+    ) -> dict[str, float]:
+        """With `apart`, each end has half of the cores to itself."""
+        server = caller = program
+        cores = sorted(os.sched_getaffinity(0))
+        if apart and (half := len(cores) // 2):
+            server, caller = program.on_cores(cores[:half]), program.on_cores(cores[-half:])
         arguments = (work, self.new_address(), str(count))
-        with serving(self.bob, program, *arguments):
-            return result_of(self.alice.start(*program.command, "call", *arguments))
+        with serving(self.bob, server, *arguments):
+            return result_of(self.alice.start(*caller.command, "call", *arguments))
 
     @contextlib.contextmanager
     def iperf3(self, *options: str) -> Iterator[Process]:
@@ -92,11 +99,11 @@ class Stage:
 
     def scp(self, source: Path) -> float:
         # SFTP's default of 32 KiB for each request would hold it back.
-        options = (*self._ssh.options, "-X", f"buffer={255 << 10}")
+        options = (*self._ssh_options, "-X", f"buffer={255 << 10}")
         return self._copy(source, "scp", *options, source, self._remote_inbox)
 
     def rsync(self, source: Path) -> float:
-        shell = ("--rsh", shlex.join(["ssh", *self._ssh.options]))
+        shell = ("--rsh", shlex.join(["ssh", *self._ssh_options]))
         return self._copy(source, "rsync", "--archive", *shell, source, self._remote_inbox)
 
     @cached_property
@@ -104,8 +111,10 @@ class Stage:
         pair(self.bob, self.alice)
 
     @cached_property
-    def _ssh(self) -> Ssh:
-        return Ssh(client=self.alice, server=self.bob)
+    def _ssh_options(self) -> list[str]:
+        # The default, post-quantum key exchange is slower, and Earshot has none.
+        options = Ssh(client=self.alice, server=self.bob).options
+        return [*options, "-o", "KexAlgorithms=curve25519-sha256"]
 
     @property
     def _remote_inbox(self) -> str:
