@@ -33,6 +33,7 @@ is_provided() {
     openssh-client) has_program scp ;;
     chromium-driver) has_program chromedriver ;;
     avahi-utils) has_program avahi-browse ;;
+    zbar-tools) has_program zbarimg ;;
     dbus) has_program dbus-daemon ;;
     iproute2) has_program ip && has_program tc ;;
     nftables) has_program nft ;;
