@@ -6,6 +6,9 @@ let settings: [SwiftSetting] = [
     .enableUpcomingFeature("ExistentialAny"),
 ]
 
+// Run-time checks of exclusive access cost each message a tenth of its time. Debug builds, and so the tests, keep them.
+let fastSettings = settings + [.unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release))]
+
 let pageFiles = ["index.html", "guest.html"]
 
 let package = Package(
@@ -30,12 +33,12 @@ let package = Package(
         .target(
             name: "Earshot",
             dependencies: ["EarshotLinux", "EarshotPlatform", "EarshotProtocol", "MulticastDNS"],
-            swiftSettings: settings),
+            swiftSettings: fastSettings),
         .target(
             name: "EarshotLinux", dependencies: ["EarshotPlatform", "CEarshotOpenSSL", "CEarshotUV"],
-            swiftSettings: settings),
+            swiftSettings: fastSettings),
         .target(name: "EarshotPlatform", swiftSettings: settings),
-        .target(name: "EarshotProtocol", swiftSettings: settings),
+        .target(name: "EarshotProtocol", swiftSettings: fastSettings),
         .target(name: "MulticastDNS", swiftSettings: settings),
         .systemLibrary(
             name: "CEarshotOpenSSL", pkgConfig: "openssl", providers: [.apt(["libssl-dev"]), .yum(["openssl-devel"])]),

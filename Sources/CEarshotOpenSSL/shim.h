@@ -32,3 +32,9 @@ static inline int earshot_restrict_context(SSL_CTX *context, long certificate_li
            SSL_CTX_set1_groups_list(context, "X25519:P-256") &&
            SSL_CTX_set1_sigalgs_list(context, "ecdsa_secp256r1_sha256");
 }
+
+// Volatile, or the compiler would drop the pair.
+static inline void earshot_allocate_and_free(size_t size) {
+    void *volatile block = malloc(size);
+    free(block);
+}

@@ -21,7 +21,6 @@ enum EarshotCommand {
     }
 
     static func main() async {
-        keepFreedBuffers()
         let words = CommandLine.arguments.dropFirst()
         let isJSON = words.prefix { $0 != "--" }.contains("--json")
         var output = Output(isJSON: isJSON)

@@ -45,6 +45,8 @@ final class SimulatedLoop: Scheduler, TaskExecutor {
         submit { job.runSynchronously(on: self.asUnownedTaskExecutor()) }
     }
 
+    func runInPlaceOfLoop(_ writes: () -> Void) -> Bool { false }
+
     func submit(_ work: @escaping Work) { change { $0.ready.append(work) } }
 
     /// In place, so that it takes no virtual time.

@@ -4,7 +4,7 @@ import EarshotProtocol
 
 /// Carries events from the network to the core, and the core's commands and bytes back.
 ///
-/// Unchecked because every method runs on the loop.
+/// Unchecked because every method runs on the loop, or in its place.
 final class Driver: NetworkDelegate, @unchecked Sendable {
     private let engine: Engine
     private let requestedPort: UInt16?
@@ -107,13 +107,14 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
 
     func pump() {
         guard let network else { return }
-        let (commands, writable, chores) = engine.update { state in
+        let (commands, writable, chores, isAlarmSet) = engine.updateWithoutClock { state in
             state.isPumpScheduled = false
-            state.alarm = state.core.nextDeadline
-            return (state.core.takeCommands(), state.core.takeWritable(), exchange(&state.chores, with: []))
+            let isAlarmSet = exchange(&state.alarm, with: state.core.nextDeadline) == state.core.nextDeadline
+            return (state.core.takeCommands(), state.core.takeWritable(), exchange(&state.chores, with: []), isAlarmSet)
         }
         for command in commands { carryOut(command, on: network.streams) }
         for connection in writable { flush(connection) }
+        guard !chores.isEmpty || !isAlarmSet else { return }
         if chores.contains(.questions) { appTasks.askNewQuestions() }
         if chores.contains(.requests) { appTasks.serveRequests() }
         if chores.contains(.discovery) {
@@ -124,6 +125,15 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
         if chores.contains(.descriptions) { engine.update { $0.publishNearby() } }
         if chores.contains(.refresh) { discovery.refresh(now: now) }
         settle()
+    }
+
+    /// The part of ``pump()`` that another thread may do in place of the loop. What else is due schedules a pump.
+    func flushAll() {
+        let writable = engine.updateWithoutClock { state in
+            state.isPumpScheduled = false
+            return state.core.takeWritable()
+        }
+        for connection in writable { flush(connection) }
     }
 
     private var now: Duration { engine.scheduler.now }
@@ -151,7 +161,7 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
 
     private func flush(_ id: ConnectionID) {
         guard let streams = carrier(of: id) else { return }
-        while streams.hasRoom(id), let bytes = engine.update({ $0.core.output(for: id) }) {
+        while streams.hasRoom(id), let bytes = engine.updateWithoutClock({ $0.core.output(for: id) }) {
             streams.write(bytes, to: id)
         }
     }

@@ -1,6 +1,6 @@
+import EarshotLinux
 import EarshotPlatform
 import EarshotProtocol
-import Synchronization
 
 /// Puts the synchronous core behind a lock, and lets tasks wait for it to change.
 ///
@@ -11,7 +11,7 @@ final class Engine: Sendable {
     let scheduler: any Scheduler
     let trustStore: any TrustStore
     let me: Peer
-    private let state: Mutex<EngineState>
+    private let state: Lock<EngineState>
 
     init(platform: any Platform, name: String, label: UInt64?, trustStore: any TrustStore) {
         let cryptography = platform.cryptography
@@ -29,22 +29,36 @@ final class Engine: Sendable {
         self.trustStore = trustStore
         scheduler = platform.scheduler
         me = Peer(node)
-        state = Mutex(EngineState(core: NodeCore(me: node, crypto: crypto, now: platform.scheduler.now)))
+        state = Lock(EngineState(core: NodeCore(me: node, crypto: crypto, now: platform.scheduler.now)))
     }
 
     /// Runs `body` under the lock. Whatever that sets off, in tasks or on the loop, starts after the lock is released.
     @discardableResult
     func update<Result: Sendable>(_ body: (inout EngineState) throws -> Result) rethrows -> Result {
-        var followUp = EngineState.FollowUp()
-        defer {
-            for waiter in followUp.waiters { waiter.resume() }
-            if let driver = followUp.driver { scheduler.submit { driver.pump() } }
-        }
-        return try state.withLock { state in
+        try updateWithoutClock { state in
             state.core.advance(to: scheduler.now)
-            defer { followUp = state.takeFollowUp() }
             return try body(&state)
         }
+    }
+
+    /// As ``update(_:)``, for what each message does. The core's time is then that of its last event or tick, so a
+    /// deadline that `body` sets may be early.
+    @inline(__always)
+    func updateWithoutClock<Result: Sendable>(_ body: (inout EngineState) throws -> Result) rethrows -> Result {
+        var followUp: EngineState.FollowUp?
+        defer { if let followUp { carryOut(followUp) } }
+        return try state.withLock { state in
+            defer { if state.needsFollowUp { followUp = state.takeFollowUp() } }
+            return try body(&state)
+        }
+    }
+
+    private func carryOut(_ followUp: EngineState.FollowUp) {
+        for waiter in followUp.waiters { waiter.resume() }
+        guard let driver = followUp.driver else { return }
+        // Waking the loop would take as long as the write itself.
+        if followUp.isAnswer, scheduler.runInPlaceOfLoop(driver.flushAll) { return }
+        scheduler.submit { driver.pump() }
     }
 
     /// Checks now and at each `signal` until `check` gives a value. Throws `closed` if the node stops first.
@@ -59,7 +73,9 @@ final class Engine: Sendable {
             }
             if let value { return value }
             await withTaskCancellationHandler {
-                await withCheckedContinuation { waiter in update { $0.park(waiter, ticket: ticket, for: signal) } }
+                await withCheckedContinuation { waiter in
+                    updateWithoutClock { $0.park(waiter, ticket: ticket, for: signal) }
+                }
             } onCancel: {
                 update { $0.raise(signal) }
             }

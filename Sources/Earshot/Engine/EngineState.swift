@@ -44,6 +44,8 @@ struct EngineState {
     struct FollowUp {
         var waiters: [Waiter] = []
         var driver: Driver?
+        /// Whether all that the driver has to do is write an answer.
+        var isAnswer = false
     }
 
     let core: NodeCore
@@ -116,6 +118,14 @@ struct EngineState {
         woken += exchange(&waiting, with: [:]).values.joined().sorted { $0.ticket < $1.ticket }.compactMap(\.waiter)
     }
 
+    var needsFollowUp: Bool {
+        core.hasTopics || !woken.isEmpty || (!isPumpScheduled && (core.hasWorkForTransport || hasChoresOrAlarm))
+    }
+
+    private var hasChoresOrAlarm: Bool {
+        !chores.isEmpty || (core.nextDeadline.map { deadline in alarm.map { deadline < $0 } ?? true } ?? false)
+    }
+
     mutating func takeFollowUp() -> FollowUp {
         for topic in core.takeTopics() {
             switch topic {
@@ -130,9 +140,9 @@ struct EngineState {
         }
         var followUp = FollowUp(waiters: exchange(&woken, with: []))
         guard !isPumpScheduled else { return followUp }
-        let needsEarlierAlarm = core.nextDeadline.map { deadline in alarm.map { deadline < $0 } ?? true } ?? false
-        if core.hasWorkForTransport || !chores.isEmpty || needsEarlierAlarm, let driver {
+        if core.hasWorkForTransport || hasChoresOrAlarm, let driver {
             isPumpScheduled = true
+            followUp.isAnswer = core.isAnswerWaiting && !core.hasCommands && !hasChoresOrAlarm
             followUp.driver = driver
         }
         return followUp

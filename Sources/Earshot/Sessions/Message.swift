@@ -41,9 +41,12 @@ extension Message {
     }
 }
 
+private let encoder = JSONEncoder()
+private let decoder = JSONDecoder()
+
 func encodeJSON(_ value: some Encodable, kind: String) throws -> [UInt8] {
     do {
-        return Array(try JSONEncoder().encode(value))
+        return Array(try encoder.encode(value))
     } catch {
         throw EarshotError(.invalidArgument, "A \(kind.quoted) cannot be written as JSON: \(error)", cause: error)
     }
@@ -51,7 +54,7 @@ func encodeJSON(_ value: some Encodable, kind: String) throws -> [UInt8] {
 
 func decodeJSON<Value: Decodable>(_ bytes: ArraySlice<UInt8>, kind: String, from sender: Peer) throws -> Value {
     do {
-        return try JSONDecoder().decode(Value.self, from: Data(bytes))
+        return try decoder.decode(Value.self, from: Data(bytes))
     } catch {
         throw EarshotError(
             .invalidData,

@@ -34,6 +34,13 @@ extension Session {
                 try Task.checkCancellation()
                 let id = session.id
                 if turn == nil { turn = try takeTurn() }
+                if let (payload, sender) = session.engine.updateWithoutClock({ $0.core.nextMessage(in: id) }) {
+                    return .message(ReceivedMessage(sender: Peer(sender), payload: payload))
+                }
+                return try await waitForEvent(in: id)
+            }
+
+            private func waitForEvent(in id: SessionID) async throws -> SessionEvent? {
                 let event: CoreEvent? = try await session.engine.wait(for: .core(.events(id))) { state in
                     if let event = state.core.nextEvent(in: id) { return event }
                     return state.core.hasEnded(id) ? .some(nil) : nil

@@ -6,7 +6,14 @@ extension Session {
 
     /// Sends a message to one member. See ``send(_:to:timeout:)-(_,[Peer]?,_)``.
     public func send(_ content: some MessageContent, to member: Peer, timeout: Duration = .seconds(30)) async throws {
-        try await send(content, to: [member], timeout: timeout)
+        let message = try content.encodedMessage()
+        guard Task.isCancelled || !sendIfRoom(message, to: member) else { return }
+        try await send(message, to: [member], timeout: timeout)
+    }
+
+    /// Says whether the message is queued. If not, nothing has happened.
+    package func sendIfRoom(_ message: EncodedMessage, to member: Peer) -> Bool {
+        engine.updateWithoutClock { $0.core.sendIfRoom(message.payload, in: id, to: member.node.id) }
     }
 
     /// Sends a message to these members, or to all. Each gets it once and in order, also across a reconnect.

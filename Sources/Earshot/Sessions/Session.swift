@@ -6,10 +6,10 @@ public final class Session: Sendable {
     /// The service type whose invitations it takes.
     public let service: String
     let id: SessionID
-
-    var engine: Engine { node.engine }
+    let engine: Engine
 
     init(node: Node, id: SessionID, service: String) {
+        engine = node.engine
         self.node = node
         self.id = id
         self.service = service

@@ -8,9 +8,9 @@ public enum SessionEvent: Sendable {
     /// The member has gone quiet. It stays a member, and what is sent to it is kept.
     case interrupted(Peer)
     case resumed(Peer)
-    case left(Peer, Departure)
+    indirect case left(Peer, Departure)
     /// The session tried by itself to join a peer that was introduced or found, and failed. Each cause comes once.
-    case couldNotJoin(Peer, EarshotError)
+    indirect case couldNotJoin(Peer, EarshotError)
 
     init(_ event: CoreEvent) {
         switch event {

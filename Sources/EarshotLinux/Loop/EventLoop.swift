@@ -21,7 +21,11 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
     let handle = UnsafeMutablePointer<uv_loop_t>.allocate(capacity: 1)
     private let wakeUp = UnsafeMutablePointer<uv_async_t>.allocate(capacity: 1)
     private let beforePolling = UnsafeMutablePointer<uv_prepare_t>.allocate(capacity: 1)
-    private let inbox = Mutex(Inbox())
+    private let inbox = Lock(Inbox())
+    /// Held while the sockets' and the driver's state is in use, by the loop or by a thread in its place.
+    let turn = Lock(())
+    /// Changes places with the inbox's array, so that neither is allocated again.
+    private var batch: [Work] = []
     private let loopThread = Atomic<UInt>(0)
 
     package init() throws(PlatformError) {
@@ -58,6 +62,10 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
     package func submit(_ work: @escaping @Sendable () -> Void) { add(.closure(work)) }
     package func enqueue(_ job: consuming ExecutorJob) { add(.job(UnownedJob(job))) }
 
+    package func runInPlaceOfLoop(_ writes: () -> Void) -> Bool { !isCurrent && turn.ifFree(writes) }
+
+    var isCurrent: Bool { loopThread.load(ordering: .relaxed) == pthread_self() }
+
     package func runBlocking<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
         try await offload(work)
     }
@@ -74,7 +82,7 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
     }
 
     private func add(_ work: Work) {
-        let isOnLoop = loopThread.load(ordering: .relaxed) == pthread_self()
+        let isOnLoop = isCurrent
         let isQueued = inbox.withLock { inbox in
             guard !inbox.isClosed else { return false }
             // The loop looks at its inbox before it sleeps, so its own thread need not wake it.
@@ -88,9 +96,10 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
     private func runSubmittedWork() {
         // A few rounds let a task and the engine answer each other. More could starve the sockets.
         for _ in 0..<16 {
-            let batch = inbox.withLock { exchange(&$0.work, with: []) }
+            inbox.withLock { swap(&$0.work, &batch) }
             guard !batch.isEmpty else { return }
-            batch.forEach(run)
+            for work in batch { run(work) }
+            batch.removeAll(keepingCapacity: true)
         }
         inbox.withLock { inbox in
             if !inbox.work.isEmpty { uv_async_send(wakeUp) }
@@ -99,7 +108,7 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
 
     private func run(_ work: Work) {
         switch work {
-        case .closure(let closure): closure()
+        case .closure(let closure): turn.withLock { _ in closure() }
         case .job(let job): job.runSynchronously(on: asUnownedTaskExecutor())
         }
     }

@@ -5,6 +5,7 @@ import Glibc
 /// Owns a descriptor and calls back when it is ready. It lives until `close()`.
 final class WatchedDescriptor {
     let descriptor: Int32
+    private let loop: EventLoop
     private let poll = UnsafeMutablePointer<uv_poll_t>.allocate(capacity: 1)
     private var events: Int32 = 0
     private(set) var isClosed = false
@@ -14,6 +15,7 @@ final class WatchedDescriptor {
     /// Takes the result of the call that made the descriptor, and throws that call's error.
     init(_ descriptor: Int32, toDo purpose: String, on loop: EventLoop) throws(PlatformError) {
         self.descriptor = descriptor
+        self.loop = loop
         guard descriptor >= 0 else { throw PlatformError(purpose, code: errno) }
         let status = uv_poll_init(loop.handle, poll, descriptor)
         guard status == 0 else {
@@ -29,9 +31,18 @@ final class WatchedDescriptor {
         let wanted = Int32((reading ? UV_READABLE.rawValue : 0) | (writing ? UV_WRITABLE.rawValue : 0))
         guard wanted != events, !isClosed else { return }
         events = wanted
-        uv_poll_start(poll, wanted) { poll, status, ready in
+        guard !loop.isCurrent else { return startPolling() }
+        // Only its own thread may touch libuv.
+        nonisolated(unsafe) let watched = self
+        loop.submit { watched.startPolling() }
+    }
+
+    private func startPolling() {
+        guard !isClosed else { return }
+        uv_poll_start(poll, events) { poll, status, ready in
             guard let owner = poll?.pointee.data else { return }
-            Unmanaged<WatchedDescriptor>.fromOpaque(owner).takeUnretainedValue().handle(status: status, ready: ready)
+            let watched = Unmanaged<WatchedDescriptor>.fromOpaque(owner).takeUnretainedValue()
+            watched.loop.turn.withLock { _ in watched.handle(status: status, ready: ready) }
         }
     }
 

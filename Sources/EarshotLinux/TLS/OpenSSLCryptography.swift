@@ -3,7 +3,7 @@ import EarshotPlatform
 
 /// These calls fail only when OpenSSL itself is broken, and then nothing could be done safely.
 package struct OpenSSLCryptography: Cryptography {
-    package init() {}
+    package init() { processSetUp }
 
     package func random(count: Int) -> [UInt8] {
         var bytes = [UInt8](repeating: 0, count: count)

@@ -6,12 +6,14 @@ package final class PrivateKey: @unchecked Sendable {
     let handle: OpaquePointer
 
     package init() throws(PlatformError) {
+        processSetUp
         guard let key = earshot_generate_p256() else { throw PlatformError(openSSLCannot: "make a key") }
         handle = key
     }
 
     /// Nil for anything but an intact P-256 key whose two halves belong together.
     package init?(pem: [UInt8]) {
+        processSetUp
         defer { ERR_clear_error() }
         let key = pem.withUnsafeBytes { bytes in
             let source = BIO_new_mem_buf(bytes.baseAddress, Int32(clamping: bytes.count))

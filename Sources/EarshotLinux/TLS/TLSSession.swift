@@ -18,6 +18,7 @@ final class TLSSession {
     private let ssl: OpaquePointer
     private let pipe = RecordPipe()
     private var isEstablished = false
+    private var holdsPartOfRecord = true
     private var recordsSent = 0
 
     init(context: TLSContext, isDialler: Bool) throws(PlatformError) {
@@ -37,14 +38,16 @@ final class TLSSession {
             if !isEstablished { shakeHands(&progress) }
             guard isEstablished, !progress.hasEnded, !pipe.input.isEmpty else { return progress }
             var status: Int32 = 1
-            progress.plaintext = Array(unsafeUninitializedCapacity: pipe.input.count + Self.largestRecord) {
+            let capacity = pipe.input.count + (holdsPartOfRecord ? Self.largestRecord : 0)
+            progress.plaintext = Array(unsafeUninitializedCapacity: capacity) {
                 buffer, count in
                 while status > 0, !pipe.input.isEmpty {
                     status = SSL_read(ssl, buffer.baseAddress?.advanced(by: count), Int32(buffer.count - count))
                     count += Int(max(0, status))
                 }
             }
-            note(status, in: &progress)
+            holdsPartOfRecord = status <= 0
+            if status <= 0 { note(status, in: &progress) }
             return progress
         }
     }
@@ -110,7 +113,7 @@ private final class RecordPipe {
         input = lentInput
         swap(&output, &lentOutput)
         // App code may share this thread, and an error that it left would be taken for ours.
-        ERR_clear_error()
+        if ERR_peek_error() != 0 { ERR_clear_error() }
         defer {
             input = UnsafeRawBufferPointer(start: nil, count: 0)
             swap(&output, &lentOutput)

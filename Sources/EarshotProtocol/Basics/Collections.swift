@@ -26,27 +26,54 @@ struct Queue<Element> {
 
 /// A dictionary that iterates in order of insertion, so that a seeded run repeats exactly.
 struct OrderedTable<Key: Hashable, Value> {
+    /// Up to here, comparing keys is quicker than hashing one.
+    private static var mostCompared: Int { 4 }
+
     private(set) var keys: [Key] = []
-    private var storage: [Key: Value] = [:]
+    /// A value, so the table may change during a loop over it.
+    private(set) var values: [Value] = []
+    /// Ascending. Unlike positions, they stay the same when an earlier entry goes.
+    private var serials: [Int] = []
+    private var serialOfKey: [Key: Int] = [:]
 
     var count: Int { keys.count }
     var isEmpty: Bool { keys.isEmpty }
-    /// A copy, so the table may change during a loop over it.
-    var values: [Value] { keys.compactMap { storage[$0] } }
 
     subscript(key: Key) -> Value? {
-        get { storage[key] }
+        get { index(of: key).map { values[$0] } }
         set {
-            if let newValue {
-                if storage.updateValue(newValue, forKey: key) == nil { keys.append(key) }
-            } else if storage.removeValue(forKey: key) != nil, let index = keys.firstIndex(of: key) {
-                keys.remove(at: index)
+            guard let index = index(of: key) else {
+                guard let newValue else { return }
+                let serial = (serials.last ?? 0) + 1
+                keys.append(key)
+                values.append(newValue)
+                serials.append(serial)
+                serialOfKey[key] = serial
+                return
             }
+            if let newValue { values[index] = newValue } else { remove(at: index) }
         }
     }
 
     mutating func dropOldest(keeping limit: Int) {
-        while keys.count > limit { storage[keys.removeFirst()] = nil }
+        while keys.count > limit { remove(at: 0) }
+    }
+
+    private func index(of key: Key) -> Int? {
+        guard keys.count > Self.mostCompared else { return keys.firstIndex(of: key) }
+        guard let serial = serialOfKey[key] else { return nil }
+        var (low, high) = (0, serials.count - 1)
+        while low < high {
+            let middle = (low + high) / 2
+            if serials[middle] < serial { low = middle + 1 } else { high = middle }
+        }
+        return low
+    }
+
+    private mutating func remove(at index: Int) {
+        serialOfKey[keys.remove(at: index)] = nil
+        values.remove(at: index)
+        serials.remove(at: index)
     }
 }
 

@@ -22,7 +22,11 @@ extension NodeCore {
         if case .closing = connection.phase { return }
         connection.reader.append(bytes)
         do {
-            while let raw = connection.reader.next() { try receive(raw, on: connection) }
+            while true {
+                try receiveMessageRun(on: connection)
+                guard let raw = connection.reader.next() else { break }
+                try receive(raw, on: connection)
+            }
         } catch {
             breakOff(connection, error)
         }

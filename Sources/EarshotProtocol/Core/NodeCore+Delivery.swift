@@ -2,6 +2,15 @@
 extension NodeCore {
     // MARK: Sending
 
+    /// The common case of ``send(_:in:to:timeout:)``, which needs no time. If it says no, it has done nothing.
+    package func sendIfRoom(_ payload: Payload, in id: SessionID, to recipient: NodeID) -> Bool {
+        guard !Outbox.needsReservation(size: payload.bytes.count), let link = sessions[id]?.links[recipient],
+            link.isMember, link.blockedSends.isEmpty, link.outbox.offer(payload)
+        else { return false }
+        markForSending(link)
+        return true
+    }
+
     /// Queues a message for each recipient that has room.
     /// - Returns: Nil when it is queued for all of them. Otherwise, the operation that waits for the rest.
     package func send(_ payload: Payload, in id: SessionID, to recipients: [NamedNode], timeout: Duration)
@@ -23,7 +32,7 @@ extension NodeCore {
             if !link.blockedSends.isEmpty || !link.outbox.offer(payload) {
                 link.blockedSends.append((payload, waiter()))
             }
-            markForWriting(link.connection)
+            markForSending(link)
         }
         guard let fanout else { return nil }
         settle(fanout)
@@ -67,6 +76,11 @@ extension NodeCore {
         }
         settle(fanout)
         return fanout.operation
+    }
+
+    private func markForSending(_ link: Link) {
+        if exchange(&link.mayBeAnswered, with: false), link.session.events.isEmpty { isAnswerWaiting = true }
+        markForWriting(link.connection)
     }
 
     /// Queues a sequenced frame other than a message.
@@ -125,19 +139,18 @@ extension NodeCore {
 
     // MARK: Receiving
 
-    /// Taking a message is what confirms it.
     package func nextEvent(in id: SessionID) -> CoreEvent? {
-        switch sessions[id]?.events.popFirst() {
-        case nil:
-            return nil
-        case .notice(let event):
-            return event
-        case .message(let payload, let link):
-            link.inbox.appTook(size: payload.bytes.count)
-            scheduleAcknowledgement(on: link)
-            if Outbox.needsReservation(size: payload.bytes.count) { grantReservations() }
-            return .message(payload, from: link.peer)
-        }
+        nextMessage(in: id).map { .message($0.payload, from: $0.sender) } ?? sessions[id]?.events.popNotice()
+    }
+
+    /// Nil unless a message is next. Taking it is what confirms it.
+    package func nextMessage(in id: SessionID) -> (payload: Payload, sender: NamedNode)? {
+        guard let (payload, link) = sessions[id]?.events.popMessage() else { return nil }
+        link.inbox.appTook(size: payload.bytes.count)
+        link.mayBeAnswered = true
+        if link.acknowledgeAt == nil || link.inbox.hasUrgentNews { scheduleAcknowledgement(on: link) }
+        if Outbox.needsReservation(size: payload.bytes.count) { grantReservations() }
+        return (payload, link.peer)
     }
 
     func notify(_ session: Session, _ event: CoreEvent) {
@@ -162,11 +175,11 @@ extension NodeCore {
         case _ where link.parent != nil: throw Violation("a bulk link carries only streams")
         case .bulk(let id): try peerMadeBulkLink(id, on: link)
         case .message(let format, let bytes):
-            deliver(try link.inbox.whole(format, bytes), on: link)
+            deliver(.message(try link.inbox.whole(format, bytes), link), on: link)
         case .messageStart(let format, let size, let reservation):
             try link.inbox.start(format, size: size, reservation: reservation)
         case .piece(let bytes):
-            if let payload = try link.inbox.piece(bytes) { deliver(payload, on: link) }
+            if let payload = try link.inbox.piece(bytes) { deliver(.message(payload, link), on: link) }
         case .reserve(let id, let size):
             try link.inbox.reserve(id: id, size: size)
             grantReservations()
@@ -183,10 +196,18 @@ extension NodeCore {
         }
     }
 
-    private func deliver(_ payload: Payload, on link: Link) {
+    func receiveMessageRun(on connection: Connection) throws(Violation) {
+        guard case .linked(let link, isReplayKnown: true) = connection.phase, link.isMember, link.parent == nil,
+            link.inbox.takesMessageRun, let run = connection.reader.nextMessageRun()
+        else { return }
+        try link.inbox.receive(run)
+        deliver(.messages(run, link), on: link)
+    }
+
+    private func deliver(_ entry: EventQueue.Entry, on link: Link) {
         // `resumed` comes before the messages that ended the silence.
         if link.interruption != nil { heard(link) }
-        enqueue(.message(payload, link), in: link.session)
+        enqueue(entry, in: link.session)
     }
 
     func scheduleAcknowledgement(on link: Link) {

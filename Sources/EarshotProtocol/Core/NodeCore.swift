@@ -40,6 +40,8 @@ package final class NodeCore {
 
     var commands: [Command] = []
     var writable: [ConnectionID] = []
+    /// Whether `writable` has what looks like the answer to a message, which no other is likely to follow at once.
+    package internal(set) var isAnswerWaiting = false
     var contacts: [Contact] = []
     private var topics: [Topic] = []
     private var outcomes: [OperationID: Outcome] = [:]
@@ -101,13 +103,18 @@ package final class NodeCore {
 
     // MARK: Results
 
+    package var hasTopics: Bool { !topics.isEmpty }
+    package var hasCommands: Bool { !commands.isEmpty }
     package var hasWorkForTransport: Bool { !commands.isEmpty || !writable.isEmpty }
     package var hasLinks: Bool { !links.isEmpty }
     package var hasConnections: Bool { !connections.isEmpty }
 
     package func takeCommands() -> [Command] { exchange(&commands, with: []) }
     /// Connections that may have something for `output(for:)`.
-    package func takeWritable() -> [ConnectionID] { exchange(&writable, with: []) }
+    package func takeWritable() -> [ConnectionID] {
+        isAnswerWaiting = false
+        return exchange(&writable, with: [])
+    }
     package func takeTopics() -> [Topic] { exchange(&topics, with: []) }
     /// Paired devices that have just proved where they are.
     package func takeContacts() -> [Contact] { exchange(&contacts, with: []) }

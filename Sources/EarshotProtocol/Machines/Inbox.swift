@@ -47,6 +47,14 @@ struct Inbox {
         return true
     }
 
+    /// Whether the next frame is new, and may begin a message.
+    var takesMessageRun: Bool { position == state.received && partial == nil }
+
+    mutating func receive(_ run: MessageRun) throws(Violation) {
+        _ = try advance(by: run.size)
+        try charge(run.charge)
+    }
+
     mutating func whole(_ format: PayloadFormat, _ bytes: ArraySlice<UInt8>) throws(Violation) -> Payload {
         try begin(size: bytes.count, reservation: 0)
         return Payload(format: format, bytes: Array(bytes))
@@ -65,9 +73,13 @@ struct Inbox {
                 throw Violation("a large message came with no grant")
             }
         } else {
-            unreadCharge += Outbox.charge(size: size)
-            guard unreadCharge <= Limits.window else { throw Violation("it sent beyond its window") }
+            try charge(Outbox.charge(size: size))
         }
+    }
+
+    private mutating func charge(_ amount: Int) throws(Violation) {
+        unreadCharge += amount
+        guard unreadCharge <= Limits.window else { throw Violation("it sent beyond its window") }
     }
 
     /// Gives the message that this piece completes.

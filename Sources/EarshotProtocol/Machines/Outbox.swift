@@ -52,7 +52,7 @@ struct Outbox {
         sentCharge += charge
         sent += 1
         if waiting.isEmpty, size <= Self.largestSingleFrame {
-            log.append(.message(payload.format, payload.bytes[...]))
+            log.append(message: payload)
             endOfLastMessage = log.end
         } else {
             waitingCharge += charge
@@ -115,7 +115,7 @@ struct Outbox {
         while log.end < stop, log.retained < Limits.inFlight, let next = waiting.first {
             let (format, bytes) = (next.payload.format, next.payload.bytes)
             if bytes.count <= Self.largestSingleFrame {
-                log.append(.message(format, bytes[...]))
+                log.append(message: next.payload)
             } else {
                 if piecesCut == nil {
                     log.append(.messageStart(format, size: bytes.count, reservation: next.reservation))

@@ -21,6 +21,16 @@ struct SendLog {
         if size > Limits.chunk / 4 { openChunk.reserveCapacity(Limits.chunk + Limits.frameBody + 16) }
         let before = openChunk.count
         frame.encode(into: &openChunk)
+        didAppend(since: before)
+    }
+
+    mutating func append(message payload: Payload) {
+        let before = openChunk.count
+        Frame.encode(message: payload, into: &openChunk)
+        didAppend(since: before)
+    }
+
+    private mutating func didAppend(since before: Int) {
         end += UInt64(openChunk.count - before)
         unwritten += openChunk.count - before
         if openChunk.count >= Limits.chunk { seal() }

@@ -16,11 +16,13 @@ package enum StreamKind: UInt8, Sendable {
 
 /// Both directions of one stream: what may be sent, what has come, and whether each has ended.
 struct StreamFlow {
+    private static let largestChunk = 2 * Limits.chunk
+
     private let window: UInt64
     private var sent: UInt64 = 0
     private var sendLimit = UInt64(Limits.firstStreamWindow)
     private var chunks = Queue<[UInt8]>()
-    /// Small frames gather here, so that a window of single bytes costs no more than a window.
+    /// Frames gather here, so that a window of single bytes costs no more than a window.
     private var lastChunk: [UInt8] = []
     private var received: UInt64 = 0
     private var read: UInt64 = 0
@@ -46,7 +48,9 @@ struct StreamFlow {
     mutating func receive(_ bytes: ArraySlice<UInt8>) throws(Violation) {
         received += UInt64(bytes.count)
         guard received <= receiveLimit, !hasPeerFinished else { throw Violation("it overran a stream") }
-        if lastChunk.count >= Limits.chunk / 4 { chunks.append(exchange(&lastChunk, with: [])) }
+        if lastChunk.count + bytes.count > Self.largestChunk { chunks.append(exchange(&lastChunk, with: [])) }
+        // More will most likely follow, and a chunk that grows is moved.
+        if bytes.count >= Limits.frameBody / 2 { lastChunk.reserveCapacity(Self.largestChunk) }
         lastChunk += bytes
     }
 

@@ -1,12 +1,27 @@
 extension Frame {
     /// Appends the type, the length and the body. Callers keep variable fields within their limits.
     func encode(into output: inout [UInt8]) {
+        Self.encode(into: &output, body: encodeBody)
+    }
+
+    /// The same bytes as `message` gives, without building the frame.
+    static func encode(message payload: Payload, into output: inout [UInt8]) {
+        encode(into: &output) { body in
+            body.put(payload.format)
+            body += payload.bytes
+            return FrameType.message.rawValue
+        }
+    }
+
+    @inline(__always)
+    private static func encode(into output: inout [UInt8], body: (inout [UInt8]) -> UInt8) {
+        // Room for a small frame and an acknowledgement after it, in one allocation.
+        if output.isEmpty { output.reserveCapacity(224) }
         let start = output.count
         for _ in 0..<FrameReader.headerSize { output.append(0) }
-        output[start] = encodeBody(into: &output)
+        let type = body(&output)
         let length = UInt16(output.count - start - FrameReader.headerSize)
-        output[start + 1] = UInt8(length >> 8)
-        output[start + 2] = UInt8(length & 0xFF)
+        (output[start], output[start + 1], output[start + 2]) = (type, UInt8(length >> 8), UInt8(length & 0xFF))
     }
 
     private func encodeBody(into body: inout [UInt8]) -> UInt8 {

@@ -10,27 +10,45 @@ struct FrameReader {
         var isSequenced: Bool { type & FrameType.sequencedBit != 0 }
     }
 
-    private var buffer: [UInt8] = []
-    private var position = 0
+    /// The start of a frame that an earlier read cut off. Only such frames are copied.
+    private var held: [UInt8] = []
+    private var unread: ArraySlice<UInt8> = []
 
     mutating func append(_ bytes: [UInt8]) {
-        if buffer.isEmpty { buffer = bytes } else { buffer += bytes }
+        if unread.isEmpty { unread = bytes[...] } else { unread += bytes }
     }
 
     /// Call it until it gives nil.
     mutating func next() -> RawFrame? {
-        let bodyStart = position + Self.headerSize
-        if bodyStart <= buffer.count {
-            let end = bodyStart + (Int(buffer[position + 1]) << 8 | Int(buffer[position + 2]))
-            if end <= buffer.count {
-                defer { position = end }
-                return RawFrame(type: buffer[position], body: buffer[bodyStart..<end])
-            }
+        if held.isEmpty, let size = Self.size(ofFrameIn: unread), size <= unread.count {
+            defer { unread = unread.dropFirst(size) }
+            return Self.frame(unread.prefix(size))
         }
-        if position > 0 {
-            buffer = position == buffer.count ? [] : Array(buffer[position...])
-            position = 0
-        }
-        return nil
+        hold(upTo: Self.headerSize)
+        guard let size = Self.size(ofFrameIn: held[...]) else { return nil }
+        hold(upTo: size)
+        return held.count == size ? Self.frame(exchange(&held, with: [])[...]) : nil
+    }
+
+    /// In place of ``next()``, if small messages are next.
+    mutating func nextMessageRun() -> MessageRun? {
+        guard held.isEmpty, let run = MessageRun(startOf: unread) else { return nil }
+        unread = unread.dropFirst(run.size)
+        return run
+    }
+
+    private mutating func hold(upTo size: Int) {
+        let part = unread.prefix(max(0, size - held.count))
+        held += part
+        unread = part.count == unread.count ? [] : unread.dropFirst(part.count)
+    }
+
+    private static func size(ofFrameIn bytes: ArraySlice<UInt8>) -> Int? {
+        guard bytes.count >= headerSize else { return nil }
+        return headerSize + (Int(bytes[bytes.startIndex + 1]) << 8 | Int(bytes[bytes.startIndex + 2]))
+    }
+
+    private static func frame(_ bytes: ArraySlice<UInt8>) -> RawFrame {
+        RawFrame(type: bytes[bytes.startIndex], body: bytes.dropFirst(headerSize))
     }
 }

@@ -43,6 +43,7 @@ final class Member: Sendable {
 
     /// False if the queue has no room for it.
     func enqueue(_ data: Data) -> Bool {
+        if isIdle, session.sendIfRoom(data.encodedMessage(), to: peer) { return true }
         let charge = data.count + Self.overhead
         guard queuedBytes.value.add(charge, ordering: .relaxed).newValue <= Self.queueLimit + 2 * Self.overhead else {
             queuedBytes.value.subtract(charge, ordering: .relaxed)

@@ -38,11 +38,14 @@ final class Link {
     /// While a radio carries it: when to try IP next, and how long to wait after that.
     var move: (at: Instant, backOff: Duration)?
     /// Set while we are ending the link.
-    var farewell: Farewell?
+    var farewell: Farewell? { didSet { isMember = farewell == nil } }
+    private(set) var isMember = true
 
     var outbox = Outbox()
     var inbox = Inbox()
     var acknowledgeAt: Instant?
+    /// The app has taken a message, and has sent none since.
+    var mayBeAnswered = false
     var blockedSends: [(payload: Payload, waiter: Fanout)] = []
     var confirmations: [(count: UInt64, waiter: Fanout)] = []
 
@@ -79,7 +82,6 @@ final class Link {
         lastHeard = now
     }
 
-    var isMember: Bool { farewell == nil }
     var isOnRadio: Bool { connection?.address.isRadio == true }
     var addresses: [Address] { parent?.addresses ?? [listener] + toldAddresses }
 }
