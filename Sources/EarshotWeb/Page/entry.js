@@ -1,0 +1,180 @@
+// One line of a conversation: a message, a transfer or a note.
+
+import { button, Meter } from "./controls.js";
+import { h, isolated, spoken } from "./dom.js";
+import { clock, count, size } from "./format.js";
+import { icon } from "./icons.js";
+
+/** @typedef {import("./dom.js").View} View */
+/** @typedef {import("./types.js").Entry} Entry */
+/**
+ * @typedef {object} EntryOptions
+ * @property {(entry: Entry) => string} waiting Says what offered files are waiting for.
+ * @property {(entry: Entry) => unknown} retry
+ * @property {(entry: Entry) => unknown} [cancel]
+ */
+
+const MOST_PICTURES = 4;
+const MOST_ITEMS_UNFOLDED = 5;
+const MARKS = {
+  waiting: ["clock", "Waiting"],
+  sending: ["clock", "Sending"],
+  delivered: ["check", "Delivered"],
+  failed: ["alert", "Failed"],
+  cancelled: ["close", "Cancelled"],
+};
+
+/** @type {Map<number, Meter>} */
+const meters = new Map();
+
+/**
+ * @param {Entry} entry
+ * @param {{startsRun: boolean, showsSender: boolean}} place
+ * @param {EntryOptions} options
+ * @returns {View}
+ */
+export function entryView(entry, { startsRun, showsSender }, options) {
+  if (entry.direction === "note") return h("li.note", { key: entry.id, dir: "auto" }, entry.text);
+  const isIncoming = entry.direction === "incoming";
+  return h(
+    "li.entry",
+    { key: entry.id, class: `${entry.direction} ${entry.status}${startsRun ? " first" : ""}` },
+    isIncoming && showsSender && startsRun
+      ? h("span.sender", {}, isolated(entry.sender))
+      : spoken(`${isIncoming ? entry.sender : "You"}:`),
+    entry.transfer ? card(entry, options) : h("div.bubble", {}, h("p", { dir: "auto" }, entry.text), stamp(entry)),
+    (entry.status === "failed" || entry.problem) && failure(entry, options),
+  );
+}
+
+/**
+ * @param {Entry} entry
+ * @returns {string} What a screen reader says when it arrives.
+ */
+export function entryWords(entry) {
+  if (entry.direction === "note") return entry.text;
+  return `${entry.sender}: ${entry.transfer ? count(entry.transfer.fileCount, "file") : entry.text}`;
+}
+
+/**
+ * @param {Entry} entry
+ * @returns {View}
+ */
+function stamp(entry) {
+  const [name, label] = MARKS[entry.status];
+  return h(
+    "span.stamp",
+    {},
+    h("time", { datetime: new Date(entry.time).toISOString() }, clock(entry.time)),
+    entry.direction === "outgoing" && h("span", { role: "img", "aria-label": label, title: label }, icon(name)),
+  );
+}
+
+/**
+ * @param {Entry} entry
+ * @param {EntryOptions} options
+ * @returns {View}
+ */
+function failure(entry, { retry }) {
+  const canRetry = entry.direction === "outgoing" && entry.status === "failed" && !entry.transfer;
+  return h(
+    "p.failure",
+    {},
+    isolated(entry.problem ?? "This did not arrive."),
+    canRetry && button("Retry", () => retry(entry), { style: "link" }),
+  );
+}
+
+/**
+ * @param {Entry} entry
+ * @param {EntryOptions} options
+ * @returns {View}
+ */
+function card(entry, options) {
+  const { items, itemCount } = entry.transfer;
+  const listed = items.map((item, index) => ({ ...item, url: `api/files/${entry.id}/${index}` }));
+  const pictures = listed.filter((item) => item.isPicture && item.canDownload).slice(0, MOST_PICTURES);
+  const rows = listed.map(itemRow);
+  if (itemCount > items.length) rows.push(h("li.rest", {}, `and ${count(itemCount - items.length, "other")}`));
+  const folded = rows.splice(MOST_ITEMS_UNFOLDED);
+  const canCancel = options.cancel && (entry.status === "waiting" || entry.status === "sending");
+  return h(
+    "div.card",
+    {},
+    pictures.length > 0 && h("div.pictures", {}, pictures.map(picture)),
+    entry.text && h("p.caption", {}, isolated(entry.text)),
+    h("ul.items", {}, rows),
+    folded.length > 0 &&
+      h("details", {}, h("summary", {}, `${itemCount - MOST_ITEMS_UNFOLDED} more`), h("ul.items", {}, folded)),
+    progress(entry),
+    h(
+      "div.outcome",
+      {},
+      h("small", {}, outcome(entry, options)),
+      canCancel && button("Cancel", () => options.cancel(entry), { style: "link" }),
+      stamp(entry),
+    ),
+  );
+}
+
+/**
+ * @param {Entry} entry
+ * @returns {View | undefined}
+ */
+function progress({ id, status, transfer }) {
+  if (status !== "sending") return void meters.delete(id);
+  if (!meters.has(id)) meters.set(id, new Meter());
+  return meters.get(id).view("Transfer", transfer.bytes, transfer.total);
+}
+
+/**
+ * @param {Entry} entry
+ * @param {EntryOptions} options
+ * @returns {string}
+ */
+function outcome(entry, { waiting }) {
+  const { fileCount, total, items } = entry.transfer;
+  const isOutgoing = entry.direction === "outgoing";
+  const words = {
+    waiting: waiting(entry),
+    sending: isOutgoing ? "Sending…" : "Receiving…",
+    delivered: isOutgoing ? "Sent" : "Received",
+    failed: "Failed",
+    cancelled: "Cancelled",
+  }[entry.status];
+  const isOneFile = items.length === 1 && !items[0].isFolder;
+  return isOneFile ? words : `${words} · ${count(fileCount, "file")}, ${size(total)}`;
+}
+
+/**
+ * @param {import("./types.js").Item & {url: string}} item
+ * @returns {View}
+ */
+function itemRow({ name, size: bytes, isFolder, isPicture, canDownload, path, url }) {
+  const details = [isFolder && "Folder", bytes !== undefined && size(bytes)].filter(Boolean).join(" · ");
+  const folder = path?.slice(0, path.lastIndexOf("/")).split("/").at(-1);
+  const link = { href: url, download: name, "aria-label": `Download ${name}`, title: "Download" };
+  return h(
+    "li",
+    {},
+    h("span.tile", {}, icon(isFolder ? "folder" : isPicture ? "picture" : "file")),
+    h(
+      "span.words",
+      { title: path },
+      h("strong", {}, isolated(name)),
+      h("small", {}, details, folder && [details ? " · in " : "In ", isolated(folder)]),
+    ),
+    canDownload && h("a.round", link, icon("download")),
+  );
+}
+
+/**
+ * @param {{name: string, url: string}} item
+ * @returns {View}
+ */
+function picture({ name, url }) {
+  // A file may be damaged, or gone by now. Its row is enough then.
+  const onerror = (event) => (event.target.parentElement.hidden = true);
+  const image = h("img", { alt: name, loading: "lazy", onerror, src: url });
+  return h("a", { key: url, href: url, target: "_blank", rel: "noreferrer" }, image);
+}

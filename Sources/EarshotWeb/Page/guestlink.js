@@ -1,0 +1,66 @@
+// The dialog that lets a phone in.
+
+import { now } from "./api.js";
+import { button } from "./controls.js";
+import { Dialog } from "./dialog.js";
+import { h } from "./dom.js";
+import { command, copy } from "./feedback.js";
+import { duration } from "./format.js";
+
+const TITLE = "Add a phone";
+const dialog = new Dialog();
+
+/** @type {import("./types.js").Overview["guestAccess"]} */
+let access;
+let timer;
+
+/** @param {typeof access} latest */
+export function updateGuestLink(latest) {
+  access = latest;
+  if (dialog.isOpen) showGuestLink();
+}
+
+export function closeGuestLink() {
+  dialog.close();
+}
+
+export function showGuestLink() {
+  if (!access) {
+    dialog.show(
+      TITLE,
+      h("p", {}, "A phone on this network can chat and exchange files from its browser, with nothing to install."),
+      h("p", {}, "That is off now. To get a QR code here, start Earshot like this:"),
+      h("code.block", {}, "earshot ui --guests"),
+    );
+    return;
+  }
+  const { url, expires, fingerprint } = access;
+  dialog.show(
+    TITLE,
+    h("p", {}, "Scan this with a phone on the same network. You will be asked before it gets in."),
+    h("img.qr", { src: `api/guests.svg?v=${expires}`, alt: "QR code of the guest link" }),
+    h("code.block", {}, url),
+    h(
+      "div.actions",
+      {},
+      h("small", { role: "timer" }, `Expires in ${duration(expires - now())}`),
+      button("New link", () => command("renew")),
+      button("Copy link", () => copy(url, "The link is copied.")),
+    ),
+    h(
+      "div.aside",
+      {},
+      h("h3", {}, "The phone will show a warning"),
+      h(
+        "p",
+        {},
+        "The connection is encrypted, but this computer made its own certificate, which the phone does not know. ",
+        "Choose Advanced or Show Details, and go on. To be sure that nobody is in between, ",
+        "first compare the certificate’s SHA-256 fingerprint:",
+      ),
+      h("code", {}, fingerprint),
+    ),
+  );
+  clearTimeout(timer);
+  timer = setTimeout(() => dialog.isOpen && showGuestLink(), 1000);
+}

@@ -1,0 +1,102 @@
+// What surrounds the open conversation: who it is with, and what can be done about that.
+
+import { avatar, button, iconButton, nameplate, warning } from "./controls.js";
+import { isLinked, stateWords, takesFilesNow } from "./devices.js";
+import { confirm } from "./dialog.js";
+import { byID, h, isolated, render } from "./dom.js";
+import { command } from "./feedback.js";
+import { icon } from "./icons.js";
+
+/** @typedef {import("./dom.js").Child} Child */
+/** @typedef {import("./types.js").Conversation} Conversation */
+
+/**
+ * @param {Conversation} conversation
+ * @param {Conversation[]} all
+ */
+export function drawHeading(conversation, all) {
+  const { kind, state, shortID, members } = conversation;
+  const status = kind === "group" && state === "connected" ? ["You, ", ...listed(members)] : stateWords(conversation);
+  render(
+    byID("heading"),
+    h("a.round.back", { href: "#", "aria-label": "Back to devices" }, icon("back")),
+    avatar(conversation),
+    h(
+      "div.words",
+      {},
+      h("h2", {}, nameplate(conversation)),
+      h("p", {}, h("span.state", { "data-state": state }, status), shortID && h("code", {}, shortID)),
+    ),
+    h("div.tools", {}, tools(conversation)),
+  );
+  render(byID("caution"), warning(conversation.warning));
+  render(byID("callout"), callout(conversation, all));
+}
+
+/**
+ * @param {Conversation} conversation
+ * @returns {string | undefined}
+ */
+export function whyNoText(conversation) {
+  const { kind, state, takesChat } = conversation;
+  if (isLinked(conversation)) return undefined;
+  if (kind === "group") return "The group needs two or more connected devices.";
+  if (kind === "guest") return "This guest is not here now.";
+  if (state === "away") return "This device is out of earshot, or not discoverable.";
+  if (state === "inviting") return "Waiting for the other device to accept…";
+  return takesChat ? "Invite this device to start chatting." : "This device does not chat at the moment.";
+}
+
+/**
+ * @param {string[]} names
+ * @returns {Child[]}
+ */
+function listed(names) {
+  return names.flatMap((name, index) => [index > 0 && ", ", isolated(name)]);
+}
+
+/**
+ * @param {Conversation} conversation
+ * @returns {Child[]}
+ */
+function tools(conversation) {
+  const { id, kind, name, state, isPaired } = conversation;
+  const run = (route) => () => command(route, { conversation: id });
+  const ask = (title, before, after, verb, route) => () =>
+    confirm(title, [before, isolated(name), after], verb, run(route));
+  const forget = ask("Forget pairing", "To trust ", " again, you will have to compare digits.", "Forget", "forget");
+  const remove = ask("Remove guest", "To come back, ", " will have to ask again.", "Remove", "disconnect");
+  const clear = ask("Clear conversation", "Your messages with ", " will be erased. Saved files stay.", "Clear", "clear");
+  return [
+    kind === "device" && !isPaired && state !== "away" && button("Pair", run("pair"), { icon: "shield" }),
+    kind === "device" && isPaired && iconButton("unpair", "Forget pairing", forget),
+    kind === "device" && isLinked(conversation) && iconButton("leave", "Disconnect", run("disconnect")),
+    kind === "guest" && state !== "away" && iconButton("leave", "Remove guest", remove),
+    iconButton("trash", "Clear conversation", clear),
+  ];
+}
+
+/**
+ * @param {Conversation} conversation
+ * @param {Conversation[]} all
+ * @returns {Child}
+ */
+function callout(conversation, all) {
+  const { id, kind, state, takesChat } = conversation;
+  if (state === "connected") return undefined;
+  const isInvitable = kind === "device" && state === "nearby" && takesChat;
+  const others = all.filter((each) => each.kind === "device" && isLinked(each)).map(({ name }) => name);
+  let detail;
+  if (state === "reconnecting") detail = "What you send now is delivered if the link comes back.";
+  else if (isInvitable && others.length > 0) detail = ["It will join one group with you and ", ...listed(others), "."];
+  else if (takesFilesNow(conversation)) detail = "Files need no invitation: drop them here.";
+  const run = (route) => () => command(route, { conversation: id });
+  return h(
+    "div.callout",
+    {},
+    (state === "inviting" || state === "reconnecting") && h("span.spinner"),
+    h("p.words", {}, h("strong", {}, whyNoText(conversation) ?? "Reconnecting…"), detail && h("small", {}, detail)),
+    isInvitable && button("Invite", run("invite"), { style: "primary", icon: "chat" }),
+    state === "inviting" && button("Withdraw", run("disconnect")),
+  );
+}
