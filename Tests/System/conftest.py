@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pytest
 
+from pages import Pages
 from rig import Host, Rig
 
 
@@ -23,3 +24,11 @@ def alice(rig: Rig) -> Host:
 @pytest.fixture
 def bob(rig: Rig) -> Host:
     return rig.host("bob")
+
+
+@pytest.fixture
+def pages(rig: Rig) -> Iterator[Pages]:
+    """Any error in a browser's console fails the test. Asking for the rig makes it outlast this."""
+    pages = Pages()
+    yield pages
+    assert pages.errors() == []

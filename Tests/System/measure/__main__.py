@@ -10,6 +10,7 @@ from rig.tools import earshot_binary
 from . import pairs
 from .figure import Figure
 from .mesh import idle_mesh
+from .page import page
 
 MEASUREMENTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "find": pairs.find,
@@ -20,6 +21,7 @@ MEASUREMENTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "pulled-cable": pairs.pulled_cable,
     "mesh-32": partial(idle_mesh, 32),
     "mesh-64": partial(idle_mesh, 64),
+    "page": page,
 }
 
 

@@ -1,0 +1,107 @@
+"""A phone's browser as a guest, and what others write on both pages."""
+
+from pages import make_picture
+from steps import listen, start, wait_until
+from transfers import MIB, differences, make_file
+
+# With no slash, so that it is also a file's name.
+MARKUP = "<img src=x onerror=alert(1)><b>&amp;"
+
+
+def test_a_phone_joins_chats_trades_files_and_is_removed(pages, rig, alice, bob, tmp_path):
+    terminal = listen(bob)
+    owner, phone = pages.owner(alice, "--guests"), pages.guest(rig.host("phone"))
+    owner.invite("bob")
+    terminal.wait_for_event("joined")
+    terminal.write_line("not for guests")
+    owner.entry("not for guests")
+
+    # The request comes while the code is on show, and can be answered there.
+    owner.click("Add a phone")
+    assert owner.wait_for_picture("QR code of the guest link") > 0
+    owner.find("dialog", text=owner.process.wait_for_event("guests")["url"])
+    phone.join(owner, "visitor")
+
+    phone.say("from the phone")
+    owner.entry("from the phone")
+    owner.say("to the phone")
+    phone.entry("to the phone")
+    owner.wait_for_mark("to the phone", "Delivered")
+
+    photo = make_picture(tmp_path / "photo.png", 48)
+    phone.pick(photo)
+    assert owner.wait_for_picture("photo.png") == 48
+    assert differences(photo, owner.inbox / "photo.png") == []
+
+    ticket = make_file(tmp_path / "ticket.bin", MIB)
+    owner.pick(ticket)
+    owner.entry("Not downloaded yet")
+    phone.click("Download ticket.bin", role="link")
+    wait_until((phone.downloads / "ticket.bin").exists, "the file was downloaded")
+    assert differences(ticket, phone.downloads / "ticket.bin") == []
+    owner.wait_for_mark("ticket.bin", "Delivered")
+
+    phone.reload()
+    phone.entry("to the phone")
+    assert "not for guests" not in phone.evaluate("document.body.textContent")
+    assert_fits(phone)
+
+    owner.click("Remove guest")
+    owner.confirm("Remove guest", "Remove")
+    phone.find("paragraph", text="alice removed you")
+    owner.device("visitor", "Away")
+
+
+def test_a_declined_guest_is_told_and_a_guest_can_leave(pages, rig, alice):
+    owner, phone = pages.owner(alice, "--guests"), pages.guest(rig.host("phone"))
+    phone.ask_to_join(owner, "stranger")
+    owner.answer("wants to join", "Decline")
+    phone.find("heading", "Not let in")
+
+    phone.join(owner, "visitor")
+    phone.click("Leave")
+    phone.confirm("Leave", "Leave")
+    phone.find("heading", "You have left")
+    owner.device("visitor", "Away")
+
+
+def test_markup_in_names_messages_and_file_names_stays_text(pages, rig, alice, bob, tmp_path):
+    owner = pages.owner(alice, "--guests", "--name", f"a{MARKUP}")
+    phone = pages.guest(rig.host("phone"))
+    message = f"<script>alert(1)</script>{MARKUP}\u202e" + "w" * 300
+    file = make_file(tmp_path / f"f{MARKUP}", 10)
+
+    terminal = start(bob, "chat", owner.name, "--name", f"b{MARKUP}")
+    owner.prompt(f"b{MARKUP}")
+    assert_no_markup(owner)
+    owner.answer("wants to chat")
+    terminal.wait_for_event("joined")
+    terminal.write_line(message)
+    owner.entry(message)
+    bob.earshot("send", owner.name, file, "--name", f"b{MARKUP}")
+    owner.prompt(file.name)
+    assert_no_markup(owner)
+    owner.answer(file.name)
+    owner.find("link", f"Download {file.name}")
+    assert_no_markup(owner)
+
+    phone.join(owner, f"g{MARKUP}")
+    phone.find("heading", owner.name)
+    for sender, receiver, tag in ((phone, owner, "up"), (owner, phone, "down")):
+        sender.say(tag + message)
+        receiver.entry(tag + message)
+        sender.pick(make_file(tmp_path / f"{tag}{MARKUP}", 10))
+        receiver.find("link", f"Download {tag}{MARKUP}")
+    for page in (owner, phone):
+        assert_no_markup(page)
+        assert_fits(page)
+
+
+def assert_no_markup(page):
+    assert page.evaluate("document.querySelectorAll('b, img[src=x], body script').length") == 0
+
+
+def assert_fits(page):
+    """Nothing needs scrolling sideways."""
+    for element in (page.find("log"), page.find("main")):
+        assert element.get_property("scrollWidth") <= element.get_property("clientWidth")
