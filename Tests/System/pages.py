@@ -118,7 +118,9 @@ def make_picture(path: Path, width: int) -> Path:
     """A grey square, as a PNG."""
 
     def chunk(kind: bytes, data: bytes) -> bytes:
-        return struct.pack(">I", len(data)) + kind + data + zlib.crc32(kind + data).to_bytes(4, "big")
+        return (
+            struct.pack(">I", len(data)) + kind + data + zlib.crc32(kind + data).to_bytes(4, "big")
+        )
 
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, width, 8, 0, 0, 0, 0))
     pixels = chunk(b"IDAT", zlib.compress((b"\0" + b"\x80" * width) * width))

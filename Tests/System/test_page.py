@@ -28,7 +28,9 @@ def test_two_pages_meet_chat_pair_and_send_a_file(pages, alice, bob, tmp_path):
 
     one.click("Pair")
     other.answer("wants to pair")
-    digits = [page.find("image", within=page.find("dialog", text="same six")) for page in (one, other)]
+    digits = [
+        page.find("image", within=page.find("dialog", text="same six")) for page in (one, other)
+    ]
     assert re.fullmatch(r"Digits( \d){6}", digits[0].accessible_name)
     assert digits[0].accessible_name == digits[1].accessible_name
     for page in (one, other):

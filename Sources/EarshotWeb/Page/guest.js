@@ -127,6 +127,8 @@ function acknowledge(entries) {
 
 /** @param {Entry} entry */
 function received(entry) {
+  // The upload's own bar shows this already.
+  if (entry.transfer && entry.direction === "outgoing" && entry.status === "sending") return;
   timeline.put(entry);
   if (entry.direction === "incoming" && entry.id > newestSeen) announce(entryWords(entry));
   acknowledge([entry]);

@@ -34,12 +34,19 @@ export function showGuestLink() {
     );
     return;
   }
-  const { url, expires, fingerprint } = access;
+  const { url, otherURLs, expires, fingerprint } = access;
   dialog.show(
     TITLE,
     h("p", {}, "Scan this with a phone on the same network. You will be asked before it gets in."),
     h("img.qr", { src: `api/guests.svg?v=${expires}`, alt: "QR code of the guest link" }),
     h("code.block", {}, url),
+    otherURLs.length > 0 &&
+      h(
+        "details.hint",
+        {},
+        h("summary", {}, "On this computer’s other networks"),
+        otherURLs.map((other) => h("code.block", {}, other)),
+      ),
     h(
       "div.actions",
       {},

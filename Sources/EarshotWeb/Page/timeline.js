@@ -10,6 +10,7 @@ import { day, daysAgo } from "./format.js";
 /** @typedef {import("./types.js").Entry} Entry */
 
 const RUN_GAP_MS = 5 * 60_000;
+const DRAW_DELAY_MS = 16;
 const NEAR_END_PX = 60;
 const NEAR_START_PX = 300;
 const MOST_WHILE_FOLLOWING = 500;
@@ -62,10 +63,11 @@ export class Timeline {
     this.#state.entries.set(entry.id, entry);
     if (this.#isDrawPending) return;
     this.#isDrawPending = true;
-    requestAnimationFrame(() => {
+    // Not an animation frame: a hidden page gets none, and drawing is also what drops old entries.
+    setTimeout(() => {
       this.#isDrawPending = false;
       this.#draw();
-    });
+    }, DRAW_DELAY_MS);
   }
 
   showLatest() {

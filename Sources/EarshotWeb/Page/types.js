@@ -12,7 +12,7 @@
  * @property {Conversation[]} conversations
  * @property {Prompt[]} prompts
  * @property {Pairing} [pairing]
- * @property {{url: string, expires: number, fingerprint: string}} [guestAccess]
+ * @property {{url: string, otherURLs: string[], expires: number, fingerprint: string}} [guestAccess]
  */
 
 /**

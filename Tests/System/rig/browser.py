@@ -74,8 +74,7 @@ class Browser:
         self._expected_errors: list[str] = []
         options = ChromeOptions()
         options.binary_location = find_tool("chromium")
-        for switch in _SWITCHES:
-            options.add_argument(switch)
+        options.arguments.extend(_SWITCHES)
         options.set_capability("acceptInsecureCerts", is_phone)
         options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
         options.add_experimental_option(
