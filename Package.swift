@@ -9,7 +9,12 @@ let settings: [SwiftSetting] = [
 // Run-time checks of exclusive access cost each message a tenth of its time. Debug builds, and so the tests, keep them.
 let fastSettings = settings + [.unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release))]
 
-let pageFiles = ["index.html", "guest.html"]
+let pageFiles = [
+    "base.css", "chat.css", "controls.css", "guest.css", "overlay.css", "owner.css", "guest.html", "index.html",
+    "api.js", "composer.js", "controls.js", "devices.js", "dialog.js", "doctor.js", "dom.js", "entry.js",
+    "feedback.js", "format.js", "guest.js", "guestlink.js", "heading.js", "icons.js", "owner.js", "pairing.js",
+    "picking.js", "prompts.js", "settings.js", "timeline.js", "types.js", "uploads.js", "icon.svg",
+]
 
 let package = Package(
     name: "Earshot",
