@@ -45,11 +45,11 @@ def test_two_pages_meet_chat_pair_and_send_a_file(pages, alice, bob, tmp_path):
     other.find("link", "Download report.bin")
     assert differences(source, other.inbox / "report.bin") == []
 
+    one.click("Disconnect")
+    other.device("alice", "Nearby")
     one.click("Forget pairing")
     one.confirm("Forget pairing", "Forget")
     one.wait_until_gone("image", "Paired")
-    one.click("Disconnect")
-    other.device("alice", "Nearby")
 
 
 def test_a_private_line_stays_out_of_the_group(pages, rig, alice, bob):
@@ -222,7 +222,7 @@ def test_a_prompt_that_appears_or_moves_catches_no_click(pages, rig, alice, bob)
 def test_settings_hide_the_device_and_clear_history_until_the_program_stops(pages, alice, bob):
     terminal = listen(bob)
     page = pages.owner(alice)
-    watcher = start(bob, "peers", "--watch")
+    watcher = bob.earshot("peers", "--watch", "--json")
     watcher.wait_for_event("found", peer={"name": "alice"})
     page.click("Discoverable", role="switch")
     watcher.wait_for_event("lost", peer={"name": "alice"})

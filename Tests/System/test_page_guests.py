@@ -62,7 +62,7 @@ def test_a_declined_guest_is_told_and_a_guest_can_leave(pages, rig, alice):
     phone.click("Leave")
     phone.confirm("Leave", "Leave")
     phone.find("heading", "You have left")
-    owner.device("visitor", "Away")
+    owner.wait_until_gone("link", text="visitor")
 
 
 def test_markup_in_names_messages_and_file_names_stays_text(pages, rig, alice, bob, tmp_path):

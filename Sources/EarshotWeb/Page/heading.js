@@ -13,8 +13,9 @@ import { icon } from "./icons.js";
 /**
  * @param {Conversation} conversation
  * @param {Conversation[]} all
+ * @param {() => void} moveOn Takes the focus from a button that is about to go.
  */
-export function drawHeading(conversation, all) {
+export function drawHeading(conversation, all, moveOn) {
   const { kind, state, shortID, members } = conversation;
   const status = kind === "group" && state === "connected" ? ["You, ", ...listed(members)] : stateWords(conversation);
   render(
@@ -30,7 +31,7 @@ export function drawHeading(conversation, all) {
     h("div.tools", {}, tools(conversation)),
   );
   render(byID("caution"), warning(conversation.warning));
-  render(byID("callout"), callout(conversation, all));
+  render(byID("callout"), callout(conversation, all, moveOn));
 }
 
 /**
@@ -64,7 +65,7 @@ function tools(conversation) {
   const run = (route) => () => command(route, { conversation: id });
   const ask = (title, before, after, verb, route) => () =>
     confirm(title, [before, isolated(name), after], verb, run(route));
-  const forget = ask("Forget pairing", "To trust ", " again, you will have to compare digits.", "Forget", "forget");
+  const forget = ask("Forget pairing", "This also disconnects ", ". To pair again, compare digits.", "Forget", "forget");
   const remove = ask("Remove guest", "To come back, ", " will have to ask again.", "Remove", "disconnect");
   const clear = ask("Clear conversation", "Your messages with ", " will be erased. Saved files stay.", "Clear", "clear");
   return [
@@ -79,9 +80,10 @@ function tools(conversation) {
 /**
  * @param {Conversation} conversation
  * @param {Conversation[]} all
+ * @param {() => void} moveOn
  * @returns {Child}
  */
-function callout(conversation, all) {
+function callout(conversation, all, moveOn) {
   const { id, kind, state, takesChat } = conversation;
   if (state === "connected") return undefined;
   const isInvitable = kind === "device" && state === "nearby" && takesChat;
@@ -90,7 +92,10 @@ function callout(conversation, all) {
   if (state === "reconnecting") detail = "What you send now is delivered if the link comes back.";
   else if (isInvitable && others.length > 0) detail = ["It will join one group with you and ", ...listed(others), "."];
   else if (takesFilesNow(conversation)) detail = "Files need no invitation: drop them here.";
-  const run = (route) => () => command(route, { conversation: id });
+  const run = (route) => () => {
+    moveOn();
+    command(route, { conversation: id });
+  };
   return h(
     "div.callout",
     {},

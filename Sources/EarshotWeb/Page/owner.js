@@ -39,8 +39,8 @@ const timeline = new Timeline({
   cancel: ({ id }) => command("cancel", { entry: id }),
 });
 const composer = new Composer(() => timeline.showLatest());
-const prompts = new Prompts((prompt, isAccepted) => {
-  if (!isAccepted || prompt.kind === "pair") return;
+const prompts = new Prompts(focusPane, (prompt) => {
+  if (prompt.kind === "pair") return;
   if (prompt.kind === "guest") closeGuestLink();
   accepted = prompt;
   openAccepted();
@@ -111,7 +111,7 @@ function drawConversation(previous) {
   const takesFiles = takesFilesNow(open);
   if (takesFiles) pane.dataset.drop = id;
   else delete pane.dataset.drop;
-  drawHeading(open, overview.conversations);
+  drawHeading(open, overview.conversations, focusPane);
   composer.address({ conversation: id, name, whyNoText: whyNoText(open), takesFiles });
   if (id !== previous?.id) timeline.open({ conversation: id, showsSenders: kind === "group" });
   else if (state !== previous.state) announce(`${name}: ${stateWords(open)}`);
@@ -122,8 +122,13 @@ function navigated() {
   const left = byID("devices").querySelector("[aria-current=true]");
   accepted = undefined;
   draw();
-  // On a touch screen, focus in the field would cover the conversation with a keyboard.
-  if (!open) left?.focus();
+  if (!open && left) left.focus();
+  else focusPane();
+}
+
+/** On a touch screen, focus in the field would cover the conversation with a keyboard. */
+function focusPane() {
+  if (!open) byID("sidebar").focus();
   else if (matchMedia("(pointer: coarse)").matches) byID("conversation").focus();
   else composer.focus();
 }

@@ -19,11 +19,16 @@ export class Prompts {
   /** @type {Map<Prompt["id"], {top?: number, since: number, isAnswered?: boolean}>} */
   #places = new Map();
   #timer;
-  #onAnswer;
+  #returnFocus;
+  #onAccept;
 
-  /** @param {(prompt: Prompt, isAccepted: boolean) => void} onAnswer */
-  constructor(onAnswer) {
-    this.#onAnswer = onAnswer;
+  /**
+   * @param {() => void} returnFocus Called when the last prompt goes and had the focus.
+   * @param {(prompt: Prompt) => void} onAccept
+   */
+  constructor(returnFocus, onAccept) {
+    this.#returnFocus = returnFocus;
+    this.#onAccept = onAccept;
     // Also one that came while the page was hidden, and so appears only now.
     document.addEventListener("visibilitychange", () => {
       for (const place of this.#places.values()) place.since = performance.now();
@@ -50,9 +55,11 @@ export class Prompts {
       if (top !== place.top) Object.assign(place, { top, since: performance.now() });
     });
     this.#render();
+    const dialog = this.#region.closest("dialog");
     clearTimeout(this.#timer);
     if (this.#prompts.length > 0) this.#timer = setTimeout(() => this.#draw(), TICK_MS);
-    else if (hadFocus) (this.#region.closest("dialog")?.firstElementChild ?? byID("app")).focus();
+    else if (hadFocus && dialog) dialog.firstElementChild.focus();
+    else if (hadFocus) this.#returnFocus();
   }
 
   #render() {
@@ -100,6 +107,6 @@ export class Prompts {
     place.isAnswered = true;
     this.#draw();
     place.isAnswered = await command("answer", { prompt: prompt.id, accept });
-    if (place.isAnswered) this.#onAnswer(prompt, accept);
+    if (place.isAnswered && accept) this.#onAccept(prompt);
   }
 }

@@ -9,6 +9,7 @@ from selenium.common.exceptions import JavascriptException, TimeoutException
 from selenium.webdriver import ChromeOptions
 from selenium.webdriver.chromium.remote_connection import ChromiumRemoteConnection
 from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.remote.file_detector import UselessFileDetector
 from selenium.webdriver.remote.webdriver import WebDriver
 from selenium.webdriver.remote.webelement import WebElement
 
@@ -29,7 +30,7 @@ _SWITCHES = [
     "--disable-features=MediaRouter",  # It would speak mDNS.
     "--no-proxy-server",
     "--enable-blink-features=ComputedAccessibilityInfo",  # For computedRole and computedName.
-    "--lang=en-GB",
+    "--force-renderer-accessibility",  # Or each use of those would build the whole tree.
 ]
 
 # Gives the condition's first truthy value, or null after the time. It is tried at each change of
@@ -37,7 +38,7 @@ _SWITCHES = [
 _WAIT = """
 const [milliseconds, args, done] = arguments;
 const matching = (role, name, text, within, isEnabled) =>
-  [...(within ?? document).querySelectorAll(":not(svg *)")].filter((each) =>
+  [...(within ?? document).querySelectorAll(":not(svg, path, bdi, time, li)")].filter((each) =>
     (text === null || each.textContent.includes(text)) && each.checkVisibility() &&
     each.computedRole === role && (name === null || each.computedName.trim() === name) &&
     !(isEnabled && each.ariaDisabled === "true"));
@@ -81,7 +82,8 @@ class Browser:
             "prefs", {"download.default_directory": str(self.downloads)}
         )
         connection: Any = _Connection(host, _start_driver(host))
-        self.driver = WebDriver(connection, options=options)
+        # The usual detector would copy each chosen file to the driver, which shares our disk.
+        self.driver = WebDriver(connection, options=options, file_detector=UselessFileDetector())
         self.driver.set_script_timeout(3600)  # Each wait has a limit of its own.
         self.resize(*(PHONE if is_phone else DESKTOP))
         if is_phone:
