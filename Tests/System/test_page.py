@@ -38,6 +38,8 @@ def test_two_pages_meet_chat_pair_and_send_a_file(pages, alice, bob, tmp_path):
     for page, name in ((one, "bob"), (other, "alice")):
         page.wait_until_gone("dialog")
         page.find("image", "Paired", within=page.device(name))
+    other.press("typed straight after the dialog", Keys.ENTER)
+    one.entry("typed straight after the dialog")
 
     source = make_file(tmp_path / "report.bin", 3 * MIB)
     one.pick(source)

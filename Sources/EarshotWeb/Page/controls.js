@@ -54,11 +54,11 @@ export function toggle(label, detail, isOn, change, isDisabled = false) {
 }
 
 /**
- * @param {{name: string, kind?: string, shortID?: string, state?: string}} who
+ * @param {{name: string, kind?: string, state?: string}} who
  * @returns {View}
  */
-export function avatar({ name, kind, shortID, state }) {
-  const hash = [...(shortID ?? name)].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 0);
+export function avatar({ name, kind, state }) {
+  const hash = [...name].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 0);
   const initial = (name.match(/[\p{L}\p{N}]/u)?.[0] ?? "?").toUpperCase();
   const face = kind === "group" ? icon("group") : kind === "guest" ? icon("phone") : initial;
   const tint = kind === "group" ? "group" : hash % TINTS;

@@ -59,6 +59,10 @@ export class Dialog {
     this.#element.close();
     raiseOverlay();
     this.#element.remove();
+    // After a click in the dialog, Chromium gives a text field its focus back but no caret, and drops what is typed.
+    const focused = document.activeElement;
+    focused.blur();
+    focused.focus();
   }
 }
 

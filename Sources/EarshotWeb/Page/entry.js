@@ -9,7 +9,7 @@ import { icon } from "./icons.js";
 /** @typedef {import("./types.js").Entry} Entry */
 /**
  * @typedef {object} EntryOptions
- * @property {(entry: Entry) => string} waiting Says what offered files are waiting for.
+ * @property {(entry: Entry) => boolean} isForGuest Whether its files wait for a guest to download them.
  * @property {(entry: Entry) => unknown} retry
  * @property {(entry: Entry) => unknown} [cancel]
  */
@@ -36,6 +36,8 @@ const meters = new Map();
 export function entryView(entry, { startsRun, showsSender }, options) {
   if (entry.direction === "note") return h("li.note", { key: entry.id, dir: "auto" }, entry.text);
   const isIncoming = entry.direction === "incoming";
+  // Between one download and the next, nothing is moving.
+  if (entry.transfer && entry.status === "sending" && options.isForGuest(entry)) entry = { ...entry, status: "waiting" };
   return h(
     "li.entry",
     { key: entry.id, class: `${entry.direction} ${entry.status}${startsRun ? " first" : ""}` },
@@ -91,8 +93,13 @@ function failure(entry, { retry }) {
  * @returns {View}
  */
 function card(entry, options) {
-  const { items, itemCount } = entry.transfer;
+  const { items, itemCount, fileCount, total } = entry.transfer;
   const listed = items.map((item, index) => ({ ...item, url: `api/files/${entry.id}/${index}` }));
+  // An offer has only names, but with one item the totals say the rest.
+  if (itemCount === 1 && listed.length === 1) {
+    listed[0].isFolder ||= fileCount !== 1;
+    listed[0].size ??= total;
+  }
   const pictures = listed.filter((item) => item.isPicture && item.canDownload).slice(0, MOST_PICTURES);
   const rows = listed.map(itemRow);
   if (itemCount > items.length) rows.push(h("li.rest", {}, `and ${count(itemCount - items.length, "other")}`));
@@ -132,18 +139,19 @@ function progress({ id, status, transfer }) {
  * @param {EntryOptions} options
  * @returns {string}
  */
-function outcome(entry, { waiting }) {
-  const { fileCount, total, items } = entry.transfer;
+function outcome(entry, { isForGuest }) {
+  const { fileCount, itemCount, bytes, total } = entry.transfer;
   const isOutgoing = entry.direction === "outgoing";
+  const download = bytes > 0 ? "Partly downloaded" : "Not downloaded yet";
   const words = {
-    waiting: waiting(entry),
+    waiting: isForGuest(entry) ? download : "Waiting for an answer",
     sending: isOutgoing ? "Sending…" : "Receiving…",
     delivered: isOutgoing ? "Sent" : "Received",
     failed: "Failed",
     cancelled: "Cancelled",
   }[entry.status];
-  const isOneFile = items.length === 1 && !items[0].isFolder;
-  return isOneFile ? words : `${words} · ${count(fileCount, "file")}, ${size(total)}`;
+  if (itemCount > 1) return `${count(fileCount, "file")}, ${size(total)} · ${words}`;
+  return fileCount === 1 ? words : `${count(fileCount, "file")} · ${words}`;
 }
 
 /**

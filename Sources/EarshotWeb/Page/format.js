@@ -39,6 +39,15 @@ export function duration(milliseconds) {
 }
 
 /**
+ * @param {number} deadline
+ * @returns {string} The time until then, such as "1:05".
+ */
+export function countdown(deadline) {
+  const seconds = Math.max(0, Math.ceil((deadline - now()) / 1000));
+  return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+}
+
+/**
  * @param {number} time
  * @returns {string}
  */

@@ -23,7 +23,7 @@ let newestSeen = 0;
 let stopFollowing = () => {};
 
 const timeline = new Timeline({
-  waiting: ({ direction }) => (direction === "incoming" ? "Ready to download" : "Waiting for an answer"),
+  isForGuest: ({ direction }) => direction === "incoming",
   retry: ({ text }) => composer.send(text),
   onLoad: acknowledge,
 });
@@ -94,7 +94,7 @@ function draw({ name, state, ...overview }) {
   if (state === "declined") return end("Not let in", " declined, or did not answer in time.");
   if (state === "removed") return end("The visit has ended", " removed you.");
   if (state === "waiting") {
-    const words = h("span", {}, "Accept the request on ", isolated(hostName), ".");
+    const words = h("span", {}, "Someone at ", isolated(hostName), " has to accept.");
     return showDoor(["Waiting to be let in"], h("p.pending", {}, h("span.spinner"), words));
   }
   byID("door").hidden = true;

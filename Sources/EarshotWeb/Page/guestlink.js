@@ -1,11 +1,10 @@
 // The dialog that lets a phone in.
 
-import { now } from "./api.js";
 import { button } from "./controls.js";
 import { Dialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { command, copy } from "./feedback.js";
-import { duration } from "./format.js";
+import { countdown } from "./format.js";
 
 const TITLE = "Add a phone";
 const dialog = new Dialog();
@@ -50,7 +49,7 @@ export function showGuestLink() {
     h(
       "div.actions",
       {},
-      h("small", { role: "timer" }, `Expires in ${duration(expires - now())}`),
+      h("small", { role: "timer" }, `Expires in ${countdown(expires)}`),
       button("New link", () => command("renew")),
       button("Copy link", () => copy(url, "The link is copied.")),
     ),

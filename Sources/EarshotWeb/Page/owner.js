@@ -31,10 +31,7 @@ let accepted;
 let newestEntry = 0;
 
 const timeline = new Timeline({
-  waiting: ({ direction }) => {
-    if (direction === "incoming") return "Waiting for your answer";
-    return open?.kind === "guest" ? "Not downloaded yet" : "Waiting for an answer";
-  },
+  isForGuest: ({ direction }) => direction === "outgoing" && open?.kind === "guest",
   retry: ({ text }) => composer.send(text),
   cancel: ({ id }) => command("cancel", { entry: id }),
 });

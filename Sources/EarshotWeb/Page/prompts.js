@@ -4,7 +4,7 @@ import { now } from "./api.js";
 import { avatar, button, nameplate, warning } from "./controls.js";
 import { byID, h, render } from "./dom.js";
 import { announce, command } from "./feedback.js";
-import { duration } from "./format.js";
+import { countdown } from "./format.js";
 
 /** @typedef {import("./types.js").Prompt} Prompt */
 
@@ -90,7 +90,7 @@ export class Prompts {
       h(
         "div.actions",
         {},
-        h("small", { role: "timer" }, `${duration(left)} left`),
+        h("small", { role: "timer" }, `${countdown(expires)} left`),
         button("Decline", () => this.#answer(prompt, false), { isDisabled }),
         button("Accept", () => this.#answer(prompt, true), { style: "primary", isDisabled }),
       ),
