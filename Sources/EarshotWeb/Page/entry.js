@@ -101,7 +101,9 @@ function card(entry, options) {
     listed[0].size ??= total;
   }
   const pictures = listed.filter((item) => item.isPicture && item.canDownload).slice(0, MOST_PICTURES);
-  const rows = listed.map(itemRow);
+  // What goes out lies only in a passing copy, which is no place to point the sender to.
+  const passing = entry.direction === "outgoing" ? { path: undefined, canDownload: false } : {};
+  const rows = listed.map((item) => itemRow({ ...item, ...passing }));
   if (itemCount > items.length) rows.push(h("li.rest", {}, `and ${count(itemCount - items.length, "other")}`));
   const folded = rows.splice(MOST_ITEMS_UNFOLDED);
   const canCancel = options.cancel && (entry.status === "waiting" || entry.status === "sending");
