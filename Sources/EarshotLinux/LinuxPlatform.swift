@@ -3,8 +3,8 @@ import Glibc
 
 package struct LinuxPlatform: Platform {
     package let cryptography: any Cryptography = OpenSSLCryptography()
-    private let context: TLSContext
-    private let loop: EventLoop
+    let context: TLSContext
+    package let loop: EventLoop
     private let chosenInterfaces: [String]?
 
     /// Starts the loop's thread. It ends when the network is closed, or cannot be opened.

@@ -3,10 +3,10 @@ import EarshotPlatform
 import Glibc
 
 /// A timer on the clock that runs through system sleep. libuv's timers stand still then.
-final class Alarm {
+package final class Alarm {
     private let timer: WatchedDescriptor
 
-    init(on loop: EventLoop, ring: @escaping () -> Void) throws(PlatformError) {
+    package init(on loop: EventLoop, ring: @escaping () -> Void) throws(PlatformError) {
         timer = try WatchedDescriptor(makeTimer(CLOCK_BOOTTIME), toDo: "make a timer", on: loop)
         timer.onReady = { [descriptor = timer.descriptor] _, _ in
             if readTimer(descriptor) > 0 { ring() }
@@ -14,7 +14,7 @@ final class Alarm {
         timer.watch()
     }
 
-    func set(to time: Duration?) {
+    package func set(to time: Duration?) {
         var setting = itimerspec()
         if let (seconds, attoseconds) = time?.components {
             // All zeros would disarm it.
@@ -23,7 +23,7 @@ final class Alarm {
         timerfd_settime(timer.descriptor, Int32(TFD_TIMER_ABSTIME), &setting, nil)
     }
 
-    func close() { timer.close() }
+    package func close() { timer.close() }
 }
 
 /// Notices the end of system sleep with no polling: the kernel then cancels timers that ask to hear of clock changes.

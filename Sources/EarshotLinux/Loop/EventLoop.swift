@@ -71,7 +71,7 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
     }
 
     /// The thread ends once every other handle is closed. Later work runs on the global pool, so no task is stranded.
-    func stop() {
+    package func stop() {
         let leftOver = inbox.withLock { inbox in
             inbox.isClosed = true
             return exchange(&inbox.work, with: [])

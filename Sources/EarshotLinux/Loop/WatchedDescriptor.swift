@@ -3,17 +3,17 @@ import EarshotPlatform
 import Glibc
 
 /// Owns a descriptor and calls back when it is ready. It lives until `close()`.
-final class WatchedDescriptor {
-    let descriptor: Int32
+package final class WatchedDescriptor {
+    package let descriptor: Int32
     private let loop: EventLoop
     private let poll = UnsafeMutablePointer<uv_poll_t>.allocate(capacity: 1)
     private var events: Int32 = 0
     private(set) var isClosed = false
     /// An error counts as both readable and writable: the next call on the descriptor names it.
-    var onReady: ((_ isReadable: Bool, _ isWritable: Bool) -> Void)?
+    package var onReady: ((_ isReadable: Bool, _ isWritable: Bool) -> Void)?
 
     /// Takes the result of the call that made the descriptor, and throws that call's error.
-    init(_ descriptor: Int32, toDo purpose: String, on loop: EventLoop) throws(PlatformError) {
+    package init(_ descriptor: Int32, toDo purpose: String, on loop: EventLoop) throws(PlatformError) {
         self.descriptor = descriptor
         self.loop = loop
         guard descriptor >= 0 else { throw PlatformError(purpose, code: errno) }
@@ -27,7 +27,7 @@ final class WatchedDescriptor {
 
     deinit { poll.deallocate() }
 
-    func watch(reading: Bool = true, writing: Bool = false) {
+    package func watch(reading: Bool = true, writing: Bool = false) {
         let wanted = Int32((reading ? UV_READABLE.rawValue : 0) | (writing ? UV_WRITABLE.rawValue : 0))
         guard wanted != events, !isClosed else { return }
         events = wanted
@@ -46,7 +46,7 @@ final class WatchedDescriptor {
         }
     }
 
-    func close() {
+    package func close() {
         guard !isClosed else { return }
         isClosed = true
         onReady = nil
@@ -74,4 +74,4 @@ extension PlatformError {
     }
 }
 
-func describe(errno code: Int32) -> String { String(cString: strerror(code)).lowercased() }
+package func describe(errno code: Int32) -> String { String(cString: strerror(code)).lowercased() }

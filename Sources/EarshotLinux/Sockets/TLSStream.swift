@@ -28,6 +28,8 @@ final class TLSStream {
     private let tls: TLSSession
     private let scratch: ScratchBuffers
     private let report: (StreamEvent) -> Void
+    /// For a socket that is not TCP: it fails larger writes, and cannot be half closed.
+    private let largestWrite: (() -> Int)?
     private var stage: Stage
     private var backlog: ArraySlice<UInt8> = []
     /// Reported from the loop, not from inside the write that met it.
@@ -35,15 +37,18 @@ final class TLSStream {
 
     init(
         socket: WatchedDescriptor, tls: TLSSession, isDialler: Bool, scratch: ScratchBuffers,
-        report: @escaping (StreamEvent) -> Void
+        largestWrite: (() -> Int)? = nil, report: @escaping (StreamEvent) -> Void
     ) {
         self.socket = socket
         self.tls = tls
         self.scratch = scratch
+        self.largestWrite = largestWrite
         self.report = report
         stage = isDialler ? .connecting : .handshaking
-        setOption(socket.descriptor, IPPROTO_TCP, TCP_NODELAY, Int32(1))
-        setOption(socket.descriptor, IPPROTO_TCP, Self.unsentLowWaterOption, Self.unsentInKernel)
+        if largestWrite == nil {
+            setOption(socket.descriptor, IPPROTO_TCP, TCP_NODELAY, Int32(1))
+            setOption(socket.descriptor, IPPROTO_TCP, Self.unsentLowWaterOption, Self.unsentInKernel)
+        }
         socket.onReady = { [self] in ready(isReadable: $0, isWritable: $1) }
         socket.watch(reading: !isDialler, writing: isDialler)
     }
@@ -131,11 +136,18 @@ final class TLSStream {
             if backlog.isEmpty { backlog = [] }
         }
         scratch.outgoing.removeAll(keepingCapacity: true)
-        if stage == .finishing, backlog.isEmpty { shutdown(socket.descriptor, Int32(SHUT_WR)) }
+        if stage == .finishing, backlog.isEmpty, largestWrite == nil { shutdown(socket.descriptor, Int32(SHUT_WR)) }
         socket.watch(writing: !backlog.isEmpty || writeFault != nil)
     }
 
     private func send(_ bytes: UnsafeRawBufferPointer) -> Int {
+        guard let size = largestWrite?() else { return sendOnce(bytes) }
+        var total = 0
+        while case let sent = sendOnce(.init(rebasing: bytes[total...].prefix(size))), sent > 0 { total += sent }
+        return total
+    }
+
+    private func sendOnce(_ bytes: UnsafeRawBufferPointer) -> Int {
         guard !bytes.isEmpty else { return 0 }
         let sent = Glibc.send(socket.descriptor, bytes.baseAddress, bytes.count, Int32(MSG_NOSIGNAL))
         if sent < 0, errno != EAGAIN, errno != EINTR { writeFault = .broken(describe(errno: errno)) }
