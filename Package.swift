@@ -20,12 +20,14 @@ let package = Package(
     name: "Earshot",
     products: [
         .library(name: "Earshot", targets: ["Earshot"]),
+        .library(name: "EarshotBluetooth", targets: ["EarshotBluetooth"]),
         .library(name: "EarshotTesting", targets: ["EarshotTesting"]),
         .executable(name: "earshot", targets: ["EarshotCLI"]),
     ],
     targets: [
         .executableTarget(
-            name: "EarshotCLI", dependencies: ["EarshotWeb", "EarshotApp", "Earshot", "CEarshotEdit"],
+            name: "EarshotCLI",
+            dependencies: ["EarshotWeb", "EarshotApp", "EarshotBluetooth", "Earshot", "CEarshotEdit"],
             packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotWeb",
@@ -33,6 +35,9 @@ let package = Package(
             resources: pageFiles.map { .embedInCode("Page/\($0)") }, packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotApp", dependencies: ["Earshot", "CEarshotSQLite"], packageAccess: false,
+            swiftSettings: settings),
+        .target(
+            name: "EarshotBluetooth", dependencies: ["Earshot", "EarshotLinux", "EarshotPlatform", "CEarshotSystemd"],
             swiftSettings: settings),
         .target(name: "EarshotTesting", dependencies: ["Earshot", "EarshotPlatform"], swiftSettings: settings),
         .target(
@@ -59,10 +64,14 @@ let package = Package(
             providers: [.apt(["libqrencode-dev"]), .yum(["qrencode-devel"])]),
         .systemLibrary(
             name: "CEarshotEdit", pkgConfig: "libedit", providers: [.apt(["libedit-dev"]), .yum(["libedit-devel"])]),
+        .systemLibrary(
+            name: "CEarshotSystemd", pkgConfig: "libsystemd",
+            providers: [.apt(["libsystemd-dev"]), .yum(["systemd-devel"])]),
 
         .testTarget(name: "MulticastDNSTests", dependencies: ["MulticastDNS"]),
         .testTarget(name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux"]),
         .testTarget(name: "EarshotTests", dependencies: ["Earshot", "EarshotTesting"]),
+        .testTarget(name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotPlatform"]),
         .testTarget(name: "EarshotAppTests", dependencies: ["EarshotApp", "EarshotWeb", "Earshot"]),
         .testTarget(name: "EarshotCLITests", dependencies: ["EarshotCLI", "EarshotApp", "Earshot"]),
     ]
