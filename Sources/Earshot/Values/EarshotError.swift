@@ -59,6 +59,10 @@ public struct EarshotError: Error, Sendable, CustomStringConvertible {
         public static let requestFailed = Code("requestFailed")
         /// The receiver of a transfer has no room.
         public static let diskFull = Code("diskFull")
+        /// The device lacks the hardware or the system service for this, or has it switched off.
+        public static let unavailable = Code("unavailable")
+        /// The system does not let this user do it.
+        public static let notPermitted = Code("notPermitted")
         /// The node is suspended.
         public static let suspended = Code("suspended")
         /// The session or the node has ended.

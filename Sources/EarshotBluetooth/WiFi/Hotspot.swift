@@ -1,0 +1,56 @@
+import Earshot
+
+/// A temporary WPA2 network that this device hosts, through NetworkManager.
+///
+/// It usually takes the device off its Wi-Fi, which ``stop()`` rejoins. Guests reach this device and each other, and
+/// none of its other networks. No profile is stored: if the process dies, NetworkManager ends the hotspot.
+public final class Hotspot: Sendable, CustomStringConvertible {
+    /// This device's IPv4 address on it. Nil where NetworkManager cannot give out addresses, as without dnsmasq:
+    /// computers can then still join, with IPv6 link-local addresses, but phones give up.
+    public let address: String?
+    private let network: WiFiNetwork
+    private let activation: Activation
+
+    private init(network: WiFiNetwork, activation: Activation, address: String?) {
+        self.network = network
+        self.activation = activation
+        self.address = address
+    }
+
+    /// The generated SSID.
+    public var name: String { network.name }
+    /// The generated WPA2 key. No description contains it.
+    public var key: String { network.key }
+    /// What a QR code must hold for a phone's camera to offer joining. It contains the key.
+    public var qrCodeText: String { network.qrCodeText }
+    /// The Wi-Fi interface that hosts it.
+    public var interface: String { activation.device.interface }
+    public var description: String { name }
+
+    /// Returns once others can join. After a failure, or cancelling, the earlier network is rejoined first.
+    /// - Throws: `unavailable` with no NetworkManager or no chip that can host; `notPermitted`; or `busy`.
+    public static func start() async throws -> Hotspot {
+        let network = WiFiNetwork.random()
+        let activation = try await Activation.start(network, as: .hostWithAddresses)
+        return Hotspot(network: network, activation: activation, address: try? await activation.ipv4Address())
+    }
+
+    /// Returns when the hotspot has ended, as when someone has switched Wi-Fi off. Cancelling ends only the wait.
+    public func waitUntilEnded() async throws { try await activation.waitUntilDown() }
+
+    /// Ends the hotspot, and returns once the earlier network is back. Cancelling does not cut that short.
+    /// - Throws: `unreachable` if the earlier network could not be rejoined. The hotspot has ended all the same.
+    public func stop() async throws { try await activation.end() }
+}
+
+/// Runs `body` with a hotspot, and stops it afterwards, also after an error or cancelling.
+public func withHotspot<Result>(_ body: (Hotspot) async throws -> Result) async throws -> Result {
+    let hotspot = try await Hotspot.start()
+    let result: Result
+    do { result = try await body(hotspot) } catch {
+        try? await hotspot.stop()
+        throw error
+    }
+    try await hotspot.stop()
+    return result
+}
