@@ -37,6 +37,7 @@ is_provided() {
     dbus) has_program dbus-daemon ;;
     iproute2) has_program ip && has_program tc ;;
     nftables) has_program nft ;;
+    qemu-system-x86) has_program qemu-system-x86_64 ;;
     util-linux) has_program unshare && has_program setpriv ;;
     python3-pytest-xdist) /usr/bin/python3 -c 'import xdist' ;;
     python3-venv) /usr/bin/python3 -c 'import ensurepip' ;;
