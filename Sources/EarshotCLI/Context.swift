@@ -1,5 +1,6 @@
 import Earshot
 import EarshotApp
+import EarshotBluetooth
 import FoundationEssentials
 import Glibc
 
@@ -14,12 +15,14 @@ struct Context: Sendable {
     let home: String?
     let consent: Consent
     let timeout: Duration
+    let direct: DirectDesk
     private let port: UInt16?
 
     init(arguments: Arguments, output: Output) throws {
         self.arguments = arguments
         self.output = output
         signals = Signals(output: output)
+        direct = DirectDesk(arguments: arguments, output: output)
         name = arguments.text(.name) ?? Self.hostName
         service = arguments.text(.service) ?? "earshot"
         port = try arguments.number(.port, in: 0...65_535).map(UInt16.init)
@@ -49,14 +52,18 @@ struct Context: Sendable {
     /// - Parameter listens: If not, the node leaves the identity's usual port to those that do.
     func withNode<Result>(listens: Bool, _ body: (Node) async throws -> Result) async throws -> Result {
         let chosen = arguments.values[.interface]?.flatMap { $0.split(separator: ",").map(String.init) }
-        let options = Node.Options(
+        var options = Node.Options(
             home: home.map(Home.folder) ?? .ephemeral, interfaces: chosen, port: port ?? (listens ? nil : 0))
+        // Choosing interfaces promises where packets go.
+        if !arguments.has(.noBluetooth), options.chosenInterfaces == nil { options.transports = [.bluetooth] }
         let node = try await Node.start(service: service, name: name, options: options)
         signals.follow(node)
         warnOfMissingInterfaces(node)
         let result: Swift.Result<Result, any Error>
         do { result = .success(try await body(node)) } catch { result = .failure(error) }
         await Task { await node.shutdown() }.value
+        // Only now, since the goodbyes may travel over it.
+        await direct.close()
         return try result.get()
     }
 

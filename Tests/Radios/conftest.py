@@ -1,12 +1,13 @@
 """Fixtures for the tests on virtual radios. They run in the guest: see scripts/test-radios."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import pytest
 
 import air
-from device import Device
-from rig import Rig, WaitError
+from device import Cable, Device
+from rig import Host, Rig, WaitError
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +47,7 @@ def bob(pair: tuple[Device, Device]) -> Iterator[Device]:
 
 
 @pytest.fixture(scope="session")
-def homes(rig: Rig, pair: tuple[Device, Device]) -> None:
+def routers(rig: Rig, pair: tuple[Device, Device]) -> Host:
     """Gives each device Wi-Fi, and an access point of its own that leads nowhere.
 
     Alice's profile connects by itself. Bob's does not, so only Earshot can bring it back.
@@ -58,11 +59,32 @@ def homes(rig: Rig, pair: tuple[Device, Device]) -> None:
         air.start_access_point(routers, f"wlan{number}", device.home_network)
     for device in pair:
         device.add_home_profile(connects_by_itself=device.name == "alice")
+    return routers
 
 
 @pytest.fixture
-def wifi(homes: None, alice: Device, bob: Device) -> None:
+def wifi(routers: Host, alice: Device, bob: Device) -> None:
     """Both devices start on their home networks."""
     for device in (alice, bob):
+        air.wait_until(device.has_only_home_profile, "an earlier test's network has gone")
         if device.network != device.home_network:
             device.run("nmcli", "connection", "up", device.home_network)
+
+
+@pytest.fixture
+def cable(alice: Device, bob: Device) -> Iterator[Cable]:
+    cable = Cable(alice.host, bob.host)
+    yield cable
+    cable.remove()
+
+
+@pytest.fixture
+def figure(request: pytest.FixtureRequest) -> Callable[[str, float], None]:
+    """Notes a time, for the end of the report."""
+    return lambda what, seconds: request.node.user_properties.append((what, seconds))
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    for report in terminalreporter.stats.get("passed", []):
+        for what, seconds in report.user_properties:
+            terminalreporter.write_line(f"{seconds:6.1f} s  {what} ({report.head_line})")

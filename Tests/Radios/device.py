@@ -1,10 +1,12 @@
 """A host with a system bus, BlueZ and NetworkManager of its own."""
 
 import shutil
+import signal
+import time
 from pathlib import Path
 
 from air import PATIENCE, wait_until
-from rig import Host, Process
+from rig import Host, Interface, Process
 from rig.tools import earshot_binary
 
 _LIBRARIES = {"LD_LIBRARY_PATH": "/share/lib"}
@@ -31,7 +33,7 @@ wifi.scan-rand-mac-address=no
 
 
 class Device:
-    def __init__(self, host: Host, adapter: int | None = None) -> None:
+    def __init__(self, host: Host, adapter: int) -> None:
         self.host = host
         self.name = host.name
         self.home = host.home
@@ -47,13 +49,17 @@ class Device:
         bus.wait_for_text("unix:", timeout=PATIENCE)
 
     def start_bluez(self) -> None:
-        self.bluez = self.host.start(
+        self._bluez = self.host.start(
             "/usr/libexec/bluetooth/bluetoothd", "--nodetach", environment=self._adapter
         )
         wait_until(lambda: self._adapter_property("Powered") == "b true", "the adapter is on", 30)
 
+    def stop_bluez(self) -> None:
+        self._bluez.send_signal(signal.SIGTERM)
+        self._bluez.wait_for_exit()
+
     def set_bluetooth_power(self, is_on: bool) -> None:
-        self.run("busctl", "set-property", *self._adapter_object, "Powered", "b", str(is_on))
+        self.run("busctl", "set-property", *self._adapter_object, "Powered", "b", str(int(is_on)))
 
     def start_network_manager(self) -> None:
         settings = Path("/run/network-manager.conf")
@@ -80,7 +86,14 @@ class Device:
 
     @property
     def is_home(self) -> bool:
-        return (self.network, self.profiles) == (self.home_network, [self.home_network])
+        return self.network == self.home_network and self.has_only_home_profile()
+
+    def has_only_home_profile(self) -> bool:
+        """With no checkpoint either, whose rollback would be yet to come."""
+        manager = "org.freedesktop.NetworkManager"
+        path = "/org/freedesktop/NetworkManager"
+        checkpoints = self.run("busctl", "get-property", manager, path, manager, "Checkpoints")
+        return self.profiles == [self.home_network] and checkpoints == "ao 0\n"
 
     def run(self, *command: str) -> str:
         return self.host.namespace.run(*command)
@@ -134,3 +147,28 @@ class Device:
 
 def _nmcli(fields: str, kind: str) -> tuple[str, ...]:
     return ("nmcli", "--terse", "--fields", fields, kind)
+
+
+class Cable:
+    """A wired network between hosts."""
+
+    def __init__(self, *hosts: Host) -> None:
+        self._ends = [host.interface for host in hosts]
+        self._connected: list[Interface] = []
+
+    def connect(self) -> float:
+        """Gives the time, as `cut` does."""
+        for end in self._ends:
+            if end not in self._connected:
+                end.bring_up()
+                self._connected.append(end)
+        return time.monotonic()
+
+    def cut(self) -> float:
+        """At one end. The other is told nothing."""
+        self._connected.pop().bring_down()
+        return time.monotonic()
+
+    def remove(self) -> None:
+        while self._connected:
+            self.cut()

@@ -30,7 +30,8 @@ extension Node {
             self.port = port
         }
 
-        var chosenInterfaces: [String]? {
+        /// ``interfaces``, or else those of `EARSHOT_INTERFACES`. Nil if neither chooses any.
+        public var chosenInterfaces: [String]? {
             if let interfaces { return interfaces }
             let names = ProcessInfo.processInfo.environment["EARSHOT_INTERFACES"]?.split {
                 $0 == "," || $0.isWhitespace

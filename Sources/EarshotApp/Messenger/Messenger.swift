@@ -119,6 +119,14 @@ public actor Messenger {
         }
     }
 
+    /// The session that `earshot send` joins.
+    public var senders: Session {
+        get throws {
+            guard isRunning, let door = doors.first else { throw AppError("closed", "Earshot is stopping.") }
+            return door
+        }
+    }
+
     public func setVisible(_ isOn: Bool) throws {
         isVisible = isOn
         try advertise()

@@ -34,7 +34,8 @@ extension Option {
     static let timeout = Option(
         name: "timeout", value: "S", help: "How long to look for a PEER and wait for it (default: 30)")
     static let json = Option(name: "json", help: "Print one JSON event a line")
-    static let noBluetooth = Option(name: "no-bluetooth", help: "Leave Bluetooth alone, as this version always does")
+    static let noBluetooth = Option(
+        name: "no-bluetooth", help: "Leave Bluetooth alone, as choosing an interface also does")
     static let help = Option(name: "help", help: "Show help")
     static let version = Option(name: "version", help: "Show the version")
 

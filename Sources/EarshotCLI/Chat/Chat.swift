@@ -11,7 +11,7 @@ enum Chat: Command {
         details: """
             Is discoverable, and invites each PEER. Each line goes to all members. On a terminal, /help lists the commands.
             Piped lines are never commands. They are read once every PEER has answered or, with none, once a member has joined.
-            """, options: [auto, hidden, stay, waitFor, FileDesk.folderOption, FileDesk.sizeOption])
+            """, options: [auto, hidden, stay, waitFor, FileDesk.folderOption, FileDesk.sizeOption, DirectDesk.option])
 
     static func run(_ context: Context) async throws {
         let quorum = try context.arguments.number(waitFor, in: 0...Int.max)

@@ -38,7 +38,9 @@ final class ChatRoom: Sendable {
         let receiving = [session.fileOffers(), senders.fileOffers()].map { offers in
             Task { await desk.serve(offers) { if !$0, Task.isCancelled { self.fail(CommandError.reported) } } }
         }
+        context.direct.answer(in: senders)
         async let _ = desk.follow(senders)
+        async let _ = output.reportPaths(of: session)
         try await open()
 
         // Printing outlives Ctrl-C, so that whatever has been confirmed to its sender is shown.

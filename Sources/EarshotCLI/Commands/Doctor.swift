@@ -24,6 +24,7 @@ enum Doctor: Command {
             for interface in diagnosis.interfaces {
                 show(interface, diagnosis.multicast.first { $0.interface == interface.name }, output)
             }
+            show(diagnosis.bluetooth, output)
             if !output.isJSON { output.print("\nDevices\(diagnosis.devices.isEmpty ? "\n  none" : "")") }
             for device in diagnosis.devices { show(device, output) }
             output.result(
@@ -61,6 +62,14 @@ enum Doctor: Command {
                 "name": .string(interface.name), "addresses": .texts(interface.hosts),
                 "skipped": .text(interface.reasonSkipped), "multicast": findings ?? .null,
             ], text: lines.joined(separator: "\n" + String(repeating: " ", count: 13)))
+    }
+
+    private static func show(_ bluetooth: Diagnosis.Bluetooth?, _ output: Output) {
+        let problem =
+            bluetooth.map(\.problem) ?? "It is left alone with --no-bluetooth, and when interfaces are chosen."
+        output.result(
+            "bluetooth", ["used": .bool(problem == nil), "problem": .text(problem)],
+            text: "\nBluetooth\n  \(problem.map { "not used. \($0.escapedForDisplay)" } ?? "used")")
     }
 
     private static func show(_ device: Diagnosis.Device, _ output: Output) {

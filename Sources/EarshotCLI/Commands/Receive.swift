@@ -9,17 +9,17 @@ enum Receive: Command {
     static let syntax = Syntax(
         name: "receive", summary: "Take the files that others send",
         details: "Nothing that exists is overwritten: a name that is taken gets a number.",
-        options: [FileDesk.folderOption, once, FileDesk.sizeOption])
+        options: [FileDesk.folderOption, once, FileDesk.sizeOption, DirectDesk.option])
 
     static func run(_ context: Context) async throws {
         let takesOnlyOne = context.arguments.has(once)
         try await context.withNode(listens: true) { node in
-            let desk = try FileDesk(
-                doorkeeper: Doorkeeper(context: context, node: node, style: .yesOrNo), takesOnlyOne: takesOnlyOne,
-                showsBar: true)
+            let doorkeeper = Doorkeeper(context: context, node: node, style: .yesOrNo)
+            let desk = try FileDesk(doorkeeper: doorkeeper, takesOnlyOne: takesOnlyOne, showsBar: true)
             try requireWritable(desk.folder)
             await node.removeAbandonedTransfers(in: desk.folder)
             let session = try desk.openSession()
+            context.direct.answer(in: session, asking: doorkeeper.prompts)
             let offers = session.fileOffers()
             try node.advertise(info: Ability.info([.files]))
             context.announce(

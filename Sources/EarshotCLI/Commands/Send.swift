@@ -8,7 +8,7 @@ enum Send: Command {
         details: """
             Status 0 means that everything is stored and verified on the other side. Run again, it goes on with a transfer
             that is unfinished. Special files, unreadable ones and links that leave their folder are skipped, with status 1.
-            """)
+            """, options: [DirectDesk.option])
 
     static func run(_ context: Context) async throws {
         let (operands, output) = (context.arguments.operands, context.output)
@@ -24,6 +24,7 @@ enum Send: Command {
                 return try await session.invite(peer, context: summary, timeout: timeLeft)
             }
             async let _ = output.reportInterruptions(of: session)
+            async let _ = context.direct.speedUp(sending: selection.summary.byteCount, to: peer, in: session)
             let report = TransferReport(peer: peer, output: output, showsBar: true)
             defer { report.stopped() }
             do {

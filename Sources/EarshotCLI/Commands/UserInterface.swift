@@ -18,7 +18,10 @@ enum UserInterface: Command {
             Serves a page to this machine only, prints its address, and opens it where there is a desktop.
             With --guests it also shows a QR code, for phones with nothing installed.
             """,
-        options: [listen, guests, guestPort, noBrowser, Chat.hidden, FileDesk.folderOption, FileDesk.sizeOption])
+        options: [
+            listen, guests, guestPort, noBrowser, Chat.hidden, FileDesk.folderOption, FileDesk.sizeOption,
+            DirectDesk.option,
+        ])
 
     static func run(_ context: Context) async throws {
         let (output, settings) = (context.output, try webSettings(context.arguments))
@@ -32,6 +35,7 @@ enum UserInterface: Command {
             }
             let hasShownCode = Atomic(false)
             try await messenger.start()
+            context.direct.answer(in: try await messenger.senders)
             output.ready(
                 node, adding: [("url", .string(app.url))], text: "\(node.peer) is running. Ctrl-C stops it. Its page:")
             if !output.isJSON { output.print(app.url) }

@@ -134,6 +134,7 @@ final class TransferReport: Sendable {
 extension Output {
     /// Takes a session's events, for a command that has no other use for them.
     func reportInterruptions(of session: Session, left: (Peer) async -> Void = { _ in }) async {
+        async let _ = reportPaths(of: session)
         var events = session.events.makeAsyncIterator()
         while let event = try? await events.next() {
             if case .left(let peer, _) = event {

@@ -28,6 +28,9 @@ final class TerminalChat: Sendable {
         defer { editor?.close() }
         await messenger.observe(screen.show)
         try await messenger.start()
+        context.direct.answer(in: try await messenger.senders)
+        let chat = try await messenger.chat
+        async let _ = output.reportPaths(of: chat)
         context.announceChat(messenger.node)
         output.notice("/help lists the commands.")
         do {

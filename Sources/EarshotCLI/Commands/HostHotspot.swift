@@ -1,0 +1,43 @@
+import Earshot
+import EarshotBluetooth
+import EarshotWeb
+import Glibc
+
+enum HostHotspot: Command {
+    static let syntax = Syntax(
+        name: "hotspot", summary: "Host a temporary Wi-Fi network, for where there is none",
+        details: """
+            Shows its name, its key and a QR code, and runs until Ctrl-C. It needs NetworkManager.
+            This device is off its own Wi-Fi meanwhile. Those who join reach it, and none of its other networks.
+            """)
+
+    static func run(_ context: Context) async throws {
+        let output = context.output
+        try await DirectWiFi.checkAvailability()
+        output.notice("Starting a hotspot…")
+        try await withHotspot { hotspot in
+            show(hotspot, on: output)
+            do { try await hotspot.waitUntilEnded() } catch is CancellationError {
+                return output.notice("Ending the hotspot…")
+            }
+            throw CommandError(code: "disconnected", message: "The hotspot was ended from elsewhere.")
+        }
+    }
+
+    private static func show(_ hotspot: Hotspot, on output: Output) {
+        if hotspot.address == nil {
+            output.warning(
+                "noAddresses",
+                "NetworkManager cannot give out IPv4 addresses, so phones will not stay. It needs dnsmasq, and port 53 free."
+            )
+        }
+        let code = (try? QRCode(hotspot.qrCodeText))?.lines(usesColor: Style.of(STDOUT_FILENO).usesColor) ?? ""
+        output.result(
+            "hotspot",
+            [
+                "name": .string(hotspot.name), "key": .string(hotspot.key), "qr": .string(hotspot.qrCodeText),
+                "interface": .string(hotspot.interface), "address": .text(hotspot.address),
+            ], text: "\(code)\nNetwork: \(hotspot.name)\nKey:     \(hotspot.key)")
+        output.notice("Ctrl-C ends it. For a phone that has joined, run \"earshot ui --guests\" in another terminal.")
+    }
+}
