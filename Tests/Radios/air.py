@@ -60,7 +60,9 @@ def add_wifi(host: Host, name: str, *, can_host: bool = True) -> None:
         # The reply names the family again, and then gives its number.
         (family,) = struct.unpack_from("H", reply, 44)
         kernel.recv(4096)
-        _ask(kernel, family, _NEW_RADIO, {_RADIO_NAME: f"{phy}\0".encode(), _INTERFACE_TYPES: types})
+        _ask(
+            kernel, family, _NEW_RADIO, {_RADIO_NAME: f"{phy}\0".encode(), _INTERFACE_TYPES: types}
+        )
     (interface,) = Path("/sys/class/ieee80211", phy, "device/net").iterdir()
     run("ip", "link", "set", "dev", interface.name, "name", name)
     run("iw", "phy", phy, "set", "netns", host.namespace.network_path.parts[-3])

@@ -69,7 +69,9 @@ class Device:
         self.host.start("NetworkManager", "--debug", f"--config={settings}")
 
     def wait_for_wifi(self) -> None:
-        wait_until(lambda: "wifi:disconnected" in self._try(*_nmcli("TYPE,STATE", "device")), "Wi-Fi")
+        wait_until(
+            lambda: "wifi:disconnected" in self._try(*_nmcli("TYPE,STATE", "device")), "Wi-Fi"
+        )
 
     def add_home_profile(self, *, connects_by_itself: bool) -> None:
         self.wait_for_wifi()
@@ -110,9 +112,7 @@ class Device:
         return sorted(self.run(*_nmcli("NAME", "connection")).split())
 
     def earshot(self, *arguments: str | Path, terminal: bool = False) -> Process:
-        return self._start(
-            earshot_binary(), *arguments, terminal=terminal, variables=self._adapter
-        )
+        return self._start(earshot_binary(), *arguments, terminal=terminal, variables=self._adapter)
 
     def earshot_as_nobody(self, *arguments: str | Path) -> Process:
         """In the first network namespace, where it needs no shim, and with this device's bus."""

@@ -3,7 +3,7 @@
 import threading
 
 from air import PATIENCE, run
-from moves import chat, expect, finish, has_arrived, paths, receive, send, start, talk
+from moves import chat, expect, finish, has_arrived, paths, send, start, talk
 from steps import texts
 from transfers import MIB, make_file
 
@@ -51,7 +51,9 @@ def test_a_link_moves_to_ip_and_back_under_numbered_messages(alice, bob, cable, 
         for path in ("network", "bluetooth") * 2:
             wait_for_more_lines()
             changed = cable.connect() if path == "network" else cable.cut()
-            figure(f"to {path}", max(expect(each, "path", path=path).time for each in both) - changed)
+            figure(
+                f"to {path}", max(expect(each, "path", path=path).time for each in both) - changed
+            )
         wait_for_more_lines()
     finally:
         is_done.set()

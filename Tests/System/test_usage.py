@@ -7,7 +7,7 @@ import pytest
 from rig import Capture
 from steps import finish
 
-COMMANDS = "demo id peers chat ping pair trusted trust forget key doctor"
+COMMANDS = "demo id peers chat ping pair trusted trust forget key hotspot doctor"
 
 
 def test_help_lists_every_command_and_each_has_a_page(rig):

@@ -42,7 +42,10 @@ final class Activation: Sendable {
             throw error
         }
         do { try await activation.bringUp(network, as: role) } catch {
-            try? await activation.end()
+            let cause = (error as? EarshotError).map { "\($0.message) " } ?? ""
+            do { try await activation.end() } catch let stranded as EarshotError {
+                throw EarshotError(stranded.code, cause + stranded.message, cause: error)
+            }
             throw error
         }
         return activation

@@ -44,6 +44,7 @@ actor Move {
         }
         let task = Task { [starting] () -> EarshotError? in
             starting?.cancel()
+            // A start that fails has restored the network, and has told its own caller.
             guard let activation = try? await starting?.value else { return nil }
             do { try await activation.end() } catch { return error as? EarshotError }
             return nil
