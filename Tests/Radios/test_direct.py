@@ -10,8 +10,12 @@ from transfers import MIB, make_file
 
 pytestmark = pytest.mark.usefixtures("wifi")
 
-# Minutes over the virtual Bluetooth.
-LARGE = 48 * MIB
+# More than a minute over the virtual Bluetooth.
+LARGE = 16 * MIB
+
+
+def sent_over_wifi(device):
+    return int(device.run("cat", "/sys/class/net/wlan0/statistics/tx_bytes"))
 
 
 def slow_down_wifi(device):
@@ -35,6 +39,7 @@ def moved(alice, bob):
 
 def test_a_transfer_starts_on_bluetooth_and_finishes_on_a_hotspot(alice, bob, figure):
     file = make_file(alice.home / "file", LARGE)
+    before = sent_over_wifi(alice)
     receiver = receive(bob, "--direct", "--once")
     sender = send(alice, bob, file, "--direct")
     arrival = expect(sender, "path", path="network")
@@ -46,11 +51,11 @@ def test_a_transfer_starts_on_bluetooth_and_finishes_on_a_hotspot(alice, bob, fi
 
     assert has_arrived(file, bob)
     over_bluetooth = [each for each in receiver.events("progress") if each.time < arrival.time]
-    assert 0 < over_bluetooth[-1]["bytes"] < LARGE / 2
+    assert 0 < over_bluetooth[-1]["bytes"] < LARGE / 2 < sent_over_wifi(alice) - before
     assert paths(sender)[:2] == paths(receiver)[:2] == ["bluetooth", "network"]
     assert not sender.events("warning") + receiver.events("warning")
     figure("from asking to Wi-Fi", arrival.time - expect(sender, "direct").time)
-    figure("the rest of 48 MiB", expect(sender, "sent").time - arrival.time)
+    figure("the rest of 16 MiB", expect(sender, "sent").time - arrival.time)
 
 
 def test_people_agree_at_prompts(alice, bob):
