@@ -33,7 +33,7 @@ import Testing
             host.session.disconnect(guest.peer)
             #expect(try await guest.next(1) == ["A left"])
             try await guest.invite(host)
-            #expect(host.memberNames == ["B"])
+            #expect(try await host.session.firstMember() == guest.peer)
         }
     }
 }
