@@ -26,6 +26,26 @@ import Testing
         #expect(frames == Frame.samples)
     }
 
+    @Test func aRunOfMessagesReadsAsItsFramesDo() throws {
+        var chance = Chance(state: 3)
+        let formats: [PayloadFormat] = [.bytes, .text, .json(kind: "move"), .json(kind: ""), .json(kind: "züge")]
+        var inRuns = 0
+        for _ in 0..<500 {
+            var bytes = (0..<8).flatMap { _ in
+                Frame.message(formats[chance.below(formats.count)], chance.bytes(chance.below(6))[...]).encoded
+            }
+            if chance.below(2) == 0 { bytes[chance.below(bytes.count)] = chance.bytes(1)[0] }
+            guard var run = MessageRun(startOf: bytes[...]) else { continue }
+            let frames = try Frame.all(in: Array(bytes.prefix(run.size)))
+            #expect(run.count == frames.count)
+            let payloads = Array(AnyIterator { run.popFirst() })
+            #expect(payloads.map { Frame.message($0.format, $0.bytes[...]) } == frames)
+            #expect(run.charge == payloads.map { Outbox.charge(size: $0.bytes.count) }.reduce(0, +))
+            inRuns += payloads.count
+        }
+        #expect(inRuns > 500)
+    }
+
     @Test func laterFieldsAndOptionalFramesAreSkipped() throws {
         #expect(try Frame(type: 0x0D, body: [0, 0, 0, 0, 0, 0, 0, 9, 0xAA, 0xBB]) == .ping(9))
         #expect(try Frame(type: 0x99, body: [1, 2]) == .unknown(type: 0x99))

@@ -127,6 +127,49 @@ import Testing
         #expect(puppet.events().isEmpty && !puppet.isConnected)
     }
 
+    @Test func membersThatSitOnTheirGrantsMakeWayForOneThatWaits() {
+        let honest = Puppet(.anyone).join()
+        let hoarders = (1...4).map { Puppet(beside: honest, number: $0).join() }
+        let request = Frame.reserve(id: 1, size: Limits.message)
+        func heartbeats(for seconds: Int) -> [Frame] {
+            (0..<seconds).flatMap { _ in
+                honest.core.advance(to: honest.core.now + .seconds(1))
+                honest.core.tick()
+                for hoarder in hoarders { hoarder.send(.acknowledge(.init())) }
+                return honest.send(.acknowledge(.init()))
+            }
+        }
+        for hoarder in hoarders { #expect(hoarder.send(request).contains(.grant(id: 1))) }
+        _ = heartbeats(for: 100)
+        #expect(honest.core.members(of: honest.session).count == 5, "Nobody waits, so nobody is harmed.")
+        #expect(!honest.send(request).contains(.grant(id: 1)))
+        #expect(heartbeats(for: 31).contains(.grant(id: 1)))
+        #expect(honest.core.members(of: honest.session).count == 4)
+    }
+
+    @Test(arguments: [true, false])
+    func aFalseIntroductionDoesNotHideATrueOne(liarIsFirst: Bool) {
+        let honest = Puppet(.anyone).join()
+        let liar = Puppet(beside: honest, number: 1).join()
+        let id = RandomID(high: .max, low: 7)
+        let third = NamedNode(id: NodeID(key: KeyID(front: id, back: id), instance: id), name: "third")
+        func introduce(by member: Puppet, at host: String) {
+            member.send(.introduce(.init(node: third, session: id, addresses: [Address(host: host, port: 1)])))
+        }
+        if liarIsFirst { introduce(by: liar, at: "false") }
+        introduce(by: honest, at: "true")
+        var dialled: Set<String> = []
+        for _ in 0..<4 {
+            introduce(by: liar, at: "false")
+            honest.pass(.seconds(1))
+            for case .dial(let connection, let address) in honest.core.takeCommands() {
+                dialled.insert(address.host)
+                honest.core.closed(connection, fault: .refused)
+            }
+        }
+        #expect(dialled == ["true", "false"])
+    }
+
     @Test func idleStrangersMakeRoomForAnHonestPeer() {
         let puppet = Puppet(.anyone)
         for _ in 0..<1000 { puppet.connect(greeting: false) }

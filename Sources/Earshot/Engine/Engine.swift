@@ -73,7 +73,7 @@ final class Engine: Sendable {
             }
             if let value { return value }
             await withTaskCancellationHandler {
-                await withCheckedContinuation { waiter in
+                await withUnsafeContinuation { waiter in
                     updateWithoutClock { $0.park(waiter, ticket: ticket, for: signal) }
                 }
             } onCancel: {

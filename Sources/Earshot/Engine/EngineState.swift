@@ -33,7 +33,7 @@ struct Deciders {
 
 /// Everything that both the app's threads and the loop touch. Only ``Engine/update(_:)`` hands it out.
 struct EngineState {
-    typealias Waiter = CheckedContinuation<Void, Never>
+    typealias Waiter = UnsafeContinuation<Void, Never>
 
     enum Phase {
         case running

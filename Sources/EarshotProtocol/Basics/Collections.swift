@@ -55,6 +55,11 @@ struct OrderedTable<Key: Hashable, Value> {
         }
     }
 
+    /// Changes a value in place, with one look-up and no copy. Nil if there is none.
+    mutating func change<Result>(_ key: Key, _ body: (inout Value) -> Result) -> Result? {
+        index(of: key).map { body(&values[$0]) }
+    }
+
     mutating func dropOldest(keeping limit: Int) {
         while keys.count > limit { remove(at: 0) }
     }

@@ -12,6 +12,8 @@ package enum Limits {
     package static let messageOverhead = 64
     /// Shared by messages larger than a window. One link may hold one `message` of it.
     package static let largeMessageBudget = 256 << 20
+    /// What the holder of a grant must send in each `grantTerm` while others wait. A poor radio manages it.
+    static let progressOnGrant = 64 << 10
     /// Messages with a receipt that wait for one member's window. Their senders do not wait, so this is their bound.
     static let waitingReceipts = 1024
     /// Message bytes that are sent but not known to have arrived.
@@ -94,6 +96,7 @@ package enum Timing {
     static let orphanedIntroduction = Duration.seconds(30)
     /// A peer that is merely slow to dial is not reported as unreachable.
     static let unreachableReport = Duration.seconds(3)
+    static let grantTerm = Duration.seconds(30)
     static let automaticInvitation = Duration.seconds(120)
     static let idleProbe = Duration.seconds(60)
     /// For two people to compare digits.

@@ -227,7 +227,22 @@ extension NodeCore {
         for session in sessions.values where session.isOpen { budget -= session.events.largeBytes }
         for link in members { budget -= link.inbox.promised }
         for link in members {
-            if let grant = link.inbox.grant(from: &budget) { post(grant, on: link) }
+            guard let grant = link.inbox.grant(from: &budget) else { continue }
+            post(grant, on: link)
+            if link.grantTerm == nil { renewGrantTerm(of: link) }
         }
+    }
+
+    /// Else a few members that sit on their grants would keep everyone's large messages out for good.
+    func holdsGrantUnused(_ link: Link) -> Bool {
+        guard let term = link.grantTerm, isDue(max(term.deadline, judgeFrom)) else { return false }
+        renewGrantTerm(of: link)
+        return link.grantTerm != nil && link.inbox.state.received < term.position && link.interruption == nil
+            && links.values.contains { $0 !== link && $0.inbox.isWaitingForGrant }
+    }
+
+    func renewGrantTerm(of link: Link) {
+        let position = link.inbox.state.received + UInt64(Limits.progressOnGrant)
+        link.grantTerm = link.inbox.promised > 0 ? (position, after(Timing.grantTerm)) : nil
     }
 }

@@ -22,39 +22,46 @@ extension NodeCore {
         session.introduceAt = nil
         session.lastIntroducedAt = now
         let members = session.members.filter(\.isMesh)
-        let serials = Dictionary(uniqueKeysWithValues: members.map { ($0.peer.id, $0.introductionSerial) })
-        for listener in members where listener.introduced != serials {
+        let latest = max(session.lastDepartureSerial, members.map(\.introductionSerial).max() ?? 0)
+        for listener in members where listener.toldThroughSerial < latest {
             // News for a member that is not reading would pile up. It gets the latest when it reads again.
             guard listener.outbox.hasRoomToOpen else {
                 session.introduceAt = after(Timing.redial)
                 continue
             }
-            for gone in listener.introduced.keys.filter({ serials[$0] == nil }).sorted() {
-                post(.withdraw(gone), on: listener)
+            if listener.toldThroughSerial < session.lastDepartureSerial {
+                for gone in listener.introduced.filter({ session.member($0)?.isMesh != true }).sorted() {
+                    listener.introduced.remove(gone)
+                    post(.withdraw(gone), on: listener)
+                }
             }
-            for member in members
-            where member !== listener && listener.introduced[member.peer.id] != member.introductionSerial {
+            for member in members where member.introductionSerial > listener.toldThroughSerial && member !== listener {
+                listener.introduced.insert(member.peer.id)
                 let introduction = Frame.Introduction(
                     node: member.peer, session: member.remoteSession, addresses: member.addresses)
                 post(.introduce(introduction), on: listener)
             }
-            listener.introduced = serials
+            listener.toldThroughSerial = latest
         }
     }
 
     func received(_ introduction: Frame.Introduction, from link: Link) {
         let (session, node) = (link.session, introduction.node)
         guard link.isMesh, node.id != me.id, node.id != link.peer.id, node.id.instance != .zero,
-            link.vouchesFor.count < Limits.introductions || link.vouchesFor.contains(node.id),
-            var prospect = prospect(for: node, in: session, invitesByItself: true)
+            link.vouchesFor.count < Limits.introductions || link.vouchesFor.contains(node.id)
         else { return }
-        link.vouchesFor.insert(node.id)
-        let isNews = prospect.introduction?.session != introduction.session
-        prospect.introduced(introduction, by: link.peer)
-        if isNews { prospect.nextTry = min(prospect.nextTry, firstTry(for: node.id, invitesByItself: true)) }
-        session.prospects[node.id] = prospect
-        guard isNews, session.member(node.id) == nil else { return }
-        wake(at: prospect.nextTry)
+        let introduce = { (prospect: inout Prospect) in prospect.introduced(introduction, by: link.peer) }
+        var isNews = session.prospects.change(node.id, introduce)
+        if isNews == nil, var prospect = prospect(for: node, in: session, invitesByItself: true) {
+            isNews = introduce(&prospect)
+            session.prospects[node.id] = prospect
+        }
+        if isNews != nil { link.vouchesFor.insert(node.id) }
+        guard isNews == true, let planned = session.prospects[node.id]?.nextTry else { return }
+        let nextTry = min(planned, firstTry(for: node.id, invitesByItself: true))
+        session.prospects[node.id]?.nextTry = nextTry
+        guard session.member(node.id) == nil else { return }
+        wake(at: nextTry)
         for connection in connections.values where connection.greeting?.peer.id == node.id {
             if case .awaitingIntroduction(let request) = connection.phase { consider(request, on: connection) }
         }
@@ -79,6 +86,7 @@ extension NodeCore {
 
     func leftGroup(_ link: Link, _ departure: Departure) {
         let (session, peer) = (link.session, link.peer)
+        session.lastDepartureSerial = nextSerial()
         if link.isMesh { scheduleIntroductions(in: session) }
         // The word of a member that we threw out ends with it.
         let keepUntil = departure.isOurDoing ? nil : after(Timing.orphanedIntroduction)
@@ -87,7 +95,7 @@ extension NodeCore {
             forgetIfGroundless(node, in: session)
         }
         switch departure.reason {
-        case .left, .restarted: session.prospects[peer.id]?.dropIntroduction()
+        case .left, .restarted: session.prospects[peer.id]?.dropIntroductions()
         case .removed, .notPaired, .protocolViolation: shun(peer.id, in: session)
         default: break
         }

@@ -69,9 +69,14 @@ extension NodeCore {
             return end(link, .protocolViolation, text: "it does not acknowledge what it asks for", isOurDoing: true)
         }
         if isDue(link.farewell?.deadline) { return endAtOnce(link) }
-        abandonWaiters(on: link, cause: .timedOut) { isDue($0.deadline) }
+        if !link.blockedSends.isEmpty || !link.confirmations.isEmpty {
+            abandonWaiters(on: link, cause: .timedOut) { isDue($0.deadline) }
+        }
         if isDue(link.acknowledgeAt) { markForWriting(link.connection) }
         guard !isSuspended else { return }
+        if holdsGrantUnused(link) {
+            return end(link, .protocolViolation, text: "it holds room that it does not use", isOurDoing: true)
+        }
         if link.interruption == nil, isDue(max(link.lastHeard + Timing.silence, judgeFrom)) { interrupt(link) }
         guard let interruption = link.interruption else { return tickMove(of: link) }
         if isDue(interruption.graceEnds) { return end(link, .lost, isOurDoing: false) }
@@ -82,6 +87,7 @@ extension NodeCore {
         link.lastHeard = now
         scheduleAcknowledgement(on: link)
         guard let interruption = link.interruption.take() else { return }
+        renewGrantTerm(of: link)
         if interruption.isReported { notify(link.session, .resumed(link.peer)) }
         signal(.roster(link.session.id))
         signal(.searches)

@@ -99,11 +99,11 @@ extension NodeCore {
         if isDue(session.introduceAt) { introduceMembers(of: session) }
         guard !isSuspended, session.prospects.count > 0 else { return }
         var dialling = attempts.values.count { $0.offer?.session === session && $0.winner == nil }
-        for node in session.prospects.keys {
-            if isDue(session.prospects[node]?.orphaned?.until) {
-                session.prospects[node]?.dropIntroduction()
-                forgetIfGroundless(node, in: session)
-            }
+        for node in session.prospects.values.filter({ isDue($0.orphaned?.until) }).map(\.node.id) {
+            session.prospects[node]?.dropIntroductions()
+            forgetIfGroundless(node, in: session)
+        }
+        for node in session.prospects.keys where session.links[node] == nil {
             guard let prospect = session.prospects[node], wouldDial(prospect, in: session) else { continue }
             if case .asking(let question) = prospect.consent {
                 if isDue(questions[question]?.question.deadline) { shun(node, in: session) }
@@ -119,9 +119,9 @@ extension NodeCore {
 
     private func wouldDial(_ prospect: Prospect, in session: Session) -> Bool {
         let node = prospect.node.id
-        guard session.links[node] == nil, !prospect.isDialling, session.shunned[node] == nil,
-            !session.barred.contains(node.key)
-        else { return false }
+        guard !prospect.isDialling, session.shunned[node] == nil, !session.barred.contains(node.key) else {
+            return false
+        }
         switch session.settings.policy {
         case .paired: return isTrusted(node.key)
         case .invited: return prospect.introducer != nil || prospect.hasConsent
@@ -179,9 +179,7 @@ extension NodeCore {
         switch failure.cause {
         case .peer(.notListening):
             // The session that we were introduced to has ended.
-            if offer.introducedTo == session.prospects[node]?.introduction?.session {
-                session.prospects[node]?.dropIntroduction()
-            }
+            session.prospects[node]?.dropIntroductions(to: offer.introducedTo)
             return forgetIfGroundless(node, in: session)
         case .peer(let reason) where Self.finalRefusals.contains(reason),
             .local(let reason) where Self.finalRefusals.contains(reason):

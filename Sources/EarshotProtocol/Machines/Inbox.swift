@@ -15,6 +15,8 @@ struct Inbox {
     private var lastTold = Frame.Acknowledgement()
     private(set) var state = Frame.Acknowledgement()
 
+    /// Whether only the node's budget keeps a request waiting.
+    var isWaitingForGrant: Bool { request.map { promised + unreadLarge + $0.size <= Limits.message } ?? false }
     var hasNews: Bool { state != lastTold }
 
     /// Whether the sender could run short before a delayed acknowledgement.
@@ -120,9 +122,7 @@ struct Inbox {
 
     /// Grants the waiting request if it fits the budget and this link's share of it.
     mutating func grant(from budget: inout Int) -> Frame? {
-        guard let (id, size) = request, size <= budget, promised + unreadLarge + size <= Limits.message else {
-            return nil
-        }
+        guard isWaitingForGrant, let (id, size) = request, size <= budget else { return nil }
         budget -= size
         granted[id] = size
         request = nil

@@ -1,26 +1,28 @@
 /// Reads the fields of a frame. It checks every bound, so no input can trap it.
 struct ByteReader {
-    private var bytes: ArraySlice<UInt8>
+    private static var cutShort: Violation { Violation("a frame ends in the middle of a field") }
 
-    init(_ bytes: ArraySlice<UInt8>) { self.bytes = bytes }
+    private let bytes: ArraySlice<UInt8>
+    private var offset: Int
 
-    var isAtEnd: Bool { bytes.isEmpty }
+    init(_ bytes: ArraySlice<UInt8>) { (self.bytes, offset) = (bytes, bytes.startIndex) }
+
+    var isAtEnd: Bool { offset == bytes.endIndex }
 
     mutating func take(_ count: Int) throws(Violation) -> ArraySlice<UInt8> {
-        guard count <= bytes.count else { throw Violation("a frame ends in the middle of a field") }
-        let split = bytes.startIndex + count
-        defer { bytes = bytes[split...] }
-        return bytes[..<split]
+        guard count <= bytes.endIndex - offset else { throw Self.cutShort }
+        offset += count
+        return bytes[(offset - count)..<offset]
     }
 
-    mutating func rest() -> ArraySlice<UInt8> {
-        defer { bytes = [] }
-        return bytes
-    }
+    mutating func rest() -> ArraySlice<UInt8> { bytes[exchange(&offset, with: bytes.endIndex)...] }
 
+    @inline(__always)
     private mutating func unsigned(width: Int) throws(Violation) -> UInt64 {
+        guard width <= bytes.endIndex - offset else { throw Self.cutShort }
         var value: UInt64 = 0
-        for byte in try take(width) { value = value << 8 | UInt64(byte) }
+        for index in offset..<(offset + width) { value = value << 8 | UInt64(bytes[index]) }
+        offset += width
         return value
     }
 
@@ -67,8 +69,11 @@ struct ByteReader {
 }
 
 extension [UInt8] {
+    @inline(__always)
     private mutating func put(_ value: UInt64, width: Int) {
-        for index in (0..<width).reversed() { append(UInt8(truncatingIfNeeded: value >> UInt64(8 * index))) }
+        append(addingCapacity: width) { output in
+            for index in (0..<width).reversed() { output.append(UInt8(truncatingIfNeeded: value >> UInt64(8 * index))) }
+        }
     }
 
     mutating func put(_ value: UInt16) { put(UInt64(value), width: 2) }

@@ -18,10 +18,13 @@ extension Frame {
         // Room for a small frame and an acknowledgement after it, in one allocation.
         if output.isEmpty { output.reserveCapacity(224) }
         let start = output.count
-        for _ in 0..<FrameReader.headerSize { output.append(0) }
+        output.append(addingCapacity: FrameReader.headerSize) { $0.append(repeating: 0, count: FrameReader.headerSize) }
         let type = body(&output)
         let length = UInt16(output.count - start - FrameReader.headerSize)
-        (output[start], output[start + 1], output[start + 2]) = (type, UInt8(length >> 8), UInt8(length & 0xFF))
+        var bytes = output.mutableSpan
+        bytes[start] = type
+        bytes[start + 1] = UInt8(length >> 8)
+        bytes[start + 2] = UInt8(length & 0xFF)
     }
 
     private func encodeBody(into body: inout [UInt8]) -> UInt8 {

@@ -7,8 +7,9 @@ final class Puppet {
     let core: NodeCore
     let session: SessionID
     /// Higher than the core's key, so the core chooses.
-    let key = KeyID(bytes: [UInt8](repeating: 0xFF, count: 32))!
-    private(set) var connection = 0
+    let key: KeyID
+    private(set) var connection: Int
+    private let link: LinkID
 
     static let invite = Frame.Invite(
         session: RandomID(high: 3, low: 3), link: RandomID(high: 4, low: 4), isMesh: true, isAutomatic: false,
@@ -19,6 +20,14 @@ final class Puppet {
         let me = NamedNode(id: NodeID(key: KeyID(bytes: crypto.random(32))!, instance: crypto.randomID()), name: "core")
         core = NodeCore(me: me, crypto: crypto, now: .zero)
         session = core.openSession(SessionSettings(policy: policy, service: "test"))
+        (key, connection, link) = (KeyID(bytes: [UInt8](repeating: 0xFF, count: 32))!, 0, Self.invite.link)
+    }
+
+    /// Another peer of the same core. Each needs a number of its own, from 1.
+    init(beside first: Puppet, number: UInt8) {
+        (core, session) = (first.core, first.session)
+        key = KeyID(bytes: [UInt8](repeating: 0xFF, count: 31) + [number])!
+        (connection, link) = (-10_000 * Int(number), RandomID(high: 5, low: UInt64(number)))
     }
 
     var isConnected: Bool {
@@ -43,7 +52,9 @@ final class Puppet {
 
     /// Connects and becomes a member.
     func join() -> Puppet {
-        connect().send(.invite(Self.invite), .ready(.init(existing: nil, held: [], addresses: [])))
+        var invite = Self.invite
+        invite.link = link
+        connect().send(.invite(invite), .ready(.init(existing: nil, held: [], addresses: [])))
         return self
     }
 

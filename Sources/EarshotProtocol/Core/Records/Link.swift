@@ -44,6 +44,8 @@ final class Link {
     var outbox = Outbox()
     var inbox = Inbox()
     var acknowledgeAt: Instant?
+    /// While it holds part of the budget for large messages: how far it must have sent, by when.
+    var grantTerm: (position: UInt64, deadline: Instant)?
     /// The app has taken a message, and has sent none since.
     var mayBeAnswered = false
     var blockedSends: [(payload: Payload, waiter: Fanout)] = []
@@ -67,8 +69,9 @@ final class Link {
     var introductionSerial = 0
     /// The nodes that this peer has introduced to us.
     var vouchesFor: Set<NodeID> = []
-    /// The members that this peer has been told of, with their `introductionSerial` then.
-    var introduced: [NodeID: Int] = [:]
+    /// The members that this peer has been told of, and the latest change that it knows.
+    var introduced: Set<NodeID> = []
+    var toldThroughSerial = 0
 
     init(_ candidate: Candidate, greeting: Greeting, weDialled: Bool, now: Instant) {
         id = candidate.link

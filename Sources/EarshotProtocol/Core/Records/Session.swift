@@ -29,6 +29,8 @@ final class Session {
     var datagramBytes = 0
     var introduceAt: Instant?
     var lastIntroducedAt: Instant?
+    /// On the scale of the links' `introductionSerial`.
+    var lastDepartureSerial = 0
 
     init(id: SessionID, settings: SessionSettings) {
         self.id = id
