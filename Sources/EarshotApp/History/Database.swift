@@ -83,6 +83,11 @@ final class Database {
         }
     }
 
+    /// Moves the log into the file, and empties it. The pragma for this reports no error when a reader is in the way.
+    func emptyLog() throws(Failure) {
+        try check(sqlite3_wal_checkpoint_v2(handle, nil, SQLITE_CHECKPOINT_TRUNCATE, nil, nil))
+    }
+
     private func check(_ status: Int32) throws(Failure) {
         guard status != SQLITE_OK else { return }
         throw Failure(message: String(cString: sqlite3_errmsg(handle)))

@@ -46,8 +46,15 @@ final class History {
     func add(_ entry: inout Entry, name: String, isUnread: Bool) {
         // By the clock, so that the entries of two programs, and those in memory, fall in order.
         entry.id = max(Int64(entry.time.timeIntervalSince1970 * 1_000_000), min(lastID, .max - 1) + 1)
-        let isStored =
-            entry.direction != .note && isKeeping && onDisk { try $0.add(&entry, name: name, isUnread: isUnread) }
+        var isStored = false
+        if entry.direction != .note {
+            // A setting that cannot be read is a failure to report, and not a history that is off.
+            onDisk { disk in
+                guard try disk.isSwitchedOn() else { return }
+                try disk.add(&entry, name: name, isUnread: isUnread)
+                isStored = true
+            }
+        }
         if !isStored {
             try? memory.add(&entry, name: name, isUnread: isUnread)
             addedToMemory += 1
@@ -77,19 +84,35 @@ final class History {
         onDisk { try $0.markRead(conversation) }
     }
 
-    /// Nil clears them all.
-    func clear(_ conversation: ConversationID?) throws {
-        do { for ledger in [memory, disk] { try ledger?.clear(conversation) } } catch { throw failure("clear", error) }
+    /// Follow it with ``overwriteCleared()``.
+    /// - Parameters:
+    ///   - conversation: Nil clears them all.
+    ///   - spared: Entries of it that stay, for this run only.
+    func clear(_ conversation: ConversationID?, sparing spared: [Entry] = []) throws {
+        do {
+            for ledger in [disk, memory] { try ledger?.clear(conversation) }
+            for entry in spared { try memory.insert(entry) }
+        } catch {
+            throw failure("clear", error)
+        }
         headings = headings.filter { conversation != nil && $0.key != conversation }
+    }
+
+    func overwriteCleared() throws {
+        do { try disk?.overwriteCleared() } catch {
+            throw AppError(
+                "storage",
+                "\(failure("overwrite", error).message) The words are still on the disk. Close any program that reads it, and clear again."
+            )
+        }
     }
 
     private func read<Result>(_ body: (Ledger) throws -> Result) throws -> [Result] {
         do { return try [memory, disk].compactMap { try $0.map(body) } } catch { throw failure("read", error) }
     }
 
-    @discardableResult
-    private func onDisk(_ write: (Ledger) throws -> Void) -> Bool {
-        guard let disk else { return false }
+    private func onDisk(_ write: (Ledger) throws -> Void) {
+        guard let disk else { return }
         do {
             try write(disk)
             isDiskFailing = false
@@ -98,7 +121,6 @@ final class History {
                 problem = "\(failure("write", error).message) Meanwhile, messages are kept only until Earshot stops."
             }
         }
-        return !isDiskFailing
     }
 
     private func failure(_ action: String, _ error: any Error) -> AppError {

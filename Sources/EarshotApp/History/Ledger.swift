@@ -43,7 +43,7 @@ final class Ledger {
         try database.run(script: "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
     }
 
-    func highestID() throws -> Entry.ID {
+    private func highestID() throws -> Entry.ID {
         try database.rows("SELECT max(id) FROM entries") { $0.number(0) }.first ?? 0
     }
 
@@ -55,16 +55,21 @@ final class Ledger {
     func add(_ entry: inout Entry, name: String, isUnread: Bool) throws {
         try database.transaction {
             entry.id = max(entry.id, min(try highestID(), .max - 1) + 1)
-            try database.run(
-                "INSERT INTO entries (\(Self.columns)) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", .number(entry.id),
-                .text(entry.conversation.description), .number(Int64(entry.time.timeIntervalSince1970 * 1000)),
-                .text(entry.direction.rawValue), .text(entry.sender), .text(entry.text), .text(entry.status.rawValue),
-                .text(entry.problem), try Self.encode(entry.transfer))
+            try insert(entry)
             guard entry.direction != .note else { return }
             try database.run(
                 "INSERT INTO conversations VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET name = ?2, unread = unread + ?3",
                 .text(entry.conversation.description), .text(name), .number(isUnread ? 1 : 0))
         }
+    }
+
+    /// Under the ID that it has.
+    func insert(_ entry: Entry) throws {
+        try database.run(
+            "INSERT INTO entries (\(Self.columns)) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", .number(entry.id),
+            .text(entry.conversation.description), .number(Int64(entry.time.timeIntervalSince1970 * 1000)),
+            .text(entry.direction.rawValue), .text(entry.sender), .text(entry.text), .text(entry.status.rawValue),
+            .text(entry.problem), try Self.encode(entry.transfer))
     }
 
     /// Says whether the entry is here.
@@ -110,9 +115,10 @@ final class Ledger {
                 "DELETE FROM entries WHERE ?1 IS NULL OR conversation = ?1", .text(conversation?.description))
             try database.run("DELETE FROM conversations WHERE ?1 IS NULL OR id = ?1", .text(conversation?.description))
         }
-        // The log still holds the words.
-        try database.run(script: "PRAGMA wal_checkpoint(TRUNCATE)")
     }
+
+    /// Until then, the file and its log still hold the words that were cleared.
+    func overwriteCleared() throws { try database.emptyLog() }
 
     func dropOldest(keeping count: Int) throws {
         try database.run(

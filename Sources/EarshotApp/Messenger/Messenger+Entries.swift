@@ -37,10 +37,14 @@ extension Messenger {
     }
 
     /// Nil clears every conversation. Received files stay where they are.
+    ///
+    /// What is still on its way stays in sight for this run, so that it can be cancelled, and its failure seen.
     public func clearHistory(of conversation: ConversationID? = nil) throws {
-        try history.clear(conversation)
-        publish(.cleared)
+        let underWay = live.values.map(\.entry).filter { conversation == nil || $0.conversation == conversation }
+        try history.clear(conversation, sparing: underWay)
+        publish(.cleared(conversation))
         changed()
+        try history.overwriteCleared()
     }
 
     /// Says whether that transfer was under way.

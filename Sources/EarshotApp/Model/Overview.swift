@@ -128,7 +128,8 @@ public enum Update: Sendable {
     case overview(Overview)
     /// A new entry, or a later state of one.
     case entry(Entry)
-    case cleared
+    /// Nil is every conversation.
+    case cleared(ConversationID?)
     case notice(String, isProblem: Bool)
     /// The chat's own events, for a face that shows more of them than the entries hold.
     case chat(SessionEvent, in: Session)

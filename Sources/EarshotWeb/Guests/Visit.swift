@@ -64,7 +64,7 @@ final class Visit: Sendable {
         state.withLock { state in
             if case .entry(let entry) = update, entry.conversation == state.conversation, entry.direction != .note {
                 for page in state.pages { page.send("entry", entry.asGuestSeesIt) }
-            } else if case .cleared = update, state.conversation != nil {
+            } else if case .cleared(let cleared) = update, let own = state.conversation, (cleared ?? own) == own {
                 for page in state.pages { page.send("cleared", [String: String]()) }
             }
         }
