@@ -38,15 +38,12 @@ extension Messenger {
         return all.sorted { rank($0) < rank($1) }
     }
 
-    /// A name that a handshake has proved, or that was paired, counts before one that is only advertised.
+    /// Anyone can advertise under any ID, so a name from a handshake, a pairing or the history counts first.
     private var devices: [PairedDevice] {
         var names: [PeerID: String] = [:]
         for case (.device(let id), let heading) in history.headings { names[id] = heading.name }
-        let known = Set(names.keys)
-        let strangers = nearby.filter { !known.contains($0.peer.id) }.prefix(Self.strangersListed)
-        for listener in (nearby.filter { known.contains($0.peer.id) } + strangers).reversed() {
-            names[listener.peer.id] = listener.peer.name
-        }
+        let strangers = nearby.filter { names[$0.peer.id] == nil }.prefix(Self.strangersListed)
+        for listener in strangers.reversed() { names[listener.peer.id] = listener.peer.name }
         for device in node.pairedDevices.current {
             names[device.id] = device.name.isEmpty ? names[device.id] ?? device.id.short : device.name
         }
@@ -71,10 +68,13 @@ extension Messenger {
             return Conversation(
                 id: .device(device.id), kind: .device, name: device.name, state: state, shortID: labels.id(of: device),
                 isPaired: isPaired, warning: labels.warning(about: device),
-                path: ways?.allSatisfy { $0 == .bluetooth } == true ? "Bluetooth" : nil, takesChat: takes(.chat),
+                path: Self.best(of: ways ?? [])?.rawValue, takesChat: takes(.chat),
                 takesFiles: takes(.files))
         }
     }
+
+    /// A link prefers the network.
+    static func best(of paths: [Path]) -> Path? { paths.contains(.network) ? .network : paths.first }
 
     private func state(of device: PeerID, _ states: [PeerState], isSeen: Bool) -> Conversation.State {
         if states.contains(.connected) { return .connected }
@@ -107,7 +107,7 @@ extension Messenger {
             case .guest: guests[conversation]?.name
             case .device(let id):
                 members.first { $0.id == id }?.name ?? node.pairedDevices.current.first { $0.id == id }?.name
-                    ?? nearby.first { $0.peer.id == id }?.peer.name
+                    ?? history.headings[conversation]?.name ?? nearby.first { $0.peer.id == id }?.peer.name
             }
         return present ?? history.headings[conversation]?.name ?? "That device"
     }

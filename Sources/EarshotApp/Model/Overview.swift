@@ -76,7 +76,7 @@ public struct Conversation: Equatable, Sendable, Encodable {
     public var isPaired = false
     /// Set when it goes by the name of another device, which is paired.
     public var warning: String?
-    /// Set when it is not the network that carries the link.
+    /// `bluetooth` or `network`: what carries a device's link, or would. Nil while it is away.
     public var path: String?
     public var takesChat = false
     public var takesFiles = false
