@@ -48,6 +48,9 @@ public actor FileGate {
     /// The context with which a sender invites.
     public static func context(for summary: FileSummary) throws -> [UInt8] { Array(try JSONEncoder().encode(summary)) }
 
+    /// How many files, folders and links a limit on bytes allows: even empty ones take room.
+    public static func mostEntries(within largest: Int64) -> Int64 { 1000 + largest / 512 }
+
     /// Opens the session that senders join.
     public nonisolated func openSession() throws -> Session {
         try node.openSession(
@@ -107,8 +110,8 @@ public actor FileGate {
 
     private func objection(to summary: FileSummary, from peer: Peer) async -> String? {
         if let busyReason { return busyReason }
-        // Even empty entries take room.
-        guard let largest, summary.byteCount > largest || summary.entryCount > 1000 + largest / 512 else { return nil }
+        guard let largest, summary.byteCount > largest || summary.entryCount > Self.mostEntries(within: largest)
+        else { return nil }
         await warn("Declined \(summary.label) from \(peer): that is over --max-size.", peer)
         return "it takes at most \(largest.inBytes)"
     }

@@ -45,11 +45,9 @@ final class Upload: Sendable {
             }
             try admit(path, size: size)
             for count in 1..<path.parts.count + (path.isFolder ? 1 : 0) {
-                let inner = path.parts.prefix(count).joined(separator: "/")
-                guard mkdir("\(folder.path)/\(inner)", 0o777) == 0 || errno == EEXIST else {
-                    throw storageError("make the folder \(inner)")
-                }
+                try makeFolder(path.parts.prefix(count).joined(separator: "/"))
             }
+            if !path.isFolder { try countEntry() }
             let flags = O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC
             let file = path.isFolder ? nil : open("\(folder.path)/\(path.text)", flags, 0o666)
             guard file != -1 else { throw storageError("store \(path.text)") }
@@ -62,8 +60,11 @@ final class Upload: Sendable {
     }
 
     /// One file that is missing fails them all, so nothing incomplete is ever sent.
+    ///
+    /// Once it is sealed this does nothing: the files are being moved or sent, and must not vanish meanwhile.
     func fail(_ error: any Error) {
-        guard state.withLock({ $0.failure == nil && exchange(&$0.failure, with: error) == nil }) else { return }
+        let isFirst = state.withLock { !$0.isSealed && $0.failure == nil && exchange(&$0.failure, with: error) == nil }
+        guard isFirst else { return }
         report.finish(throwing: error)
         folder.remove()
     }
@@ -82,6 +83,12 @@ final class Upload: Sendable {
         }
     }
 
+    /// Takes back what was sealed for a guest. Emptying the files ends the downloads that have them open.
+    func withdraw() {
+        for file in state.withLock(\.files) { truncate("\(folder.path)/\(file)", 0) }
+        folder.remove()
+    }
+
     private func admit(_ path: UploadPath, size: Int64) throws {
         var disk = statvfs()
         if statvfs(folder.path, &disk) == 0, disk.f_blocks > 0,
@@ -95,11 +102,6 @@ final class Upload: Sendable {
             guard size <= largest - state.transfer.total else {
                 throw AppError("tooLarge", "This device takes at most \(largest.inBytes) at a time.")
             }
-            guard state.entryCount < WebLimits.entriesInUpload else {
-                throw AppError(
-                    "tooLarge", "An upload may have \(WebLimits.entriesInUpload) files. Pack them into an archive.")
-            }
-            state.entryCount += 1
             state.openFiles += 1
             if state.knownNames.insert(Array(path.parts[0].utf8)).inserted {
                 state.names.append(path.parts[0])
@@ -110,6 +112,27 @@ final class Upload: Sendable {
             if state.files.count < Transfer.itemsListed { state.files.append(path.text) }
             state.transfer.fileCount += 1
             state.transfer.total += size
+        }
+    }
+
+    private func makeFolder(_ inner: String) throws {
+        let path = "\(folder.path)/\(inner)"
+        guard mkdir(path, 0o777) != 0 else { return try countEntry() }
+        let code = errno
+        var status = stat()
+        guard code == EEXIST, lstat(path, &status) == 0, status.st_mode & S_IFMT == S_IFDIR else {
+            throw storageError("make the folder \(inner)", code: code)
+        }
+    }
+
+    /// The folders on the way to a file count too: one path can make a hundred.
+    private func countEntry() throws {
+        let most = min(Int64(WebLimits.entriesInUpload), FileGate.mostEntries(within: largest))
+        try state.withLock { state in
+            state.entryCount += 1
+            guard state.entryCount <= most else {
+                throw AppError("tooLarge", "An upload may have \(most) files and folders. Pack them into an archive.")
+            }
         }
     }
 

@@ -137,7 +137,10 @@ final class Visit: Sendable {
         transfer.items = files.map { Transfer.Item(path: "\(upload.folder.path)/\($0)", name: $0) }
         (transfer.itemCount, transfer.bytes) = (files.count, 0)
         state.withLock { $0.offered.append(upload) }
-        try await messenger.offer(transfer, toGuest: upload.conversation) { [weak upload] in upload?.folder.remove() }
+        try await messenger.offer(transfer, toGuest: upload.conversation) { [weak self] in
+            upload.withdraw()
+            self?.state.withLock { $0.offered.removeAll { $0 === upload } }
+        }
     }
 
     private func beginUpload(in conversation: ConversationID) throws -> [String: String] {
@@ -166,6 +169,7 @@ final class Visit: Sendable {
                 }
             }
         } catch {
+            cancel()
             if let entry { await messenger.endUpload(entry, with: .failure(error)) }
             state.withLock { $0.entries[upload] = nil }
         }
