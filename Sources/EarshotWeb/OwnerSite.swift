@@ -70,6 +70,8 @@ final class OwnerSite: Site {
         return .respond(try await answer(request))
     }
 
+    func disclose(_ error: any Error) -> HTTPError { HTTPError(error) }
+
     private func takeOpener(_ given: String, for request: HTTPRequest) -> Bool {
         guard state.withLock(\.opener)?.matches(given) == true,
             request.remote.user(connectedTo: request.local) == getuid()

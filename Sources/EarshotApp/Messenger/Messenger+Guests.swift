@@ -31,6 +31,8 @@ extension Messenger {
         publish(.guestRemoved(id))
     }
 
+    public func hasGuest(_ id: ConversationID) -> Bool { guests[id] != nil }
+
     /// A guest with no page open is shown as reconnecting.
     public func countPages(ofGuest id: ConversationID, change: Int) {
         guests[id]?.openPages += change

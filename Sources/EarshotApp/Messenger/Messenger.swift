@@ -103,7 +103,7 @@ public actor Messenger {
     public func stop() async {
         guard exchange(&isRunning, with: false) else { return }
         node.stopAdvertising()
-        for guest in guests.keys { removeGuest(guest) }
+        for guest in guests.keys { removeGuest(guest, story: "was disconnected") }
         for entry in live.values { entry.cancel?() }
         for task in services + invitations.values + [pairing?.task].compactMap(\.self) { task.cancel() }
         for task in exchange(&services, with: []) { await task.value }

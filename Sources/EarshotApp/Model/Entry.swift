@@ -40,12 +40,14 @@ public struct Transfer: Equatable, Sendable, Codable {
     public struct Item: Equatable, Sendable, Codable {
         private static let pictureEndings = [".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif"]
 
-        public let name: String
+        public var name: String
         public var size: Int64?
         public var isFolder = false
         public var isPicture = false
         public var canDownload = false
         public var path: String?
+        /// The name that a guest gave, if it is stored under another.
+        public var sentAs: String?
 
         public init(name: String) { self.name = name }
 

@@ -43,18 +43,19 @@ final class HoldingFolder: Sendable {
     /// Syncs the items, and moves them to the folder above. Nothing is replaced: a name that is taken gets a number.
     /// - Returns: Their new paths.
     func publish(_ names: [String], in parent: String) throws -> [String] {
-        guard syncfs(lock) == 0 else { throw storageError("store the files in \(parent)") }
+        // A guest sees these errors in its conversation, so they name no folder.
+        guard syncfs(lock) == 0 else { throw storageError("store the files") }
         let paths = try names.map { name in
             // A sender must not be able to plant what would later pass for ours.
             let wanted = name.lowercased().hasPrefix(".earshot-") ? String(name.dropFirst()) : name
             var number = 0
             while case let target = "\(parent)/\(Self.numbered(wanted, number))", !move(name, to: target) {
-                guard errno == EEXIST else { throw storageError("store \(name) in \(parent)") }
+                guard errno == EEXIST else { throw storageError("store \(name)") }
                 number += 1
             }
             return "\(parent)/\(Self.numbered(wanted, number))"
         }
-        guard syncfs(lock) == 0 else { throw storageError("store the files in \(parent)") }
+        guard syncfs(lock) == 0 else { throw storageError("store the files") }
         return paths
     }
 

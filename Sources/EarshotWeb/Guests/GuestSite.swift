@@ -17,23 +17,31 @@ public struct GuestAccess: Sendable, Encodable {
 final class GuestSite: Site {
     private struct State {
         var secret = Secret()
-        var expiry = ContinuousClock.now + WebLimits.guestLinkLifetime
+        var expiry: ContinuousClock.Instant
         var visits: [Visit] = []
+
+        func isLink(_ given: String) -> Bool { secret.matches(given) && .now < expiry }
     }
 
     private struct Knock: Decodable {
         let name: String
     }
 
+    private static let expired = HTTPError(
+        403, "wrongToken", "This link has expired. Scan the code on the other device again.")
+
     let certificate: Certificate
     /// Yields when there is a new secret.
     let renewals: AsyncStream<Void>
     private let renewed: AsyncStream<Void>.Continuation
     private let messenger: Messenger
-    private let state = Mutex(State())
+    private let linkLifetime: Duration
+    private let state: Mutex<State>
 
-    init(messenger: Messenger) throws {
+    init(messenger: Messenger, linkLifetime: Duration = WebLimits.guestLinkLifetime) throws {
         self.messenger = messenger
+        self.linkLifetime = linkLifetime
+        state = Mutex(State(expiry: .now + linkLifetime))
         certificate = try Certificate(hosts: Self.hosts(of: messenger.node))
         (renewals, renewed) = AsyncStream.makeStream(bufferingPolicy: .bufferingNewest(1))
     }
@@ -62,7 +70,7 @@ final class GuestSite: Site {
 
     /// The old link stops working. Guests that are in stay.
     func renewLink() {
-        state.withLock { ($0.secret, $0.expiry) = (Secret(), .now + WebLimits.guestLinkLifetime) }
+        state.withLock { ($0.secret, $0.expiry) = (Secret(), .now + linkLifetime) }
         renewed.yield()
     }
 
@@ -79,11 +87,9 @@ final class GuestSite: Site {
         try request.requireSameOrigin(scheme: "https", hosts: hosts)
         let given = request.path.popFirst() ?? ""
         let (hasLink, visit) = state.withLock { state in
-            (state.secret.matches(given) && .now < state.expiry, state.visits.first { $0.token.matches(given) })
+            (state.isLink(given), state.visits.first { $0.token.matches(given) })
         }
-        guard hasLink || visit != nil else {
-            throw HTTPError(403, "wrongToken", "This link has expired. Scan the code on the other device again.")
-        }
+        guard hasLink || visit != nil else { throw Self.expired }
         switch request.route {
         case "GET " where request.path.isEmpty:
             return .respond(.redirect(to: "/\(given)/"))
@@ -92,13 +98,21 @@ final class GuestSite: Site {
         case "GET api/host":
             return .respond(try .json(HostDescription(name: messenger.node.peer.name, joined: visit != nil)))
         case "POST api/join" where hasLink:
-            return .question(Knock.self) { ["path": "/\(try self.beginVisit(named: $0.name).token.text)/"] }
+            return .question(Knock.self) { ["path": "/\(try self.beginVisit(named: $0.name, by: given).token.text)/"] }
         case _ where request.method == "GET" && request.path.count == 1 && request.path.first != "index.html":
             return .respond(try .pageFile(request.path.first ?? ""))
         default:
             guard let visit else { throw HTTPError.notFound }
             return try await visit.handle(request)
         }
+    }
+
+    /// The words of a fault on this side name the owner's files and folders.
+    func disclose(_ error: any Error) -> HTTPError {
+        let failure = HTTPError(error)
+        guard failure.status >= 500 else { return failure }
+        let cause = failure.code == "diskFull" ? "has no room for that" : "could not read or store that"
+        return HTTPError(failure.status, failure.code, "The other device \(cause).")
     }
 
     func show(_ update: Update) {
@@ -119,13 +133,15 @@ final class GuestSite: Site {
         for visit in state.withLock(\.visits) { end(visit, as: .removed) }
     }
 
-    private func beginVisit(named typed: String) throws -> Visit {
+    private func beginVisit(named typed: String, by link: String) throws -> Visit {
         let name = String(typed.drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed())
         guard !name.isEmpty, name.truncatedToDisplayName == name else {
             throw AppError("invalidArgument", name.isEmpty ? "Give a name." : "That name is too long: 63 bytes fit.")
         }
         let visit = Visit(name: name, messenger: messenger)
         try state.withLock { state in
+            // Again, since the request's body may have been held back for any time.
+            guard state.isLink(link) else { throw Self.expired }
             guard state.visits.count < WebLimits.guests,
                 state.visits.count(where: { $0.conversation == nil }) < WebLimits.knocks
             else { throw HTTPError(429, "busy", "Too many guests are here, or waiting. Try again later.") }
@@ -133,7 +149,9 @@ final class GuestSite: Site {
         }
         Task {
             guard let conversation = await messenger.admitGuest(named: name) else { return end(visit, as: .declined) }
-            visit.accept(into: conversation)
+            guard visit.accept(into: conversation) else { return await messenger.removeGuest(conversation) }
+            // A removal just before that found no visit with this conversation.
+            if await !messenger.hasGuest(conversation) { end(visit, as: .removed) }
         }
         return visit
     }

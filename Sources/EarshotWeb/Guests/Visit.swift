@@ -43,11 +43,14 @@ final class Visit: Sendable {
     /// Nil until the owner has accepted.
     var conversation: ConversationID? { state.withLock(\.conversation) }
 
-    func accept(into conversation: ConversationID) {
+    /// False if the visit has ended meanwhile.
+    func accept(into conversation: ConversationID) -> Bool {
         state.withLock { state in
+            guard state.stage == .waiting else { return false }
             (state.stage, state.conversation) = (.accepted, conversation)
             for page in state.pages { page.send("overview", status(.accepted)) }
             count(pages: state.pages.count, in: conversation)
+            return true
         }
     }
 
@@ -185,7 +188,11 @@ final class Visit: Sendable {
             Result {
                 var transfer = progress
                 let paths = try upload.folder.publish(names, in: folder)
-                transfer.items = paths.prefix(Transfer.itemsListed).map { Transfer.Item(path: $0) }
+                transfer.items = zip(paths, names).prefix(Transfer.itemsListed).map { path, name in
+                    var item = Transfer.Item(path: path)
+                    item.sentAs = item.name == name ? nil : name
+                    return item
+                }
                 return transfer
             }
         }
@@ -201,7 +208,8 @@ extension Entry {
         entry.direction = direction == .incoming ? .outgoing : .incoming
         entry.transfer?.items = (transfer?.items ?? []).map { stored in
             var item = stored
-            item.path = nil
+            // A number added to a name would tell what the owner's folder holds.
+            (item.name, item.sentAs, item.path) = (stored.sentAs ?? stored.name, nil, nil)
             if direction == .incoming || status == .cancelled { (item.canDownload, item.isPicture) = (false, false) }
             return item
         }

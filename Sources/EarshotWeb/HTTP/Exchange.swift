@@ -88,7 +88,7 @@ final class Exchange {
     }
 
     private func fail(_ error: any Error) {
-        (handling, response) = (nil, HTTPResponse(error, isForPerson: isForPerson))
+        (handling, response) = (nil, HTTPResponse(server.site.disclose(error), isForPerson: isForPerson))
     }
 
     private func queue() -> Bool {

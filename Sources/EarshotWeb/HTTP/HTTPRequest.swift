@@ -72,6 +72,8 @@ protocol BodySink: Sendable {
 
 protocol Site: Sendable {
     func handle(_ request: HTTPRequest) async throws -> Handling
+    /// What this site's visitors may hear of a failure.
+    func disclose(_ error: any Error) -> HTTPError
 }
 
 /// The body of a request that has no fields.

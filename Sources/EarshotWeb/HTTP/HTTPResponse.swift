@@ -49,10 +49,9 @@ struct HTTPResponse: Sendable {
     }
 
     /// - Parameters:
-    ///   - error: Any; its message is shown.
+    ///   - failure: Its message is shown.
     ///   - isForPerson: Whether the browser shows the answer itself, and not a script.
-    init(_ error: any Error, isForPerson: Bool) {
-        let failure = HTTPError(error)
+    init(_ failure: HTTPError, isForPerson: Bool) {
         let fields = ["code": failure.code, "message": failure.message]
         if isForPerson {
             self.init(.bytes(Array("\(failure.message)\n".utf8)), type: "text/plain; charset=utf-8")
