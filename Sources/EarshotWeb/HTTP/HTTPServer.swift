@@ -27,8 +27,11 @@ final class HTTPServer: @unchecked Sendable {
             idle_seconds: WebLimits.idleSeconds, memory_for_one_connection: WebLimits.memoryForOneConnection,
             key: certificate.flatMap { strdup($0.keyPEM) }, certificate: certificate.flatMap { strdup($0.pem) })
         defer { for text in [options.key, options.certificate] { free(UnsafeMutablePointer(mutating: text)) } }
-        daemon = earshot_http_start(options, handleRequest, endRequest, Unmanaged.passUnretained(self).toOpaque())
+        // The daemon's threads use it until `stop()`, even if everyone else has let go.
+        let held = Unmanaged.passRetained(self)
+        daemon = earshot_http_start(options, handleRequest, endRequest, held.toOpaque())
         guard daemon != nil else {
+            held.release()
             throw AppError("system", "libmicrohttpd cannot start\(certificate == nil ? "" : " with HTTPS").")
         }
     }
@@ -40,6 +43,7 @@ final class HTTPServer: @unchecked Sendable {
         await withCheckedContinuation { continuation in
             DispatchQueue.global().async {
                 MHD_stop_daemon(self.daemon)
+                Unmanaged.passUnretained(self).release()
                 continuation.resume()
             }
         }
