@@ -107,7 +107,8 @@ extension Messenger {
         pairing?.task = Task {
             do {
                 let device = try await run { code in
-                    expected ?? code.peer.id == code.peer.id ? await self.compare(code) : false
+                    guard expected == nil || expected == code.peer.id else { return false }
+                    return await self.compare(code)
                 }
                 tell("Paired with \(device.name.escapedForDisplay) (\(device.id.short)).")
             } catch {
