@@ -72,7 +72,8 @@ let package = Package(
         .testTarget(name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux"]),
         .testTarget(name: "EarshotTests", dependencies: ["Earshot", "EarshotTesting"]),
         .testTarget(name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotPlatform"]),
-        .testTarget(name: "EarshotAppTests", dependencies: ["EarshotApp", "EarshotWeb", "Earshot"]),
+        .testTarget(
+            name: "EarshotAppTests", dependencies: ["EarshotApp", "EarshotWeb", "Earshot"], exclude: ["Fixtures"]),
         .testTarget(name: "EarshotCLITests", dependencies: ["EarshotCLI", "EarshotApp", "Earshot"]),
     ]
 )

@@ -1,0 +1,58 @@
+import Earshot
+import Foundation
+import Testing
+
+@testable import EarshotApp
+
+/// People keep their history across updates. Never make this fixture again: add one for each new format.
+struct HistoryFormatTests {
+    private static let fixture = URL(filePath: #filePath).deletingLastPathComponent()
+        .appending(path: "Fixtures/format-1/history.sqlite")
+    private static let device = ConversationID(String(repeating: "a1", count: 32))!
+    private static let names = [device: "attic", .group: "Everyone", .guest(.max): "phone"]
+
+    /// Every direction, status and kind of conversation, and every field of a transfer. Notes are never stored.
+    private static var entries: [Entry] {
+        var picture = Transfer.Item(name: "cat (1).png")
+        (picture.size, picture.isPicture, picture.canDownload) = (5 << 30, true, true)
+        (picture.path, picture.sentAs) = ("/downloads/cat (1).png", "cat.png")
+        var folder = Transfer.Item(name: "trip")
+        (folder.isFolder, folder.path) = (true, "/downloads/trip")
+        var stored = Transfer(fileCount: 3, itemCount: 2, total: 6 << 30, items: [picture, folder])
+        stored.bytes = stored.total
+        let offered = Transfer(fileCount: 1, itemCount: 1, total: 10, items: [.init(name: "notes.txt")])
+        let rows: [(ConversationID, Entry.Direction, String, Entry.Status, String?, Transfer?)] = [
+            (device, .incoming, "e\u{301} 👩‍👩‍👧\nnul\0inside", .delivered, nil, nil),
+            (device, .outgoing, "taken", .delivered, nil, nil),
+            (device, .outgoing, "on its way", .sending, nil, nil),
+            (device, .outgoing, "", .waiting, nil, offered),
+            (device, .incoming, "", .cancelled, nil, offered),
+            (.group, .outgoing, "to all", .failed, "Not confirmed by attic.", nil),
+            (.group, .outgoing, "To attic", .failed, "attic declined.", offered),
+            (.guest(.max), .incoming, "hello", .delivered, nil, nil),
+            (.guest(.max), .incoming, "", .delivered, nil, stored),
+        ]
+        return zip(Int64(1_790_000_000)..., rows).map { second, row in
+            Entry(
+                id: second * 1_000_000, conversation: row.0, time: Date(timeIntervalSince1970: Double(second)),
+                direction: row.1, sender: row.1 == .outgoing ? "kitchen" : names[row.0] ?? "", text: row.2,
+                status: row.3, problem: row.4, transfer: row.5)
+        }
+    }
+
+    @Test func formatOneOpensWhole() throws {
+        let folder = try ScratchFolder()
+        // A copy, since opening it writes beside it.
+        try FileManager.default.copyItem(atPath: Self.fixture.path, toPath: "\(folder.path)/\(History.fileName)")
+        let history = try History(folder: folder.path)
+        #expect(history.takeProblem() == nil)
+        #expect(history.canKeep && !history.isKeeping)
+        #expect(history.headings.mapValues(\.name) == Self.names)
+        for (conversation, heading) in history.headings {
+            let expected = Self.entries.filter { $0.conversation == conversation }
+            #expect(try history.entries(in: conversation, before: .max, limit: 100, withNotes: true) == expected)
+            #expect(heading.last == expected.last)
+            #expect(heading.unread == expected.count { $0.direction == .incoming })
+        }
+    }
+}
