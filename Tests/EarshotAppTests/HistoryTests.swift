@@ -65,10 +65,30 @@ struct HistoryTests: ~Copyable {
         add("to be forgotten", to: history)
         add("to be kept", to: history, in: .guest(1))
         try history.clear(.group)
+        try history.overwriteCleared()
         #expect(try texts(in: history).isEmpty)
         #expect(Array(history.headings.keys) == [.guest(1)])
         #expect(try everythingOnDisk().range(of: Data("to be forgotten".utf8)) == nil)
         #expect(try everythingOnDisk().range(of: Data("to be kept".utf8)) != nil)
+    }
+
+    @Test func clearingSaysSoWhenAReaderKeepsTheWordsOnTheDisk() throws {
+        let (history, reader) = (try History(folder: folder), try Database(path: path))
+        add("to be forgotten", to: history)
+        try reader.run(script: "BEGIN; SELECT * FROM entries")
+        try history.clear(nil)
+        #expect(throws: AppError.self) { try history.overwriteCleared() }
+        try reader.run(script: "COMMIT")
+        try history.overwriteCleared()
+        #expect(try everythingOnDisk().range(of: Data("to be forgotten".utf8)) == nil)
+    }
+
+    @Test func aSettingThatCannotBeReadIsReported() throws {
+        let history = try History(folder: folder)
+        try Database(path: path).run(script: "DROP TABLE settings")
+        add("not stored", to: history)
+        #expect(history.takeProblem()?.contains("only until Earshot stops") == true)
+        #expect(try texts(in: history) == ["not stored"])
     }
 
     @Test func twoProgramsWriteSideBySide() throws {

@@ -1,6 +1,7 @@
 """What the two listeners of `earshot ui` refuse, limit and keep."""
 
 import hashlib
+import http.client
 import signal
 from urllib.parse import unquote
 
@@ -198,6 +199,72 @@ def test_a_guests_files_overwrite_nothing_and_keep_to_the_limit(guests):
     assert sorted(path.name for path in folder.iterdir()) == ["a (1).txt", "a.txt", "d", "d (1)"]
     assert (folder / "a.txt").read_bytes() == (folder / "d/e/f").read_bytes() == b"first"
     assert (folder / "d (1)/empty").is_dir()
+
+
+def test_a_guest_learns_nothing_of_the_owners_disk(guests):
+    owner, link = guests
+    guest, conversation = admit(owner, link)
+    folder = owner.host.home / "in"
+    folder.mkdir(exist_ok=True)
+    (folder / "diary.txt").write_text("the owner's")
+    assert guest.upload({"diary.txt": b"the guest's"}).status == 200
+    for client, name in ((guest, "diary.txt"), (owner, "diary (1).txt")):
+        entry = client.get(f"api/entries?conversation={conversation}").json["entries"][-1]
+        assert entry["transfer"]["items"][0]["name"] == name
+    assert b"(1)" not in guest.get("api/entries").body
+    folder.rename(folder.with_name("moved"))
+    folder.write_text("in the way")
+    refusal = guest.post("uploads").json
+    assert refusal["code"] == "storage"
+    assert "/" not in refusal["message"]
+
+
+@pytest.mark.parametrize("route", ["cancel", "disconnect"])
+def test_a_guests_download_ends_with_the_offer(guests, route):
+    owner, link = guests
+    guest, conversation = admit(owner, link)
+    news = guest.events()
+    # More than the sockets hold.
+    assert owner.upload({"film": bytes(32 << 20)}, conversation=conversation).status == 200
+    offer = news.entry(status="waiting")["id"]
+    connection = guest.connect()
+    connection.request("GET", f"{guest.url.path}api/files/{offer}/0")
+    download = connection.getresponse()
+    owner.do(route, entry=offer, conversation=conversation)
+    with pytest.raises((http.client.IncompleteRead, OSError)):
+        download.read()
+    assert list(owner.host.home.rglob("film")) == []
+    entries = owner.get(f"api/entries?conversation={conversation}").json["entries"]
+    assert [entry["status"] for entry in entries if entry["id"] == offer] in (["cancelled"], ["failed"])
+
+
+def test_clearing_spares_what_is_on_its_way_and_is_no_news_to_other_guests(guests):
+    owner, link = guests
+    (first, first_id), (second, second_id) = admit(owner, link, "one"), admit(owner, link, "two")
+    overheard = second.events()
+    first.do("message", text="delivered")
+    owner.do("message", conversation=first_id, text="unseen")
+    owner.do("clear", conversation=first_id)
+    (entry,) = first.get("api/entries").json["entries"]
+    assert (entry["text"], entry["status"]) == ("unseen", "sending")
+    first.do("leave")
+    assert owner.get(f"api/entries?conversation={first_id}").json["entries"][0]["status"] == "failed"
+    owner.do("message", conversation=second_id, text="for two")
+    overheard.entry(text="for two")
+    assert "cleared" not in dict(overheard.seen)
+
+
+def test_a_device_has_a_path_and_no_advertisement_renames_it(rig):
+    process, owner = serve(rig.host("alice"), "--accept", "all")
+    news, bob = owner.events(), rig.host("bob")
+    chat = start(bob, "chat", ready(process)["link"])
+    device = news.listed("conversations", state="connected", path="network")["id"]
+    chat.write_line("hello")
+    news.entry(text="hello")
+    chat.send_signal(signal.SIGTERM)
+    assert "path" not in news.listed("conversations", id=device, state="away")
+    start(bob, "receive", "--name", "only advertised")
+    assert news.listed("conversations", id=device, state="nearby", takesFiles=True)["name"] == "bob"
 
 
 def test_a_new_link_ends_the_old_and_removal_ends_a_guest(guests):
