@@ -4,6 +4,10 @@ import Earshot
 struct LiveEntry {
     var entry: Entry
     var cancel: (@Sendable () -> Void)?
+    /// Asked to stop, which takes a moment.
+    var isCancelled = false
+    /// A guest's upload that is whole, and past stopping.
+    var isBeingStored = false
     /// The items that a guest has downloaded.
     var fetched: Set<Int> = []
     var lastShown = ContinuousClock.now
@@ -49,7 +53,12 @@ extension Messenger {
 
     /// Says whether that transfer was under way.
     @discardableResult
-    public func cancel(_ id: Entry.ID) -> Bool { live[id]?.cancel?() != nil }
+    public func cancel(_ id: Entry.ID) -> Bool {
+        guard let cancel = live[id]?.cancel else { return false }
+        live[id]?.isCancelled = true
+        cancel()
+        return true
+    }
 
     /// An entry that no run follows any more will never be confirmed.
     private func current(_ stored: Entry) -> Entry {

@@ -22,7 +22,7 @@ extension Messenger {
 
     public func removeGuest(_ id: ConversationID, story: String = "was removed") {
         guard let guest = guests[id] else { return }
-        for running in live.values where running.entry.conversation == id {
+        for running in live.values where running.entry.conversation == id && !running.isBeingStored {
             running.cancel?()
             finish(running.entry.id, .failed, problem: "\(guest.name.escapedForDisplay) \(story) before this arrived.")
         }
@@ -70,14 +70,16 @@ extension Messenger {
     }
 
     public func guestFetched(item index: Int, of id: Entry.ID) {
-        guard let items = live[id]?.entry.transfer?.items, items.indices.contains(index),
+        // A download that was withdrawn ends early, and libmicrohttpd may still call it complete.
+        guard live[id]?.isCancelled == false, let items = live[id]?.entry.transfer?.items,
+            items.indices.contains(index),
             live[id]?.fetched.insert(index).inserted == true
         else { return }
         advance(id) { $0.bytes += items[index].size ?? 0 }
         if live[id]?.fetched.count == items.count { finish(id, .delivered) }
     }
 
-    /// Makes the entry of an upload. Follow it with ``show(_:of:)`` and ``endUpload(_:with:)``.
+    /// Makes the entry of an upload. Follow it with ``show(_:of:)``, ``commitUpload(_:)`` and ``endUpload(_:with:)``.
     public func beginUpload(_ transfer: Transfer, fromGuest id: ConversationID, cancel: @escaping @Sendable () -> Void)
         throws -> Entry.ID
     {
@@ -89,6 +91,18 @@ extension Messenger {
     }
 
     public func show(_ transfer: Transfer, of id: Entry.ID) { advance(id) { $0 = transfer } }
+
+    /// Call it before the files are moved into place. From then on only ``endUpload(_:with:)`` ends the entry.
+    /// - Returns: False if the upload was cancelled, or its guest has gone: then nothing may be stored.
+    public func commitUpload(_ id: Entry.ID) -> Bool {
+        guard live[id]?.isCancelled == false else {
+            finish(id, .cancelled)
+            return false
+        }
+        live[id]?.isBeingStored = true
+        live[id]?.cancel = nil
+        return true
+    }
 
     public func endUpload(_ id: Entry.ID, with result: Result<Transfer, any Error>) {
         switch result {

@@ -184,6 +184,7 @@ final class Visit: Sendable {
         guard let entry = await state.withLock({ $0.entries.removeValue(forKey: upload.id) })?.value else {
             throw AppError("notMember", "You are a guest no longer.")
         }
+        guard await messenger.commitUpload(entry) else { throw AppError("interrupted", "The upload was cancelled.") }
         let result = try await abandonable { [folder = messenger.settings.folder] in
             Result {
                 var transfer = progress
