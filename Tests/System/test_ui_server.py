@@ -41,7 +41,13 @@ def guests(rig):
 def test_only_the_token_with_our_host_and_origin_gets_in(rig):
     _, owner = serve(rig.host("alice"))
     body = b'{"isOn": false}'
-    for path in ("/", "/api/events", "/index.html", "/" + "0" * 32 + "/", owner.url.path[:-2] + "/"):
+    for path in (
+        "/",
+        "/api/events",
+        "/index.html",
+        "/" + "0" * 32 + "/",
+        owner.url.path[:-2] + "/",
+    ):
         assert owner.at(path).get("").json["code"] == "wrongToken"
     for host in ("evil.example", f"evil.example:{owner.url.port}", "127.0.0.1", "127.0.0.1:1"):
         assert owner.ask("GET", "", headers={"Host": host}).json["code"] == "wrongHost"
@@ -112,7 +118,9 @@ def test_received_files_are_downloads_unless_they_are_raster_pictures(rig):
         answer = owner.get(f"api/files/{entry['id']}/{index}")
         kind, _, shown = answer.headers["Content-Disposition"].partition("; filename*=UTF-8''")
         assert (answer.body, unquote(shown)) == (contents, name)
-        expected = ("inline", "image/png") if index == 0 else ("attachment", "application/octet-stream")
+        expected = (
+            ("inline", "image/png") if index == 0 else ("attachment", "application/octet-stream")
+        )
         assert (kind, answer.headers["Content-Type"]) == expected
         assert "sandbox" in answer.headers["Content-Security-Policy"]
 
@@ -127,7 +135,9 @@ def test_after_a_kill_history_is_whole_and_what_was_unconfirmed_has_failed(rig):
     news.entry(text="before the kill")
     bob.freeze()
     owner.do("message", conversation=device, text="unconfirmed")
-    owner.ask("PUT", f"api/uploads/{owner.do('uploads', conversation=device)['upload']}?path=left", b"x")
+    owner.ask(
+        "PUT", f"api/uploads/{owner.do('uploads', conversation=device)['upload']}?path=left", b"x"
+    )
     process.kill()
     assert list(alice.home.rglob("left"))
     _, owner = serve(alice)
@@ -159,7 +169,9 @@ def test_a_guest_has_none_of_the_owners_routes(guests):
     guest, conversation = admit(owner, link)
     for client, status in ((link, 404), (waiting, 403), (guest, 404)):
         for route in ("invite", "answer", "visibility", "pair", "clear", "renew", "disconnect"):
-            answer = client.post(route, conversation=conversation, prompt=1, accept=True, isOn=False)
+            answer = client.post(
+                route, conversation=conversation, prompt=1, accept=True, isOn=False
+            )
             assert answer.status == status, route
         for path in ("api/diagnosis", "api/guests.svg", "index.html"):
             assert client.get(path).status == status, path
@@ -235,7 +247,8 @@ def test_a_guests_download_ends_with_the_offer(guests, route):
         download.read()
     assert list(owner.host.home.rglob("film")) == []
     entries = owner.get(f"api/entries?conversation={conversation}").json["entries"]
-    assert [entry["status"] for entry in entries if entry["id"] == offer] in (["cancelled"], ["failed"])
+    (status,) = (entry["status"] for entry in entries if entry["id"] == offer)
+    assert status == ("cancelled" if route == "cancel" else "failed")
 
 
 def test_clearing_spares_what_is_on_its_way_and_is_no_news_to_other_guests(guests):
@@ -248,7 +261,8 @@ def test_clearing_spares_what_is_on_its_way_and_is_no_news_to_other_guests(guest
     (entry,) = first.get("api/entries").json["entries"]
     assert (entry["text"], entry["status"]) == ("unseen", "sending")
     first.do("leave")
-    assert owner.get(f"api/entries?conversation={first_id}").json["entries"][0]["status"] == "failed"
+    entries = owner.get(f"api/entries?conversation={first_id}").json["entries"]
+    assert entries[0]["status"] == "failed"
     owner.do("message", conversation=second_id, text="for two")
     overheard.entry(text="for two")
     assert "cleared" not in dict(overheard.seen)
@@ -295,7 +309,9 @@ def test_the_code_in_the_terminal_holds_the_link_and_the_fingerprint_is_the_cert
     code = [line for line in lines if line.startswith("██")]
     rows = ["".join(halves[cell][half] * 4 for cell in line) for line in code for half in (0, 1)]
     picture = alice.home / "code.pbm"
-    picture.write_text(f"P1 {len(rows[0])} {len(rows) * 4}\n" + "".join(f"{row}\n" * 4 for row in rows))
+    picture.write_text(
+        f"P1 {len(rows[0])} {len(rows) * 4}\n" + "".join(f"{row}\n" * 4 for row in rows)
+    )
     assert alice.run("zbarimg", "--nodbus", "--raw", "-q", picture).strip() == url
     certificate = Client(rig.host("phone"), url).connect().sock.getpeercert(binary_form=True)
     assert hashlib.sha256(certificate).digest().hex(" ").upper() in process.stderr
