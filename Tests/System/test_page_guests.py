@@ -1,6 +1,7 @@
 """A phone's browser as a guest, and what others write on both pages."""
 
 from pages import make_picture
+from rig import faults
 from steps import listen, start, wait_until
 from transfers import MIB, differences, make_file
 
@@ -27,6 +28,12 @@ def test_a_phone_joins_chats_trades_files_and_is_removed(pages, rig, alice, bob,
     owner.say("to the phone")
     phone.entry("to the phone")
     owner.wait_for_mark("to the phone", "Delivered")
+
+    with faults.cut(phone.host):
+        phone.say("from the garden")
+        phone.find("image", "Sending", within=phone.find("list", text="from the garden"))
+    phone.wait_for_mark("from the garden", "Delivered")
+    phone.wait_until_gone("image", "Sending")
 
     photo = make_picture(tmp_path / "photo.png", 48)
     phone.pick(photo)

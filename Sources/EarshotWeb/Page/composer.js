@@ -3,6 +3,7 @@
 import { iconButton } from "./controls.js";
 import { confirm } from "./dialog.js";
 import { byID, h, isolated, render } from "./dom.js";
+import { unsentView } from "./entry.js";
 import { command, toast } from "./feedback.js";
 import { count, size } from "./format.js";
 import { fromFiles } from "./picking.js";
@@ -17,6 +18,8 @@ import { upload } from "./uploads.js";
  */
 
 const MOST_TEXT_BYTES = 64 * 1024;
+// A line that is taken sooner goes straight to the timeline, with no flicker.
+const SLOW_MS = 400;
 // Such a keyboard has no Shift-Enter, and its system has no folder picker.
 const touchScreen = matchMedia("(pointer: coarse)");
 
@@ -26,6 +29,8 @@ export class Composer {
   #onSend;
   /** Requests made together could overtake each other. */
   #queue = Promise.resolve(true);
+  /** @type {Set<{conversation?: string, text: string}>} Lines that the program is slow to take, as on a poor network. */
+  #unsent = new Set();
 
   /** @param {() => void} onSend */
   constructor(onSend) {
@@ -58,8 +63,16 @@ export class Composer {
       return false;
     }
     this.#onSend();
-    this.#queue = this.#queue.then(() => command("message", { conversation, text }));
-    return this.#queue;
+    const line = { conversation, text };
+    const timer = setTimeout(() => {
+      this.#unsent.add(line);
+      this.#drawUnsent();
+    }, SLOW_MS);
+    this.#queue = this.#queue.then(() => command("message", line));
+    const isTaken = await this.#queue;
+    clearTimeout(timer);
+    if (this.#unsent.delete(line)) this.#drawUnsent();
+    return isTaken;
   }
 
   /** @returns {HTMLTextAreaElement} */
@@ -67,7 +80,14 @@ export class Composer {
     return /** @type {HTMLTextAreaElement} */ (byID("message"));
   }
 
+  #drawUnsent() {
+    const lines = [...this.#unsent].filter(({ conversation }) => conversation === this.#recipient?.conversation);
+    const views = lines.map(({ text }) => unsentView(text));
+    render(byID("unsent"), views);
+  }
+
   #draw() {
+    this.#drawUnsent();
     const { whyNoText, takesFiles } = this.#recipient;
     const onchange = ({ target }) => {
       if (target.files.length > 0) this.#upload(this.#recipient, fromFiles(target.files));

@@ -50,6 +50,15 @@ export function entryView(entry, { startsRun, showsSender }, options) {
 }
 
 /**
+ * @param {string} text A line that has not reached the program, and so is no entry yet.
+ * @returns {View}
+ */
+export function unsentView(text) {
+  const bubble = h("div.bubble", {}, h("p", { dir: "auto" }, text), h("span.stamp", {}, mark("sending")));
+  return h("li.entry.outgoing", {}, bubble);
+}
+
+/**
  * @param {Entry} entry
  * @returns {string} What a screen reader says when it arrives.
  */
@@ -63,13 +72,21 @@ export function entryWords(entry) {
  * @returns {View}
  */
 function stamp(entry) {
-  const [name, label] = MARKS[entry.status];
   return h(
     "span.stamp",
     {},
     h("time", { datetime: new Date(entry.time).toISOString() }, clock(entry.time)),
-    entry.direction === "outgoing" && h("span", { role: "img", "aria-label": label, title: label }, icon(name)),
+    entry.direction === "outgoing" && mark(entry.status),
   );
+}
+
+/**
+ * @param {Entry["status"]} status
+ * @returns {View}
+ */
+function mark(status) {
+  const [name, label] = MARKS[status];
+  return h("span", { role: "img", "aria-label": label, title: label }, icon(name));
 }
 
 /**
