@@ -80,7 +80,7 @@ export function nameplate({ name, isPaired }) {
  * @returns {View | undefined}
  */
 export function warning(text) {
-  return text ? h("p.warning", {}, icon("alert"), h("span", { dir: "auto" }, text)) : undefined;
+  return text ? h("p.warning", {}, icon("alert"), h("span", {}, text)) : undefined;
 }
 
 /** Follows one transfer, to show its bar, rate and time left. */

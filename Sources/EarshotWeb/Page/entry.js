@@ -34,7 +34,8 @@ const meters = new Map();
  * @returns {View}
  */
 export function entryView(entry, { startsRun, showsSender }, options) {
-  if (entry.direction === "note") return h("li.note", { key: entry.id, dir: "auto" }, entry.text);
+  // A note is an English sentence, even if it starts with a name that is written from the right.
+  if (entry.direction === "note") return h("li.note", { key: entry.id }, entry.text);
   const isIncoming = entry.direction === "incoming";
   // Between one download and the next, nothing is moving.
   if (entry.transfer && entry.status === "sending" && options.isForGuest(entry)) entry = { ...entry, status: "waiting" };

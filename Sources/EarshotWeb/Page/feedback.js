@@ -37,7 +37,7 @@ function showToasts(list) {
       "div.toast",
       { key: each.text, class: each.isProblem && "problem" },
       icon(each.isProblem ? "alert" : "check"),
-      h("p", { dir: "auto" }, each.text),
+      h("p", {}, each.text),
       iconButton("close", "Dismiss", () => dismiss(each)),
     ),
   );
