@@ -251,3 +251,15 @@ def test_settings_hide_the_device_and_clear_history_until_the_program_stops(page
     page.expect_error("api/events")
     page.process.kill()
     page.find("alert", text="Earshot has stopped")
+
+
+def test_a_narrow_heading_and_a_name_from_the_right_stay_readable(pages, alice, bob):
+    name = "مطبخ in the house at the end of the road"
+    listen(bob, "--name", name)
+    page = pages.owner(alice)
+    page.resize(320, 600)
+    page.invite(name)
+    assert page.entry("joined").value_of_css_property("direction") == "ltr"
+    page.find("button", "Pair")
+    state = page.find("paragraph", text="Connected")
+    assert page.evaluate("[...args[0].children].every((e) => e.scrollWidth <= e.clientWidth)", state)
