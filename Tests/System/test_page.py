@@ -251,6 +251,7 @@ def test_settings_hide_the_device_and_clear_history_until_the_program_stops(page
     page.expect_error("api/events")
     page.process.kill()
     page.find("alert", text="Earshot has stopped")
+    assert "Connected" not in page.find("main").text
 
 
 def test_a_narrow_heading_and_a_name_from_the_right_stay_readable(pages, alice, bob):
