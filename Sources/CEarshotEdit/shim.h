@@ -28,6 +28,8 @@ static inline EditLine *earshot_edit_open(el_rfunc_t read, void *owner, HistoryW
     el_set(editor, EL_BIND, "\\e[4~", "ed-move-to-end", NULL);
     el_set(editor, EL_BIND, "\\e[1;5C", "em-next-word", NULL);
     el_set(editor, EL_BIND, "\\e[1;5D", "ed-prev-word", NULL);
+    el_set(editor, EL_BIND, "\\e[1;3C", "em-next-word", NULL);
+    el_set(editor, EL_BIND, "\\e[1;3D", "ed-prev-word", NULL);
     el_set(editor, EL_SETTY, "-x", "-echo", "-icanon", NULL);
     return editor;
 }

@@ -61,7 +61,7 @@ def test_editing_keys_and_earlier_lines(rig):
     screen.type("world wrong")
     screen.press("C-w", "BSpace", "Home")
     screen.enter("héllo ")
-    screen.press("Up", "End")
+    screen.press("Up", "PPage", "F5", "IC", "S-Up", "End")
     screen.enter(" again")
     program.wait_for_event("message", text="héllo world again")
     assert texts(program) == ["héllo world", "héllo world again"]

@@ -213,27 +213,3 @@ final class LineEditor: @unchecked Sendable {
         characters.map { Unicode.Scalar(UInt32(truncatingIfNeeded: $0)) ?? "\u{FFFD}" }
     }
 }
-
-/// Turns what a terminal sends into characters, however it is cut.
-struct KeyDecoder {
-    private var held: [UInt8] = []
-    private var ready: ArraySlice<Unicode.Scalar> = []
-
-    mutating func add(_ bytes: [UInt8]) {
-        var whole = exchange(&held, with: []) + bytes
-        held = whole.removeUnfinishedCharacter()
-        ready += String(decoding: whole, as: UTF8.self).unicodeScalars
-    }
-
-    mutating func next() -> Unicode.Scalar? { ready.popFirst() }
-}
-
-extension [UInt8] {
-    /// Takes off the start of a UTF-8 character whose rest has not come.
-    mutating func removeUnfinishedCharacter() -> [UInt8] {
-        guard let start = suffix(3).lastIndex(where: { $0 >= 0xC0 }), count - start < (~self[start]).leadingZeroBitCount
-        else { return [] }
-        defer { removeSubrange(start...) }
-        return Array(self[start...])
-    }
-}
