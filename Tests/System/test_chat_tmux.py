@@ -67,9 +67,25 @@ def test_editing_keys_and_earlier_lines(rig):
     assert texts(program) == ["héllo world", "héllo world again"]
 
 
+def test_tab_completes_commands_names_and_paths(rig):
+    alice, bob = rig.host("alice"), rig.host("bob")
+    (alice.home / "my papers").mkdir()
+    for name in ("tax's due", "tax paid"):
+        (alice.home / "my papers" / name).write_text(name)
+    start(bob, "receive", "--accept", "all", "--to", "in", "--name", "Living Room")
+    screen = open_chat(alice)
+    screen.wait_for("Nearby: Living Room")
+    screen.type("/se\t@L\t~/my\t\t\t")
+    screen.wait_for("tax paid  tax's due")
+    screen.wait_for_last(r"> /send @Living Room ~/my\ papers/tax")
+    screen.enter("\\'\t")
+    screen.wait_for("Sent 1 file")
+    assert (bob.home / "in" / "tax's due").exists()
+
+
 def test_a_paste_arrives_line_by_line_however_long(rig):
     screen, program = with_program(rig)
-    pasted = [f"pasted {number}" for number in range(30)] + ["y" * 6000, "the end"]
+    pasted = [f"pasted {number}" for number in range(30)] + ["a\ttab", "y" * 6000, "the end"]
     screen.enter("\r".join(pasted))
     program.wait_for_event("message", text="the end")
     assert texts(program) == pasted

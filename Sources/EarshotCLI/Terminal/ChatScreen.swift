@@ -63,6 +63,8 @@ final class ChatScreen: Sendable {
             output.notice(question)
         }
         state.status.overview = overview
+        let devices = overview.conversations.filter { $0.kind == .device && $0.state != .away }
+        editor?.setNames(devices.map(\.name) + overview.prompts.map(\.name))
         for id in state.asking.keys where !overview.prompts.contains(where: { $0.id == id }) {
             state.asking.removeValue(forKey: id)?.cancel()
         }

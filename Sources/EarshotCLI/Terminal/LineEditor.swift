@@ -26,6 +26,7 @@ final class LineEditor: @unchecked Sendable {
     private var keys = KeyDecoder()
     private var (shellMode, editingMode) = (termios(), termios?.none)
     private var status: [StatusLine] = []
+    private var names: [String] = []
     /// The widths of the status lines that are on the screen. Nil while the terminal is the shell's.
     private var drawn: [Int]?
     private var isPaused = false
@@ -51,6 +52,9 @@ final class LineEditor: @unchecked Sendable {
     func setStatus(_ lines: [StatusLine]) {
         if locked({ exchange(&status, with: lines) }) != lines { redraw {} }
     }
+
+    /// The devices that Tab completes.
+    func setNames(_ names: [String]) { locked { self.names = names } }
 
     /// Gives the terminal back as it was, until ``resume()``.
     func pause() {
@@ -184,6 +188,7 @@ final class LineEditor: @unchecked Sendable {
         while true {
             takeTerminal()
             if drawn != nil, let key = keys.next() {
+                if key == "\t", complete() { continue }
                 guard key == "\u{C}" else { return key }
                 // Ctrl-L: libedit would draw only its own line again.
                 write("\u{1B}[H\u{1B}[2J")
@@ -193,6 +198,21 @@ final class LineEditor: @unchecked Sendable {
                 return nil
             }
         }
+    }
+
+    /// Says whether Tab was meant for that.
+    private func complete() -> Bool {
+        guard let line = el_wline(editor)?.pointee, line.cursor == line.lastchar else { return false }
+        let typed = Self.scalars(UnsafeBufferPointer(start: line.buffer, count: line.cursor - line.buffer))
+        guard let completion = Completion(of: String(String.UnicodeScalarView(typed)), names: names) else {
+            return false
+        }
+        erase(rowsOfLine: rowsAboveCursor)
+        el_winsertstr(editor, completion.addition.unicodeScalars.map { wchar_t($0.value) } + [0])
+        if let list = completion.list { write(list + "\n") }
+        drawStatus()
+        earshot_edit_redraw(editor)
+        return true
     }
 
     /// Says whether the terminal is still there.
