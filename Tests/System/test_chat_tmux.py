@@ -101,16 +101,22 @@ def test_two_people_find_invite_decline_accept_and_pair(rig):
     bob.wait_for(f"{first - 2} s to /accept")
     bob.enter("/decline")
     alice.wait_for("declined")
+    alice.enter("/disconnect bob")
+    alice.wait_for("bob is not in the chat.")
     alice.enter("/invite bob")
     bob.wait_for("s to /accept")
     bob.enter("/accept")
     alice.wait_for("Here: bob")
+    alice.enter("/invite bob")
+    alice.wait_for("bob is here already.")
 
     alice.enter("/pair bob")
     bob.wait_for("wants to pair")
     bob.enter("/accept")
     digits = {re.findall(r"\d{3} \d{3}", side.wait_for("/yes or /no"))[0] for side in (alice, bob)}
     assert len(digits) == 1
+    alice.enter("y")
+    alice.wait_for("That went to the chat. To answer, type /yes or /no.")
     for side in (alice, bob):
         side.enter("/yes")
     alice.wait_for("Here: bob (paired)")

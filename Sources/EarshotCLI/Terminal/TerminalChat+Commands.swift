@@ -22,6 +22,11 @@ extension TerminalChat {
         case .members: output.listMembers(of: try await messenger.chat)
         case .invite:
             let name = words(in: rest).count == 1 ? words(in: rest)[0] : rest
+            if let id = try? await device(named: name), let other = await conversation(with: id),
+                other.state == .connected
+            {
+                return output.notice("\(other.name.escapedForDisplay) is here already.")
+            }
             Task { do { try await invite(name) } catch { output.notice(CommandError(error).message) } }
         case .accept, .decline: await prompts.answer(command == .accept, for: rest.isEmpty ? nil : rest)
         case .to:
@@ -33,7 +38,12 @@ extension TerminalChat {
             try await rest.isEmpty ? messenger.waitForPairing() : messenger.pair(with: device(named: rest))
             output.notice("Waiting for the other device. /no stops pairing.")
         case .yes, .no: try await messenger.answerPairing(digitsMatch: command == .yes)
-        case .disconnect: try await messenger.disconnect(.device(device(named: rest)))
+        case .disconnect:
+            let id = try await device(named: rest)
+            if let other = await conversation(with: id), other.state == .nearby || other.state == .away {
+                output.notice("\(other.name.escapedForDisplay) is not in the chat.")
+            }
+            try await messenger.disconnect(.device(id))
         case .visible:
             let wasOn = await messenger.overview.isVisible
             guard let isOn = rest.isEmpty ? !wasOn : Bool(onOrOff: rest) else {
@@ -46,11 +56,24 @@ extension TerminalChat {
     }
 
     private func say(_ text: String) async throws {
-        guard await messenger.members.isEmpty else { return try await messenger.send(text, to: messenger.everyone) }
+        guard await messenger.members.isEmpty else {
+            try await messenger.send(text, to: messenger.everyone)
+            // Other commands take these as answers. Here they may as well be meant for a person.
+            if ["y", "n", "yes", "no"].contains(text.lowercased()), let answers = await awaitedAnswers {
+                output.notice("That went to the chat. To answer, type \(answers).")
+            }
+            return
+        }
         output.notice(
-            await prompts.isAsking
-                ? "That was not sent. To answer, type /accept or /decline."
-                : "Nobody is here yet, so that was not sent. /peers lists whom you can /invite.")
+            await awaitedAnswers.map { "That was not sent. To answer, type \($0)." }
+                ?? "Nobody is here yet, so that was not sent. /peers lists whom you can /invite.")
+    }
+
+    private var awaitedAnswers: String? {
+        get async {
+            if await messenger.overview.pairing?.question != nil { return "/yes or /no" }
+            return await prompts.isAsking ? "/accept or /decline" : nil
+        }
     }
 
     private func sendFiles(_ rest: String) async throws {
@@ -94,6 +117,10 @@ extension TerminalChat {
             output.notice("  \(localTime(entry.time))  \(entry.sender.escapedForDisplay): \(what)\(mark)")
         }
         if entries.isEmpty { output.notice("There are no earlier lines.") }
+    }
+
+    private func conversation(with device: PeerID) async -> Conversation? {
+        await messenger.overview.conversations.first { $0.id == .device(device) }
     }
 
     private func device(named text: String) async throws -> PeerID {
