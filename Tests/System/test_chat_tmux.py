@@ -143,6 +143,15 @@ def test_it_pairs_with_the_pair_command_from_either_side(rig):
     screen.wait_for("Paired with carol")
 
 
+def test_help_fits_the_terminal(rig):
+    for name, columns in (("alice", 80), ("bob", 40)):
+        screen = open_chat(rig.host(name), columns=columns)
+        screen.enter("/help")
+        screen.wait_for("Complete a command")
+        lines = screen.lines()
+        assert max(map(len, lines[lines.index("> /help") :])) < columns
+
+
 def test_hiding_and_showing(rig):
     screen = open_chat(rig.host("alice"))
     watcher = rig.host("bob").earshot("peers", "--watch", "--json")

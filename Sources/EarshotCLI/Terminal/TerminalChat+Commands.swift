@@ -1,6 +1,7 @@
 import Earshot
 import EarshotApp
 import FoundationEssentials
+import Glibc
 
 // What each typed line does.
 extension TerminalChat {
@@ -17,7 +18,7 @@ extension TerminalChat {
 
     private func run(_ command: ChatLine.Command, _ rest: String) async throws {
         switch command {
-        case .help, .quit: output.notice(ChatLine.commandList)
+        case .help, .quit: output.notice(help(width: terminalWidth(of: STDOUT_FILENO) ?? .max))
         case .peers: await listDevices()
         case .members: output.listMembers(of: try await messenger.chat)
         case .invite:
@@ -158,6 +159,28 @@ extension Bool {
         guard ["on", "off"].contains(text.lowercased()) else { return nil }
         self = text.lowercased() == "on"
     }
+}
+
+/// The commands, broken between words. Where two columns do not fit, each meaning goes below its command.
+private func help(width: Int) -> String {
+    let rows =
+        ChatLine.Command.allCases.map { ($0.form, $0.usage.meaning) } + [
+            ("//text", "Send a line that starts with a slash"), ("Tab", "Complete a command, a name or a path"),
+        ]
+    let column = (rows.map(\.0.width).max() ?? 0) + 2
+    let indent = width < 2 * column ? 4 : column
+    return rows.flatMap { form, meaning in
+        var lines: [String] = []
+        for word in meaning.split(separator: " ") {
+            if let last = lines.last, last.width + 1 + word.count < width {
+                lines[lines.count - 1] += " \(word)"
+            } else {
+                lines.append((lines.isEmpty && indent == column ? form : "").padded(to: indent) + word)
+            }
+        }
+        return indent == column ? lines : [form] + lines
+    }
+    .joined(separator: "\n")
 }
 
 private func localTime(_ date: Date) -> String {
