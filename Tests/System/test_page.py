@@ -254,7 +254,7 @@ def test_settings_hide_the_device_and_clear_history_until_the_program_stops(page
     assert "Connected" not in page.find("main").text
 
 
-def test_a_narrow_heading_and_a_name_from_the_right_stay_readable(pages, alice, bob):
+def test_long_states_and_a_name_from_the_right_stay_readable_when_narrow(pages, alice, bob):
     name = "مطبخ in the house at the end of the road"
     listen(bob, "--name", name)
     page = pages.owner(alice)
@@ -264,3 +264,14 @@ def test_a_narrow_heading_and_a_name_from_the_right_stay_readable(pages, alice, 
     page.find("button", "Pair")
     state = page.find("paragraph", text="Connected")
     assert page.evaluate("[...args[0].children].every((e) => e.scrollWidth <= e.clientWidth)", state)
+
+    # The rig has no radio, so the row is drawn from what the program would send.
+    page.resize(720, 600)
+    page.process.freeze()  # Or it might draw the real list again.
+    device = {"id": "x", "kind": "device", "name": "far", "state": "reconnecting", "unread": 100}
+    page.evaluate(
+        "import('./devices.js').then((module) => module.drawDevices([args[0]]))",
+        device | {"path": "Bluetooth", "lastText": "hello"},
+    )
+    row = page.device("far", "Bluetooth")
+    assert row.get_property("scrollWidth") <= row.get_property("clientWidth")
