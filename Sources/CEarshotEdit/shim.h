@@ -22,6 +22,7 @@ static inline EditLine *earshot_edit_open(el_rfunc_t read, void *owner, HistoryW
     el_wset(editor, EL_PROMPT, earshot_edit_prompt);
     el_wset(editor, EL_HIST, history_w, history);
     el_wset(editor, EL_GETCFN, read);
+    el_set(editor, EL_BIND, "^I", "ed-insert", NULL);
     el_set(editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
     el_set(editor, EL_BIND, "\\e[3~", "ed-delete-next-char", NULL);
     el_set(editor, EL_BIND, "\\e[1~", "ed-move-to-beg", NULL);

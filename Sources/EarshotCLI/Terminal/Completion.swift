@@ -1,7 +1,7 @@
 import Earshot
 import FoundationEssentials
 
-/// What Tab does at the end of a command: it completes the command, a device's name or a path.
+/// What Tab does in a command: it completes the command, a device's name or a path.
 struct Completion {
     private struct Choice {
         let label: String

@@ -202,7 +202,7 @@ final class LineEditor: @unchecked Sendable {
 
     /// Says whether Tab was meant for that.
     private func complete() -> Bool {
-        guard let line = el_wline(editor)?.pointee, line.cursor == line.lastchar else { return false }
+        guard let line = el_wline(editor)?.pointee else { return false }
         let typed = Self.scalars(UnsafeBufferPointer(start: line.buffer, count: line.cursor - line.buffer))
         guard let completion = Completion(of: String(String.UnicodeScalarView(typed)), names: names) else {
             return false
