@@ -1,5 +1,7 @@
 """A phone's browser as a guest, and what others write on both pages."""
 
+import re
+
 from pages import make_picture
 from rig import faults
 from steps import listen, start, wait_until
@@ -47,6 +49,12 @@ def test_a_phone_joins_chats_trades_files_and_is_removed(pages, rig, alice, bob,
     wait_until((phone.downloads / "ticket.bin").exists, "the file was downloaded")
     assert differences(ticket, phone.downloads / "ticket.bin") == []
     owner.wait_for_mark("ticket.bin", "Delivered")
+
+    (tmp_path / "album").mkdir()
+    for number in (2, 10, 1, 3):
+        make_file(tmp_path / "album" / f"day{number}", 1)
+    owner.pick(tmp_path / "album")
+    assert re.findall(r"day(\d+)", phone.entry("album/").text) == ["1", "2", "3", "10"]
 
     phone.reload()
     phone.entry("to the phone")

@@ -11,6 +11,7 @@ import { icon } from "./icons.js";
 
 /** @type {Set<Upload>} */
 const running = new Set();
+const byName = new Intl.Collator(undefined, { numeric: true });
 let lastKey = 0;
 
 /**
@@ -67,7 +68,8 @@ class Upload {
     draw();
     const route = `uploads/${(await post("uploads", { conversation: this.#recipient.conversation })).upload}`;
     try {
-      for (const item of picked) await this.#put(route, item);
+      // A folder is read in no order, and a guest's list has the order of arrival.
+      for (const item of [...picked].sort((a, b) => byName.compare(a.path, b.path))) await this.#put(route, item);
       this.#isHandedOver = true;
       draw();
       await post(`${route}/send`);
