@@ -52,7 +52,9 @@ def test_a_line_that_fills_its_row_exactly_is_erased_exactly(rig):
         program.wait_for_event("message", text="x" * length)
     lines = screen.wait_for_last(">")
     assert lines[-10:-2] == [
-        line for length in (37, 38, 39, 78) for line in (f"bob: after {length}", "> " + "x" * length)
+        line
+        for length in (37, 38, 39, 78)
+        for line in (f"bob: after {length}", "> " + "x" * length)
     ]
 
 

@@ -263,7 +263,9 @@ def test_long_states_and_a_name_from_the_right_stay_readable_when_narrow(pages, 
     assert page.entry("joined").value_of_css_property("direction") == "ltr"
     page.find("button", "Pair")
     state = page.find("paragraph", text="Connected")
-    assert page.evaluate("[...args[0].children].every((e) => e.scrollWidth <= e.clientWidth)", state)
+    assert page.evaluate(
+        "[...args[0].children].every((e) => e.scrollWidth <= e.clientWidth)", state
+    )
 
     # The rig has no radio, so the row is drawn from what the program would send.
     page.resize(720, 600)
