@@ -12,7 +12,8 @@ let fastSettings = settings + [.unsafeFlags(["-enforce-exclusivity=unchecked"], 
 let pageFiles = [
     "base.css", "chat.css", "controls.css", "guest.css", "overlay.css", "owner.css", "guest.html", "index.html",
     "api.js", "composer.js", "controls.js", "devices.js", "dialog.js", "doctor.js", "dom.js", "entry.js",
-    "feedback.js", "format.js", "guest.js", "guestlink.js", "heading.js", "icons.js", "owner.js", "pairing.js",
+    "feedback.js", "format.js", "guest.js", "guestlink.js", "heading.js", "icons.js", "links.js", "owner.js",
+    "pairing.js",
     "picking.js", "prompts.js", "settings.js", "timeline.js", "types.js", "uploads.js", "icon.svg",
 ]
 

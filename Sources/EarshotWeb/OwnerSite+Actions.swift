@@ -23,6 +23,10 @@ extension OwnerSite {
         let accept: Bool
     }
 
+    private struct Link: Codable {
+        let link: String
+    }
+
     private struct Switch: Decodable {
         let isOn: Bool
     }
@@ -35,6 +39,8 @@ extension OwnerSite {
         let messenger = messenger
         return switch name {
         case "invite": .action(About.self) { try await messenger.invite($0.device) }
+        case "dial": .action(Link.self) { try await messenger.invite(link: $0.link) }
+        case "link": .question(NoFields.self) { _ in Link(link: messenger.node.link.description) }
         case "disconnect": .action(About.self) { try await messenger.disconnect($0.conversation) }
         case "answer": .action(Answer.self) { try await messenger.answer(prompt: $0.prompt, isYes: $0.accept) }
         case "message": .action(Line.self) { try await messenger.send($0.text, to: $0.conversation) }

@@ -1,4 +1,4 @@
-"""A person at a terminal with no cursor control: consent, commands, and what may reach the screen."""
+"""A person at a terminal with no cursor control: consent, commands, and what reaches the screen."""
 
 import pytest
 
@@ -77,7 +77,9 @@ def test_a_mistyped_command_gets_a_suggestion(rig):
 def test_a_peers_control_characters_never_reach_the_terminal(rig, options):
     alice = rig.host("alice")
     sender = listen(rig.host("mallory"), "--name", f"{HARMFUL}mallory")
-    chat = alice.earshot("chat", "--auto", "--accept", "all", *options, terminal=True, environment=DUMB)
+    chat = alice.earshot(
+        "chat", "--auto", "--accept", "all", *options, terminal=True, environment=DUMB
+    )
     sender.write_line(f"{HARMFUL}the end")
     chat.wait_for_text("the end")
     others = [

@@ -238,10 +238,10 @@ def test_the_terminal_is_as_it_was_after_every_way_out(rig):
     screen.enter(f"set +o emacs; stty -g > modes; c() {{ {earshot_binary()} chat; }}")
     for number, keys in enumerate([["/quit", "Enter"], ["C-d"], ["half a line", "C-c"]]):
         screen.enter("clear; c; stty -g | cmp - modes && echo same $((0 + " + str(number) + "))")
-        screen.wait_for("Nobody is nearby yet")
+        screen.wait_for("Nobody is nearby")
         screen.press(*keys)
         screen.wait_for(f"same {number}")
-        assert not any("Nobody is nearby yet" in line for line in screen.lines())
+        assert not any("Nobody is nearby" in line for line in screen.lines())
 
 
 def test_ctrl_z_gives_the_terminal_back_and_fg_the_unfinished_line(rig):

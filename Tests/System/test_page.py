@@ -6,7 +6,9 @@ from selenium.webdriver.common.keys import Keys
 
 from rig import faults
 from rig.browser import PHONE
-from steps import listen, start, texts
+from rig.tmux import Tmux
+from rig.tools import earshot_binary
+from steps import failure, listen, ready, start, texts
 from transfers import MIB, differences, make_file
 
 MOST_TAB_STOPS = 30
@@ -156,6 +158,36 @@ def test_an_empty_list_shows_the_doctors_findings(pages, rig):
     host.interface.bring_up()
     page.device("bob", "Nearby")
     page.wait_until_gone("region", "Findings")
+
+
+def test_a_link_reaches_a_device_that_multicast_does_not(pages, rig, alice, bob):
+    faults.drop_multicast(rig.lan)
+    other = listen(bob)
+    page = pages.owner(alice)
+    page.click("Use a link")
+    page.find("dialog", text=ready(page.process)["link"].rpartition("/")[0])
+    field = page.find("textbox", "The other device\u2019s link")
+    field.send_keys("bob", Keys.ENTER)
+    page.find("status", "Notices", text="not a whole earshot:// link")
+    field.clear()
+    field.send_keys(ready(other)["link"], Keys.ENTER)
+    page.device("bob", "Connected")
+
+    failure(rig.host("carol"), "chat", ready(page.process)["link"], "--timeout", "1")
+    page.find("status", "Notices", text="carol\u2069 wants to chat")
+
+
+def test_the_lines_of_one_message_stay_together_on_a_terminal(pages, alice, bob):
+    screen = Tmux(bob)
+    screen.enter(f"{earshot_binary()} chat --accept all")
+    page = pages.owner(alice)
+    page.invite("bob")
+    page.device("bob", "Connected")
+    page.write("one" + Keys.SHIFT + Keys.ENTER + Keys.NULL + "carol: two")
+    page.click("Send")
+    screen.wait_for("carol: two")
+    lines = screen.lines()
+    assert lines[lines.index("alice: one") + 1] == "  │ carol: two"
 
 
 def tab_to(page, label):

@@ -10,12 +10,28 @@ extension Messenger {
     /// Invites a device of the overview, and returns at once. A failure becomes a note in its conversation.
     public func invite(_ id: PeerID) throws {
         guard invitations[id] == nil, !members.contains(where: { $0.id == id }) else { return }
-        let listeners = try listeners(of: id, taking: .chat)
+        startInviting(id, at: try listeners(of: id, taking: .chat)) { $0.note($1, in: .device(id)) }
+    }
+
+    /// The same for a device that discovery cannot see. It may have no conversation, so a failure becomes a notice.
+    public func invite(link text: String) throws {
+        guard let link = PeerLink(text) else {
+            throw AppError("invalidArgument", "That is not a whole earshot:// link. Copy it again from the device.")
+        }
+        guard invitations[link.id] == nil, !members.contains(where: { $0.id == link.id }) else {
+            throw AppError("invalidArgument", "That device is connected or invited already.")
+        }
+        startInviting(link.id, at: [link]) { $0.tell($1, isProblem: true) }
+    }
+
+    private func startInviting(
+        _ id: PeerID, at listeners: [any Dialable], failed: @escaping @Sendable (isolated Messenger, String) -> Void
+    ) {
         invitations[id] = Task {
             do {
                 try await reach(listeners) { try await invite($0, timeout: settings.patience) }
             } catch {
-                if !(error is CancellationError) { note(AppError(error).message, in: .device(id)) }
+                if !(error is CancellationError) { failed(self, AppError(error).message) }
             }
             invitations[id] = nil
             changed()

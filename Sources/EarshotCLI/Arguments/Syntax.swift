@@ -23,7 +23,8 @@ extension Option {
     static let name = Option(name: "name", value: "NAME", help: "The name that others see (default: the host's)")
     static let service = Option(
         name: "service", value: "TYPE", help: "Only devices of one type meet (default: earshot)")
-    static let home = Option(name: "home", value: "DIR", help: "Where identity, trust and history are (or EARSHOT_HOME)")
+    static let home = Option(
+        name: "home", value: "DIR", help: "Where identity, trust and history are (or EARSHOT_HOME)")
     static let ephemeral = Option(name: "ephemeral", help: "Use a throw-away identity")
     static let interface = Option(
         name: "interface", value: "NAME", help: "Use only this one; repeatable (or EARSHOT_INTERFACES=a,b)")

@@ -36,12 +36,6 @@ enum ChatLine: Equatable {
     case command(Command, String)
     case unknown(hint: String)
 
-    static var commandList: String {
-        let rows =
-            Command.allCases.map { ($0.form, $0.usage.meaning) } + [("//text", "Send a line that starts with a slash")]
-        return rows.map { "\($0.padded(to: 29)) \($1)" }.joined(separator: "\n")
-    }
-
     init(typed line: String) {
         guard line.hasPrefix("/"), !line.hasPrefix("//") else {
             self =

@@ -5,11 +5,12 @@ import EarshotApp
 struct ChatPrinter {
     let node: Node
     let output: Output
-    private let style: Style
+    /// Nil for a pipe, where a message is always one line.
+    private let terminalStyle: Style?
     private var present: [Peer] = []
 
-    init(node: Node, output: Output, style: Style = .plain) {
-        self.style = style
+    init(node: Node, output: Output, style: Style? = nil) {
+        terminalStyle = style
         self.node = node
         self.output = output
     }
@@ -50,7 +51,12 @@ struct ChatPrinter {
         }
         // Between two, every line is private.
         let mark = line.isPrivate && present.contains { $0.id != sender.id } ? " (to you only)" : ""
-        output.print("\(style.name(labels.brief(sender), of: sender.id))\(mark): \(line.text.escapedForDisplay)")
+        let lines =
+            terminalStyle == nil
+            ? [line.text] : line.text.split(separator: "\n", omittingEmptySubsequences: false).map(String.init)
+        // The bar keeps a later line from passing for someone else's.
+        let text = lines.map(\.escapedForDisplay).joined(separator: "\n  │ ")
+        output.print("\((terminalStyle ?? .plain).name(labels.brief(sender), of: sender.id))\(mark): \(text)")
     }
 }
 

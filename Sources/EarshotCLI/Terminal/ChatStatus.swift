@@ -67,7 +67,7 @@ struct ChatStatus {
         return [
             unconfirmed.isEmpty ? lastMark : "… sending \(unconfirmed.count)", overview.isVisible ? nil : "Hidden",
             list("Here", devices.filter(\.state.isMember)), list("Nearby", devices.filter { !$0.state.isMember }),
-            devices.isEmpty ? "Nobody is nearby yet" : nil,
+            devices.isEmpty ? "Nobody is nearby" : nil,
         ]
         .compactMap(\.self).joined(separator: " · ")
     }

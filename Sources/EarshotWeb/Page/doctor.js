@@ -3,6 +3,7 @@
 import { get } from "./api.js";
 import { button } from "./controls.js";
 import { byID, h, render } from "./dom.js";
+import { showLinks } from "./links.js";
 
 // Devices usually turn up by then, and spare the network a diagnosis.
 const PATIENCE_MS = 1500;
@@ -43,7 +44,8 @@ function draw() {
     ),
     findings?.interfaces.length > 0 &&
       h("details", {}, h("summary", {}, "Network interfaces"), h("dl", {}, findings.interfaces.flatMap(describe))),
-    findings && button("Check again", examine, { isDisabled: isBusy }),
+    findings &&
+      h("div.choices", {}, button("Check again", examine, { isDisabled: isBusy }), button("Use a link", showLinks)),
   );
 }
 

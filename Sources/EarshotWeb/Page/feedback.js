@@ -19,9 +19,20 @@ let toasts = [];
  * @param {boolean} [isProblem]
  */
 export function toast(text, isProblem = false) {
+  const added = lastingToast(text, isProblem);
+  setTimeout(() => dismiss(added), isProblem ? PROBLEM_MS : TOAST_MS);
+}
+
+/**
+ * Stays until it is dismissed or newer ones push it out, for a person who is away.
+ * @param {string} text
+ * @param {boolean} isProblem
+ * @returns {object}
+ */
+export function lastingToast(text, isProblem) {
   const added = { text, isProblem };
   showToasts([...toasts.filter((each) => each.text !== text), added].slice(-MOST_TOASTS));
-  setTimeout(() => dismiss(added), isProblem ? PROBLEM_MS : TOAST_MS);
+  return added;
 }
 
 /** @param {object} gone */

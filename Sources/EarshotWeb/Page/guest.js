@@ -58,7 +58,7 @@ function askForName() {
     ["Join ", isolated(hostName)],
     h("p", {}, "Chat and exchange files over this network, with nothing to install."),
     h(
-      "form",
+      "form.fields",
       { onsubmit },
       h("label", { for: "name" }, "Your name"),
       h("input", field),

@@ -3,7 +3,7 @@
 import { now } from "./api.js";
 import { avatar, button, nameplate, warning } from "./controls.js";
 import { byID, h, render } from "./dom.js";
-import { announce, command } from "./feedback.js";
+import { announce, command, lastingToast } from "./feedback.js";
 import { countdown } from "./format.js";
 
 /** @typedef {import("./types.js").Prompt} Prompt */
@@ -11,6 +11,8 @@ import { countdown } from "./format.js";
 // A prompt that has just appeared or moved is not what the pointer was aimed at.
 export const SETTLING_MS = 700;
 const TICK_MS = 100;
+// The asker's clock may end a request a little before ours does.
+const EXPIRY_SLACK_MS = 1000;
 
 export class Prompts {
   #region = byID("prompts");
@@ -40,6 +42,10 @@ export class Prompts {
   update(prompts) {
     for (const { id, name, wish, warning } of prompts) {
       if (!this.#places.has(id)) announce(`Request: ${name} ${wish}. ${warning ?? ""}`);
+    }
+    for (const { id, name, wish, expires } of this.#prompts) {
+      const isGone = !prompts.some((each) => each.id === id) && !this.#places.get(id).isAnswered;
+      if (isGone && expires - now() < EXPIRY_SLACK_MS) lastingToast(`Missed: \u2068${name}\u2069 ${wish}.`, true);
     }
     this.#places = new Map(prompts.map(({ id }) => [id, this.#places.get(id) ?? { since: performance.now() }]));
     this.#prompts = prompts;

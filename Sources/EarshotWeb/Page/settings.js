@@ -4,6 +4,7 @@ import { button, toggle } from "./controls.js";
 import { confirm, Dialog } from "./dialog.js";
 import { h, isolated } from "./dom.js";
 import { command, toast } from "./feedback.js";
+import { showLinks } from "./links.js";
 
 const dialog = new Dialog();
 
@@ -25,6 +26,7 @@ export function showSettings({ me, keepsHistory, canKeepHistory, folder }) {
       toggle("Keep history", aboutHistory, keepsHistory, (isOn) => command("history", { isOn }), !canKeepHistory),
       row("Clear history", "Erases every conversation. Saved files stay.", button("Clear…", askToClear)),
       row("Pair a device", "Compare six digits once, and know it from then on.", button("Wait for a device", pair)),
+      row("Connect by link", "For a device that is not listed.", button("Links…", connectByLink)),
       row("Received files go to", h("code", {}, isolated(folder))),
       row("This device", [isolated(me.name), h("br"), h("code", {}, me.id)]),
     ),
@@ -44,6 +46,11 @@ function row(title, detail, control) {
 function askToClear() {
   const clear = async () => (await command("clear")) && toast("History is cleared.");
   confirm("Clear history", ["Every message on this computer will be erased. This cannot be undone."], "Clear", clear);
+}
+
+function connectByLink() {
+  dialog.close();
+  showLinks();
 }
 
 function pair() {
