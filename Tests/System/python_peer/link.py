@@ -113,8 +113,6 @@ class Link:
             self._confirm(frame.number(8))
             self._charge_confirmed = frame.number(8)
             self._changed.set()
-        elif frame.type == Type.PING:
-            self.connection.send(Type.PONG, frame.take(8))
         elif frame.type == Type.GOODBYE:
             reason, explanation = frame.number(1), frame.text()
             self._confirm(frame.number(8))
