@@ -24,6 +24,7 @@ enum PageFiles {
         case "guestlink.js": PackageResources.guestlink_js
         case "heading.js": PackageResources.heading_js
         case "icons.js": PackageResources.icons_js
+        case "links.js": PackageResources.links_js
         case "owner.js": PackageResources.owner_js
         case "pairing.js": PackageResources.pairing_js
         case "picking.js": PackageResources.picking_js

@@ -35,7 +35,8 @@ def downloads(bob):
 
 
 def on_terminal(host, *arguments):
-    process = host.earshot(*arguments, terminal=True)
+    # With no status to redraw, each prompt is shown once.
+    process = host.earshot(*arguments, terminal=True, environment={"TERM": "dumb"})
     process.wait_for_text("earshot://")
     return process
 

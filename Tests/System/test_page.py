@@ -305,7 +305,7 @@ def test_long_states_and_a_name_from_the_right_stay_readable_when_narrow(pages, 
     device = {"id": "x", "kind": "device", "name": "far", "state": "reconnecting", "unread": 100}
     page.evaluate(
         "import('./devices.js').then((module) => module.drawDevices([args[0]]))",
-        device | {"path": "Bluetooth", "lastText": "hello"},
+        device | {"path": "bluetooth", "lastText": "hello"},
     )
     row = page.device("far", "Bluetooth")
     assert row.get_property("scrollWidth") <= row.get_property("clientWidth")

@@ -72,6 +72,13 @@ extension Diagnosis {
                     "Try again in a moment, in case it has just restarted. If this stays, something is posing as it."
                 )
             }
+            if blocked.paths.contains(where: { $0.result.error?.code == .incompatible }) {
+                return (
+                    .incompatibleVersion,
+                    "\(blocked.label) is seen and reached, but speaks no version of the protocol that this one does.",
+                    "Update Earshot on both."
+                )
+            }
             return (
                 .connectionsBlocked,
                 "\(blocked.label) is seen, but none of its addresses connects. Its firewall most likely blocks the port, or the network keeps its clients apart.",

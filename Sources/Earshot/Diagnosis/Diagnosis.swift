@@ -53,6 +53,7 @@ public struct Diagnosis: Sendable {
         case networkDropsMulticast
         case connectionsBlocked
         case wrongIdentity
+        case incompatibleVersion
         case copiedIdentity
         /// Multicast works, and no device advertises this service.
         case nobodyAdvertises

@@ -84,6 +84,8 @@ public struct Conversation: Equatable, Sendable, Encodable {
     public var lastText: String?
     public var lastTime: Date?
     public var members: [String] = []
+
+    public var isOnBluetooth: Bool { path == Path.bluetooth.rawValue }
 }
 
 /// A question that waits for the person.

@@ -21,7 +21,7 @@ const STATES = {
 export function stateWords({ kind, state, path, members }) {
   if (kind === "group" && state === "connected") return `You and ${members.length} others`;
   if (kind === "group" && state !== "reconnecting") return "Not connected";
-  return [kind === "guest" && "Guest", STATES[state], path].filter(Boolean).join(" · ");
+  return [kind === "guest" && "Guest", STATES[state], path === "bluetooth" && "Bluetooth"].filter(Boolean).join(" · ");
 }
 
 /**
