@@ -2,10 +2,11 @@
 enum Limits {
     /// Ethernet's 1,500 bytes less IPv6 and UDP headers, with a little room for a tunnel.
     static let packetBytes = 1440
-    /// The largest message that section 17 allows.
+    /// The largest packet that section 17 allows. It counts the IP and UDP headers too, so this is lenient.
     static let receivedBytes = 9000
     /// RFC 1035, 2.3.4.
     static let labelBytes = 63
+    /// Without the final zero (3).
     static let nameBytes = 255
     /// A name has at most 127 labels, so an honest one needs no more compression pointers.
     static let pointersPerName = 127

@@ -62,7 +62,8 @@ package struct MulticastNode: Sendable {
         if packet.port == .shared { querier.noteMulticast(on: channel) }
         switch (message.isResponse, packet.port) {
         case (false, .shared):
-            responder.receive(query: message, from: source, on: channel, now: now)
+            responder.receive(
+                query: message, from: source, allowsUnicast: !packet.isFromOtherSubnet, on: channel, now: now)
             if source.port == Self.port { querier.overhear(message, from: source, on: channel, now: now) }
         case (true, .shared) where source.port == Self.port:
             responder.receive(response: message, on: channel, now: now)

@@ -63,6 +63,8 @@ package struct Packet: Sendable, Hashable {
     package var port: Port
     /// Incoming: the source. Outgoing: the unicast destination, or nil for the multicast group.
     package var peer: Endpoint?
+    /// Incoming: the source is in none of the link's subnets, so it would ignore a unicast answer (RFC 6762, 11).
+    package var isFromOtherSubnet = false
 
     package init(bytes: [UInt8], link: Int, family: Family, port: Port, peer: Endpoint? = nil) {
         self.bytes = bytes

@@ -83,7 +83,8 @@ struct AnswerTests {
         let advertiser = Advertiser()
         var bench = advertiser.bench
         let question = Question(name: advertiser.instance, type: .any)
-        for _ in 0..<5 { bench.hear(query([question], proposed: isProbe ? [Stranger().text()] : [])) }
+        let proposal = Record(name: advertiser.instance, data: .text([]), ttl: 120)
+        for _ in 0..<5 { bench.hear(query([question], proposed: isProbe ? [proposal] : [])) }
         bench.run(for: .seconds(5))
         #expect(bench.sent.map(\.time) == [ms(10000), ms(10000 + gap)])
     }

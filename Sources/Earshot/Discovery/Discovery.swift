@@ -72,9 +72,10 @@ final class Discovery {
         guard datagram.usesGroupPort || interface.isOnLink(source.address) else { return }
         survey?.heard(datagram, on: interface)
         let peer = Endpoint(address: HostAddress(bytes: source.address.bytes), port: source.port)
-        let packet = Packet(
+        var packet = Packet(
             bytes: datagram.bytes, link: datagram.interface, family: datagram.isIPv6 ? .v6 : .v4,
             port: datagram.usesGroupPort ? .shared : .oneShot, peer: peer)
+        packet.isFromOtherSubnet = !interface.isOnLink(source.address)
         mdns.receive(packet, now: now)
     }
 
@@ -103,9 +104,7 @@ final class Discovery {
     private func sendPackets(on network: any Network) {
         for packet in mdns.takePackets() {
             let peer = packet.peer.map { (address: IPAddress(bytes: $0.address.bytes), port: $0.port) }
-            guard let interface = interfaces.first(where: { $0.index == packet.link }),
-                peer.map({ interface.isOnLink($0.address) }) ?? true
-            else { continue }
+            guard interfaces.contains(where: { $0.index == packet.link }) else { continue }
             let datagram = Datagram(
                 bytes: packet.bytes, interface: packet.link, isIPv6: packet.family == .v6,
                 usesGroupPort: packet.port == .shared, peer: peer)

@@ -124,10 +124,12 @@ final class LinuxMulticast: MulticastSockets {
         for _ in 0..<Self.packetsInOneTurn where !socket.isClosed {
             var count = 0
             let source = SocketAddress.filled {
-                count = recvfrom(socket.descriptor, &buffer, Self.largestPacket, 0, $0, &$1)
+                count = recvfrom(socket.descriptor, &buffer, Self.largestPacket, Int32(MSG_TRUNC), $0, &$1)
                 return count >= 0
             }
             guard let source else { return }
+            // With MSG_TRUNC the count is the packet's own, so a cut one is not taken for whole.
+            guard count <= Self.largestPacket else { continue }
             deliver(
                 Datagram(
                     bytes: Array(buffer[..<count]), interface: place.interface, isIPv6: place.isIPv6,

@@ -35,6 +35,8 @@ struct Question: Hashable {
     var name: Name
     var type: RecordType
     var wantsUnicast = false
+    /// Kept only so that a legacy answer can repeat the question as it was asked (RFC 6762, 6.7).
+    var isForAnyClass = false
 }
 
 /// The content of an SRV record.
@@ -88,7 +90,7 @@ struct Message: Hashable {
     var isTruncated = false
     var questions: [Question] = []
     var answers: [Record] = []
+    /// In a query, the records that a probe proposes (RFC 6762, 8.2).
+    var authorities: [Record] = []
     var additionals: [Record] = []
-    /// A query that proposes records in its authority section is a probe (RFC 6762, 8.2).
-    var hasAuthorities = false
 }

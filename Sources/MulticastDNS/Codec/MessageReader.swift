@@ -29,7 +29,6 @@ private struct MessageReader {
         message.isResponse = flags & Header.response != 0
         message.isTruncated = flags & Header.truncated != 0
         let (questions, answers, authorities, additionals) = (try word(), try word(), try word(), try word())
-        message.hasAuthorities = authorities > 0
         for _ in 0..<questions {
             if let question = try question() { message.questions.append(question) }
         }
@@ -37,7 +36,9 @@ private struct MessageReader {
             for _ in 0..<answers {
                 if let record = try record() { message.answers.append(record) }
             }
-            for _ in 0..<authorities { _ = try record() }
+            for _ in 0..<authorities {
+                if let record = try record() { message.authorities.append(record) }
+            }
             for _ in 0..<additionals {
                 if let record = try record() { message.additionals.append(record) }
             }
@@ -51,7 +52,9 @@ private struct MessageReader {
         let (name, type, classBits) = (try name(), RecordType(code: try word()), try word())
         let recordClass = classBits & ~RecordClass.topBit
         guard recordClass == RecordClass.internet || recordClass == RecordClass.any else { return nil }
-        return Question(name: name, type: type, wantsUnicast: classBits & RecordClass.topBit != 0)
+        return Question(
+            name: name, type: type, wantsUnicast: classBits & RecordClass.topBit != 0,
+            isForAnyClass: recordClass == RecordClass.any)
     }
 
     private mutating func record() throws(Malformed) -> Record? {

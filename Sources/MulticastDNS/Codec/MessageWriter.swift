@@ -10,7 +10,7 @@ struct MessageWriter {
     private var body: [UInt8] = []
     private var counts = [0, 0, 0, 0]
     private var suffixOffsets: [[UInt8]: Int] = [:]
-    /// Ordinary resolvers expect no compression inside SRV and NSEC records (RFC 6762, 18.14).
+    /// Ordinary resolvers expect no compression inside SRV records (RFC 6762, 18.14), nor inside NSEC records.
     private let isLegacy: Bool
 
     init(id: UInt16 = 0, isResponse: Bool, isLegacy: Bool = false) {
@@ -32,7 +32,7 @@ struct MessageWriter {
     mutating func add(_ question: Question) -> Bool {
         let start = body.count
         write(question.name)
-        write(question.type, topBit: question.wantsUnicast)
+        write(question.type, anyClass: question.isForAnyClass, topBit: question.wantsUnicast)
         return keep(from: start, count: 1, in: .question, evenIfTooLarge: false)
     }
 
@@ -82,9 +82,9 @@ struct MessageWriter {
         body.replaceSubrange(start - 2..<start, with: Self.word(body.count - start))
     }
 
-    private mutating func write(_ type: RecordType, topBit: Bool) {
+    private mutating func write(_ type: RecordType, anyClass: Bool = false, topBit: Bool) {
         body += Self.word(Int(type.code))
-        body += Self.word(Int(RecordClass.internet | (topBit ? RecordClass.topBit : 0)))
+        body += Self.word(Int((anyClass ? RecordClass.any : RecordClass.internet) | (topBit ? RecordClass.topBit : 0)))
     }
 
     private mutating func write(_ name: Name, compressed: Bool = true) {

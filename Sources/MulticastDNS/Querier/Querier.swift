@@ -1,6 +1,6 @@
 /// Browses for service types, feeds the cache, and sends the questions that the cache wants asked.
 struct Querier {
-    /// Another node's browse queries that can replace ours, unless a later known answer is news to us.
+    /// Another node's browse queries that can replace ours, unless a later known answer is not one of ours.
     private struct Overheard {
         var source: Endpoint
         var channel: Channel
@@ -103,7 +103,9 @@ struct Querier {
             }
         }
         for record in query.answers where asked.contains(record.name) {
-            guard case .pointer(let instance) = record.data, !cache.knows(instance, on: channel.link) else { continue }
+            guard case .pointer(let instance) = record.data,
+                !cache.isKnownAnswer(instance, on: channel.link, now: now)
+            else { continue }
             asked.removeAll { $0 == record.name }
         }
         guard !asked.isEmpty else { return }

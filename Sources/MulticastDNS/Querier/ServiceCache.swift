@@ -105,8 +105,8 @@ struct ServiceCache {
         }
     }
 
-    func knows(_ name: Name, on link: Int) -> Bool {
-        instances[name]?.sightings.contains { $0.link == link } ?? false
+    func isKnownAnswer(_ name: Name, on link: Int, now: Moment) -> Bool {
+        instances[name]?.sightings.first { $0.link == link }?.pointer?.knownAnswerTTL(now: now) != nil
     }
 
     /// The instance of a browsed type that a record describes.

@@ -41,7 +41,7 @@ extension Responder {
             let queue = queues.firstIndex(where: { $0.channel == channel })
         else { return }
         var concernsUs = false
-        for record in response.answers + response.additionals {
+        for record in response.answers + response.authorities + response.additionals {
             guard let set = zone.set(claimedBy: record) else { continue }
             concernsUs = true
             func isOurs(on link: NetworkLink) -> Bool { zone.records(set, on: link).contains(where: record.matches) }
@@ -57,7 +57,7 @@ extension Responder {
             } else if record.ttl == 0 {
                 continue
             } else if links.contains(where: isOurs) {
-                // Two of our links share a LAN, and the other's addresses flush this one's from caches (10.2).
+                // Two of our links share a LAN, and the other's addresses flush this one's from caches (10.2, 14).
                 if !queues[queue].wasSent(set, within: Timing.multicastGap, now: now) {
                     queues[queue].add([set], at: now)
                 }
