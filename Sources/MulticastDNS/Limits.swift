@@ -13,6 +13,19 @@ enum Limits {
 
     /// Room for 16 times the largest intended group, in a few megabytes.
     static let instances = 1024
+    /// The oldest resolved instances, which are never evicted: four times the largest intended group.
+    static let seniorInstances = 256
+    /// The newest instances, which are never evicted either, so that a newcomer is listed whatever else arrives.
+    static let newestInstances = 256
+    /// What one source address holds beyond this is evicted first. The largest intended group may share a host.
+    static let instancesPerSource = 64
+    /// Choosing whom to evict scans the cache, so it is done once for this many newcomers.
+    static let evictedTogether = 128
+    /// Above twice the largest intended group, timers and reports are batched, since each costs a scan.
+    static let crowd = 128
+    /// An address record reaches this many of its host's oldest instances, as many of its newest, and those in its
+    /// own packet. A host has a few, but a flood could make one small packet touch the whole cache.
+    static let instancesPerAddress = 16
     /// Per host, link and family: more than a host with temporary IPv6 addresses usually holds.
     static let addressesPerFamily = 8
     /// Per report: each address may cost the caller a connection attempt.
@@ -76,6 +89,11 @@ enum Timing {
     static let refreshJitterPercentage = 2
     /// Before each ask for missing records, and before giving up. The first lets a split answer arrive.
     static let missingGaps: [Duration] = [.milliseconds(20), .seconds(1), .seconds(2), .seconds(4), .seconds(4)]
+
+    /// Between two sweeps or reports of a crowded cache: hardly noticed, and well below every gap of a check.
+    static let crowdedGap = Duration.milliseconds(100)
+    /// An SRV record this long after the first is no copy from the other family. A second announcement is later.
+    static let heardAgain = Duration.milliseconds(500)
 
     /// An instance unheard for this long is asked for.
     static let silence = Duration.seconds(8)

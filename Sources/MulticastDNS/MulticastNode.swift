@@ -60,6 +60,7 @@ package struct MulticastNode: Sendable {
             let message = Message(packet.bytes)
         else { return }
         if packet.port == .shared { querier.noteMulticast(on: channel) }
+        let arrival = Arrival(channel: channel, port: packet.port, source: source.address, time: now)
         switch (message.isResponse, packet.port) {
         case (false, .shared):
             responder.receive(
@@ -67,9 +68,9 @@ package struct MulticastNode: Sendable {
             if source.port == Self.port { querier.overhear(message, from: source, on: channel, now: now) }
         case (true, .shared) where source.port == Self.port:
             responder.receive(response: message, on: channel, now: now)
-            querier.receive(response: message, by: .shared, on: channel, now: now)
+            querier.receive(response: message, arrival)
         case (true, .oneShot) where source.port == Self.port:
-            querier.receive(response: message, by: .oneShot, on: channel, now: now)
+            querier.receive(response: message, arrival)
         default:
             break
         }

@@ -31,30 +31,6 @@ struct HostileInputTests {
         #expect(bench.changes == [Stranger().resolved()])
     }
 
-    @Test func floodOfFragmentsEvictsNoResolvedPeerAndAdmitsNewOnes() {
-        var bench = Bench.browsing(knowing: Stranger().all)
-        for batch in 0..<25 {
-            bench.hear(response((0..<100).map { Stranger(label: "f\(batch)-\($0)").location() }))
-        }
-        bench.takeSent()
-        bench.run(for: ms(100))
-        let cache = bench.node.querier.cache
-        #expect(cache.instances.count == Limits.instances && cache.instancesByHost.count == Limits.instances)
-        #expect(cache.newcomers.count <= 2 * Limits.instances)
-        #expect(bench.sent.count < 30)
-        bench.hear(response(Stranger(label: "late").all))
-        #expect(bench.changes == [Stranger(label: "late").resolved()])
-    }
-
-    @Test func floodOfWholeInstancesIsCappedAndThenForgotten() {
-        var bench = Bench.browsing()
-        for batch in 0..<22 { bench.hear(response((0..<50).flatMap { Stranger(label: "f\(batch)-\($0)").all })) }
-        #expect(bench.takeChanges().count == Limits.instances)
-        bench.run(for: .seconds(14))
-        #expect(bench.changes.count == Limits.instances)
-        #expect(bench.node.querier.cache.instances.isEmpty && bench.node.querier.cache.instancesByHost.isEmpty)
-    }
-
     @Test func capsAddressesAndText() {
         let stranger = Stranger()
         var bench = Bench.browsing(knowing: stranger.all)

@@ -2,6 +2,12 @@
 struct Instance {
     let type: String
     let name: Name
+    /// Its place in the order of arrival.
+    let serial: Int
+    /// Who first spoke of it, and when.
+    let source: HostAddress
+    let firstHeard: Moment
+    var wasHeardAgain = false
     /// Each link at most once.
     var sightings: [Sighting] = []
     var reported: ResolvedService?

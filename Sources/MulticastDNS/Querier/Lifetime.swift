@@ -81,10 +81,11 @@ struct Cached<Value: Equatable & Sendable> {
     }
 }
 
-/// How and when a response came.
+/// How, whence and when a response came.
 struct Arrival {
     var channel: Channel
     var port: Port
+    var source: HostAddress
     var time: Moment
 }
 

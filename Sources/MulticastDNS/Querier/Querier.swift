@@ -72,16 +72,17 @@ struct Querier {
         for index in browses.indices where browses[index].channel == channel { browses[index].hearsMulticast = true }
     }
 
-    mutating func receive(response: Message, by port: Port, on channel: Channel, now: Moment) {
+    mutating func receive(response: Message, _ arrival: Arrival) {
         guard !types.isEmpty else { return }
         var records = response.answers + response.additionals
-        if port == .oneShot {
+        if arrival.port == .oneShot {
+            let now = arrival.time
             guard oneShots.contains(where: { $0.id == response.id && now - $0.sent <= Timing.oneShotWindow }) else {
                 return
             }
             records.removeAll { $0.ttl == 0 }
         }
-        cache.learn(records, Arrival(channel: channel, port: port, time: now), types: types)
+        cache.learn(records, arrival, types: types)
     }
 
     /// Counts another node's questions as ours where we will hear the same answers (RFC 6762, 7.3).

@@ -2,24 +2,31 @@
 struct ServiceCache {
     let jitter: Jitter
     private(set) var instances: [Name: Instance] = [:]
-    private(set) var instancesByHost: [Name: Set<Name>] = [:]
-    /// Candidates for eviction, oldest first. Some have since been resolved or removed.
-    private(set) var newcomers: [Name] = []
+    /// Oldest first.
+    private(set) var instancesByHost: [Name: [Name]] = [:]
+    private var arrivals = 0
     /// Never later than any instance's deadline. Only a sweep moves it later, so a packet costs no scan.
     private var earliest: Moment?
+    /// Until then a crowded cache neither sweeps nor reports.
+    private var restsUntil: Moment?
     private var changes: [ServiceChange] = []
+    /// How many of `changes` a sweep has released.
+    private var released = 0
 
     init(jitter: Jitter) {
         self.jitter = jitter
     }
 
     var nextDeadline: Moment? {
-        instances.isEmpty ? nil : earliest
+        restsUntil ?? (instances.isEmpty ? nil : earliest)
     }
 
     mutating func takeChanges() -> [ServiceChange] {
-        defer { changes = [] }
-        return changes
+        let count = restsUntil == nil || changes.count >= Limits.instances ? changes.count : released
+        guard count > 0 else { return [] }
+        released = 0
+        defer { changes.removeFirst(count) }
+        return Array(changes.prefix(count))
     }
 
     mutating func learn(_ records: [Record], _ arrival: Arrival, types: [BrowsedType]) {
@@ -27,9 +34,14 @@ struct ServiceCache {
         for record in records {
             guard let (name, type) = Self.subject(of: record, types: types) else { continue }
             if instances[name] == nil {
-                guard record.ttl > 0, makeRoom() else { continue }
-                instances[name] = Instance(type: type, name: name)
-                newcomers.append(name)
+                guard record.ttl > 0 else { continue }
+                arrivals += 1
+                instances[name] = Instance(
+                    type: type, name: name, serial: arrivals, source: arrival.source, firstHeard: arrival.time)
+            } else if record.type == .srv, record.ttl > 0, let first = instances[name]?.firstHeard,
+                arrival.time - first >= Timing.heardAgain
+            {
+                instances[name]?.wasHeardAgain = true
             }
             let link = arrival.channel.link
             if record.ttl > 0, instances[name]?.sightings.contains(where: { $0.link == link }) == false {
@@ -39,14 +51,21 @@ struct ServiceCache {
             if touched.last != name { touched.append(name) }
         }
         // Addresses come second, so that their place in the packet does not matter.
+        touched = touched.withoutRepeats()
         for name in touched { index(name) }
-        touched += learnAddresses(records, arrival)
+        touched += learnAddresses(records, arrival, described: touched)
         for name in touched.withoutRepeats() { settle(name, now: arrival.time) }
+        if instances.count > Limits.instances { evict(now: arrival.time) }
+        if !changes.isEmpty { restIfCrowded(now: arrival.time) }
     }
 
-    /// Expires records, judges silent instances, and returns what must be asked now.
+    /// Expires records, judges silent instances, and returns what must be asked now, for the oldest instance first.
     mutating func sweep(now: Moment) -> [Ask] {
+        guard restsUntil ?? now <= now else { return [] }
+        restsUntil = nil
+        defer { released = changes.count }
         guard let earliest, earliest <= now else { return [] }
+        defer { restIfCrowded(now: now) }
         if now - earliest > Timing.stall { reprieve(now: now) }
         let inBatch = instances.values.contains { $0.sightings.contains { $0.liveness?.startsBatch(now: now) == true } }
         let due = instances.values.filter { instance in
@@ -54,7 +73,7 @@ struct ServiceCache {
                 || inBatch && instance.sightings.contains { $0.liveness?.joinsBatch(now: now) == true }
         }
         var asks: [Ask] = []
-        for instance in due.sorted(by: { $0.name < $1.name }) {
+        for instance in due.sorted(by: { $0.serial < $1.serial }) {
             var remaining: [Sighting] = []
             for var sighting in instance.sightings {
                 guard sighting.expire(now: now) else { continue }
@@ -87,6 +106,7 @@ struct ServiceCache {
     }
 
     mutating func keepOnly(types: [BrowsedType], links: [NetworkLink], now: Moment) {
+        restsUntil = nil
         for instance in instances.values.sorted(by: { $0.name < $1.name }) {
             let isBrowsed = types.contains { $0.type == instance.type }
             let kept = instance.sightings.filter { sighting in
@@ -123,16 +143,26 @@ struct ServiceCache {
         }
     }
 
-    private mutating func learnAddresses(_ records: [Record], _ arrival: Arrival) -> [Name] {
+    /// - Parameter described: The instances of which the same packet has other records.
+    private mutating func learnAddresses(_ records: [Record], _ arrival: Arrival, described: [Name]) -> [Name] {
+        var describedByHost: [Name: [Name]] = [:]
+        for name in described {
+            for host in instances[name]?.indexedHosts ?? [] { describedByHost[host, default: []].append(name) }
+        }
         var touched: [Name] = []
-        var counts: [Name: Int] = [:]
+        var hosts: [Name: (names: [Name], addresses: Int)] = [:]
         for record in records {
-            guard case .address(let address) = record.data, let names = instancesByHost[record.name] else { continue }
+            guard case .address(let address) = record.data, let all = instancesByHost[record.name] else { continue }
+            if hosts[record.name] == nil {
+                let ends = Array(all.prefix(Limits.instancesPerAddress) + all.suffix(Limits.instancesPerAddress))
+                let names = (ends + describedByHost[record.name, default: []]).withoutRepeats()
+                hosts[record.name] = (names, 0)
+                touched += names
+            }
             // Many instances may share a host, so more addresses than we would keep are not even tried.
-            let count = counts[record.name, default: 0]
-            guard count < Limits.addressesPerFamily * Family.allCases.count else { continue }
-            counts[record.name] = count + 1
-            if count == 0 { touched += names.sorted() }
+            guard let (names, count) = hosts[record.name], count < Limits.addressesPerFamily * Family.allCases.count
+            else { continue }
+            hosts[record.name]?.addresses += 1
             for name in names {
                 edit(name, on: arrival.channel.link) { sighting in
                     if sighting.location?.value.host == record.name { sighting.learn(address, record, arrival) }
@@ -142,15 +172,15 @@ struct ServiceCache {
         return touched
     }
 
-    /// Only unresolved instances are evicted: a flood must not push out the peers that we have.
-    private mutating func makeRoom() -> Bool {
-        func isUnresolved(_ name: Name) -> Bool { instances[name].map { $0.reported == nil } ?? false }
-        if newcomers.count >= 2 * Limits.instances { newcomers = newcomers.filter(isUnresolved).withoutRepeats() }
-        while instances.count >= Limits.instances, !newcomers.isEmpty {
-            let name = newcomers.removeFirst()
-            if isUnresolved(name) { remove(name) }
+    private mutating func evict(now: Moment) {
+        for name in Eviction.victims(among: instances.values) {
+            instances[name]?.sightings = []
+            settle(name, now: now)
         }
-        return instances.count < Limits.instances
+    }
+
+    private mutating func restIfCrowded(now: Moment) {
+        if restsUntil == nil, instances.count > Limits.crowd { restsUntil = now + Timing.crowdedGap }
     }
 
     private mutating func edit(_ name: Name, on link: Int? = nil, _ change: (inout Sighting) -> Void) {
@@ -178,13 +208,15 @@ struct ServiceCache {
 
     private mutating func index(_ name: Name) {
         guard let instance = instances[name] else { return }
-        let hosts = instance.hosts
+        let hosts = instance.hosts.withoutRepeats()
         guard hosts != instance.indexedHosts else { return }
-        for host in instance.indexedHosts {
-            instancesByHost[host]?.remove(name)
+        for host in instance.indexedHosts where !hosts.contains(host) {
+            if let place = instancesByHost[host]?.firstIndex(of: name) { instancesByHost[host]?.remove(at: place) }
             if instancesByHost[host]?.isEmpty == true { instancesByHost[host] = nil }
         }
-        for host in hosts { instancesByHost[host, default: []].insert(name) }
+        for host in hosts where !instance.indexedHosts.contains(host) {
+            instancesByHost[host, default: []].append(name)
+        }
         instances[name]?.indexedHosts = hosts
     }
 
