@@ -5,13 +5,22 @@ import MulticastDNS
 
 /// Runs multicast DNS on the loop, and turns what it resolves into peers. It has sockets only while it has work.
 final class Discovery {
+    private struct Key: Hashable {
+        let service: String
+        let label: [UInt8]
+    }
+
     private struct Entry {
         let label: [UInt8]
-        let peer: NearbyPeer
+        /// Its place in the order of arrival.
+        let serial: Int
+        var peer: NearbyPeer
     }
 
     /// Dozens of processes may share one identity, and each newcomer must not set off a check of them all.
     private static let instancesChecked = 4
+    /// Of one peer's labels, this many oldest and as many newest count. A flood may repeat a peer under every label.
+    private static let labelsMerged = 2
 
     private let me: Peer
     private var mdns: MulticastNode
@@ -19,8 +28,8 @@ final class Discovery {
     private var advertisementIDs: [String: Int] = [:]
     private var lastAdvertisementID = 0
     private var plan = DiscoveryPlan()
-    /// Oldest first.
-    private var entries: [Entry] = []
+    private var entries: [Key: Entry] = [:]
+    private var lastSerial = 0
     /// Records the traffic while a diagnosis runs.
     private(set) var survey: Survey?
     private var surveyors = 0
@@ -81,10 +90,17 @@ final class Discovery {
 
     /// Sends what is pending, and gives the peers if they may have changed.
     func flush(on network: any Network, now: Duration) -> [NearbyPeer]? {
-        let changes = mdns.takeChanges()
-        for change in changes { record(change, now: now) }
+        var oldestFirst: [Entry]?
+        // A check runs the timers, which may bring more changes.
+        while case let changes = mdns.takeChanges(), !changes.isEmpty {
+            let known = lastSerial
+            for change in changes { record(change) }
+            let sorted = entries.values.sorted { $0.serial < $1.serial }
+            if lastSerial > known { checkNamesakes(in: sorted, ofThoseAfter: known, now: now) }
+            oldestFirst = sorted
+        }
         sendPackets(on: network)
-        return changes.isEmpty ? nil : peers
+        return oldestFirst.map(Self.peers)
     }
 
     func beginSurvey(now: Duration) {
@@ -113,26 +129,36 @@ final class Discovery {
         }
     }
 
-    private func record(_ change: ServiceChange, now: Duration) {
+    private func record(_ change: ServiceChange) {
         switch change {
         case .lost(let type, let label):
-            entries.removeAll { $0.label == label && $0.peer.service == type }
+            entries[Key(service: type, label: label)] = nil
         case .resolved(let service):
-            let index = entries.firstIndex { $0.label == service.label && $0.peer.service == service.type }
+            let key = Key(service: service.type, label: service.label)
             guard let peer = peer(from: service) else {
-                if let index { entries.remove(at: index) }
+                entries[key] = nil
                 return
             }
-            if let index {
-                entries[index] = Entry(label: service.label, peer: peer)
-                return
+            if entries[key] == nil {
+                lastSerial += 1
+                entries[key] = Entry(label: service.label, serial: lastSerial, peer: peer)
+            } else {
+                entries[key]?.peer = peer
             }
-            // The device may have restarted, or may run twice. Only its answer can tell.
-            let namesakes = entries.filter { $0.peer.peer.id == peer.peer.id && $0.peer.service == peer.service }
-            for other in namesakes.suffix(Self.instancesChecked) {
-                mdns.verify(type: service.type, label: other.label, now: now)
+        }
+    }
+
+    /// The device may have restarted, or may run twice. Only its answer can tell.
+    private func checkNamesakes(in oldestFirst: [Entry], ofThoseAfter known: Int, now: Duration) {
+        var labels: [String: [PeerID: [[UInt8]]]] = [:]
+        for entry in oldestFirst {
+            let (service, id) = (entry.peer.service, entry.peer.peer.id)
+            if entry.serial > known {
+                for label in (labels[service]?[id] ?? []).suffix(Self.instancesChecked) {
+                    mdns.verify(type: service, label: label, now: now)
+                }
             }
-            entries.append(Entry(label: service.label, peer: peer))
+            labels[service, default: [:]][id, default: []].append(entry.label)
         }
     }
 
@@ -153,5 +179,14 @@ final class Discovery {
     }
 
     /// A node that hides and shows again has a new label while the old one fades, and is still one peer.
-    private var peers: [NearbyPeer] { entries.map(\.peer).merged }
+    private static func peers(_ oldestFirst: [Entry]) -> [NearbyPeer] {
+        var places: [String: [Peer: [Int]]] = [:]
+        for (place, entry) in oldestFirst.enumerated() {
+            places[entry.peer.service, default: [:]][entry.peer.peer, default: []].append(place)
+        }
+        let counted = places.values.flatMap(\.values).flatMap { all -> [Int] in
+            Array(all.prefix(labelsMerged)) + all.dropFirst(labelsMerged).suffix(labelsMerged)
+        }
+        return counted.sorted().map { oldestFirst[$0].peer }.merged
+    }
 }
