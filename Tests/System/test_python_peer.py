@@ -180,6 +180,7 @@ def test_chat_tells_its_user_that_a_peer_speaks_only_a_later_version(pair, adver
     error = failure(pair.alice, "chat", "bob")
     assert error["code"] == "incompatible"
     assert re.match(r"bob .* speaks no version of the protocol .* Update Earshot", error["message"])
+    listen(pair.alice)  # The Python peer answers only hosts that advertise.
     doctor = pair.alice.earshot("doctor", "--json")
     assert doctor.wait_for_event("diagnosis")["cause"] == "incompatibleVersion"
 

@@ -64,10 +64,11 @@ public final class NearbyModel {
         let overviews = Latest(engine: engine, signal: .overview) { state in
             let states = state.peerStates(in: id)
             let nearby = state.nearby.filter { $0.service == service }
+            let sightings = Dictionary(nearby.map { ($0.peer, $0) }) { first, _ in first }
             func entry(_ peer: Peer) -> Entry {
                 Entry(
                     peer: peer, state: states[peer] ?? .notConnected, isPaired: state.isPaired(peer.id),
-                    nearby: nearby.first { $0.peer == peer })
+                    nearby: sightings[peer])
             }
             return Overview(
                 nearby: nearby.map { entry($0.peer) }, members: state.core.members(of: id).map { entry(Peer($0)) },
