@@ -3,7 +3,10 @@ import PackageDescription
 
 let package = Package(
     name: "Benchmarks",
-    products: [.executable(name: "earshot-bench", targets: ["EarshotBench"])],
+    products: [
+        .executable(name: "earshot-bench", targets: ["EarshotBench"]),
+        .executable(name: "earshot-soak", targets: ["EarshotSoak"]),
+    ],
     dependencies: [.package(name: "Earshot", path: "..")],
     targets: [
         .executableTarget(
@@ -12,6 +15,9 @@ let package = Package(
                 .product(name: "Earshot", package: "Earshot"),
                 .product(name: "MultipeerConnectivity", package: "Earshot"),
             ],
-            swiftSettings: [.treatAllWarnings(as: .error)])
+            swiftSettings: [.treatAllWarnings(as: .error)]),
+        .executableTarget(
+            name: "EarshotSoak", dependencies: [.product(name: "Earshot", package: "Earshot")],
+            swiftSettings: [.treatAllWarnings(as: .error)]),
     ]
 )

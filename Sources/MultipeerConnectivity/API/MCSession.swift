@@ -24,7 +24,12 @@ open class MCSession: NSObject {
     private let peer: MCPeerID
     private let identity: [Any]?
     private let preference: MCEncryptionPreference
-    private let settings = Locked((delegate: Weak<AnyObject>(), requiresCertificateCallback: false))
+    private let settings = Locked(Settings())
+
+    private struct Settings {
+        weak var delegate: (any MCSessionDelegate)?
+        var requiresCertificateCallback = false
+    }
 
     public convenience init(peer myPeerID: MCPeerID) {
         self.init(peer: myPeerID, securityIdentity: nil, encryptionPreference: .required)
@@ -45,8 +50,8 @@ open class MCSession: NSObject {
     deinit { driver.disconnect() }
 
     open weak var delegate: (any MCSessionDelegate)? {
-        get { settings.withLock { $0.delegate.value } as? any MCSessionDelegate }
-        set { settings.withLock { $0.delegate.value = newValue } }
+        get { settings.withLock { $0.delegate } }
+        set { settings.withLock { $0.delegate = newValue } }
     }
 
     open var myPeerID: MCPeerID { peer }

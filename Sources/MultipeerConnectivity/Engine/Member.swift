@@ -12,6 +12,7 @@ final class Member: Sendable {
 
     let peer: Peer
     let label: PeerLabel
+    let peerID: Unchecked<MCPeerID>
     let session: Session
     private let queue: AsyncStream<Data>.Continuation
     private let queuedBytes = Counter()
@@ -26,6 +27,7 @@ final class Member: Sendable {
         self.peer = peer
         self.session = session
         label = PeerLabel(peer)
+        peerID = Unchecked(MCPeerID(label))
         let (messages, queue) = AsyncStream<Data>.makeStream()
         self.queue = queue
         // Not on the session's queue: a delegate that blocks must not stop what it has sent.

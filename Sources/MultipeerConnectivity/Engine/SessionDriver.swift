@@ -24,7 +24,7 @@ final class SessionDriver: Sendable {
     private static let drainTime = Duration.seconds(5)
     private static let memberLimit = 256
     /// Lets streams and resources have a turn on the queue under a flood of messages.
-    private static let eventsInOneTurn = 64
+    private static let eventsInOneTurn = 256
     private static let departures = DispatchGroup()
 
     let hub: PeerHub
@@ -39,10 +39,10 @@ final class SessionDriver: Sendable {
 
     func attach(_ session: MCSession) { state.withLock { $0.owner = Weak(session) } }
 
-    var members: [Member] { state.withLock(\.members) }
+    var members: [Member] { state.withLock { $0.members } }
 
     func member(_ label: PeerLabel) throws -> Member {
-        guard let member = members.first(where: { $0.label == label }) else {
+        guard let member = state.withLock({ $0.members.first { $0.label == label } }) else {
             throw MCError(.notConnected, "Peer \(label.name.escapedForDisplay) is not connected.")
         }
         return member
@@ -56,7 +56,7 @@ final class SessionDriver: Sendable {
     /// Call it on the queue. Says whether there is a delegate.
     @discardableResult
     func tell(_ body: (any MCSessionDelegate, MCSession) -> Void) -> Bool {
-        guard let session = state.withLock(\.owner).value, let delegate = session.delegate else { return false }
+        guard let session = state.withLock({ $0.owner.value }), let delegate = session.delegate else { return false }
         body(delegate, session)
         return true
     }
@@ -122,17 +122,24 @@ final class SessionDriver: Sendable {
         onQueue { [self] in
             var events = run.events.makeAsyncIterator()
             // Once the run is over nothing more is taken, so nothing is confirmed that the delegate did not get.
-            while isCurrent(run), let event = try? await events.next() {
+            var isRunning = isCurrent(run)
+            while isRunning, let event = try? await events.next(isolation: #isolation) {
                 // Streams that came before the goodbye are waiting for their turn on this queue.
                 if case .left = event { for _ in 0..<2 { await Task.yield() } }
-                if isCurrent(run) { handle(event, of: run) }
-                let count = state.withLock { exchange(&$0.eventsHandled, with: $0.eventsHandled + 1) }
-                if count.isMultiple(of: Self.eventsInOneTurn) { await Task.yield() }
+                handle(event, of: run)
+                let count: Int
+                (count, isRunning) = state.withLock { state in
+                    state.eventsHandled += 1
+                    return (state.eventsHandled, state.run === run)
+                }
+                guard count.isMultiple(of: Self.eventsInOneTurn) else { continue }
+                await Task.yield()
+                isRunning = isCurrent(run)
             }
         }
         onQueue { [self] in
             for await datagram in run.datagrams {
-                if await isAnnounced(datagram.sender, in: run) { deliver(datagram) }
+                if await isAnnounced(datagram.sender, in: run) { deliver(datagram, of: run) }
                 await Task.yield()
             }
         }
@@ -164,17 +171,19 @@ final class SessionDriver: Sendable {
 
     private func handle(_ event: SessionEvent, of run: Session) {
         switch event {
-        case .joined(let peer): joined(peer, run)
-        case .left(let peer, _): left(peer)
-        case .message(let message)
-        where state.withLock({ $0.run === run && $0.members.contains { $0.peer == message.sender } }):
-            deliver(message)
+        case .message(let message): deliver(message, of: run)
+        case .joined(let peer) where isCurrent(run): joined(peer, run)
+        case .left(let peer, _) where isCurrent(run): left(peer)
         default: break
         }
     }
 
-    private func deliver(_ message: ReceivedMessage) {
-        tell { $0.session($1, didReceive: Data(message.bytes), fromPeer: MCPeerID(PeerLabel(message.sender))) }
+    private func deliver(_ message: ReceivedMessage, of run: Session) {
+        let (owner, sender) = state.withLock { state in
+            (state.run === run ? state.owner.value : nil, state.members.first { $0.peer == message.sender })
+        }
+        guard let owner, let sender else { return }
+        owner.delegate?.session(owner, didReceive: Data(message.bytes), fromPeer: sender.peerID.value)
     }
 
     // MARK: Sending

@@ -1,0 +1,1 @@
+"""A long run of eight nodes under faults."""
