@@ -30,6 +30,7 @@ final class BlueZ {
     private let report: (Event) -> Void
     private var owner: String?
     private var adapter: Adapter?
+    private var needsSurvey = false
 
     init(bus: Bus, wantedAdapter: String?, report: @escaping (Event) -> Void) {
         self.bus = bus
@@ -44,14 +45,19 @@ final class BlueZ {
         survey()
     }
 
+    /// Looks again after a failure whose end no signal announces.
+    func retry() {
+        if exchange(&needsSurvey, with: false) { survey() }
+    }
+
     /// Adapters seldom change, so each change is met by asking for everything again.
-    func survey() {
-        bus.call(BusCall(service: Self.service, path: "/", interface: Self.objectManager, member: "GetManagedObjects"))
-        {
-            [weak self] result in
+    private func survey() {
+        let call = BusCall(service: Self.service, path: "/", interface: Self.objectManager, member: "GetManagedObjects")
+        bus.call(call) { [weak self] result in
             switch result {
             case .success(let reply): self?.surveyed(reply)
-            case .failure(let error): self?.lose(Self.explain(error))
+            case .failure(let error):
+                self?.lose(Self.explain(error), retrying: !error.isServiceMissing && !error.isDenial)
             }
         }
     }
@@ -100,8 +106,8 @@ final class BlueZ {
     }
 
     /// Lets go of the adapter, until a survey finds it again.
-    func lose(_ reason: String) {
-        adapter = nil
+    func lose(_ reason: String, retrying: Bool = false) {
+        (adapter, needsSurvey) = (nil, retrying)
         report(.unavailable(reason))
     }
 

@@ -26,7 +26,6 @@ private final class BluetoothRadio: Radio {
     private var blueZ: BlueZ?
     private var client: AdapterClient?
     private var clientsMade = 0
-    private var needsSurvey = false
     private var table = BeaconTable()
     private var pause = ScanPause()
     private var nextRetry = Duration.zero
@@ -117,7 +116,7 @@ private final class BluetoothRadio: Radio {
     private func retry() {
         channels.resumeListening()
         client?.retry()
-        if exchange(&needsSurvey, with: false) { blueZ?.survey() }
+        blueZ?.retry()
         guard blueZ == nil else { return }
         do {
             let bus = try Bus(on: loop)
@@ -152,8 +151,7 @@ private final class BluetoothRadio: Radio {
         do {
             state = .listening(host: adapter.address.host, port: try channels.listen(at: adapter.address))
         } catch {
-            needsSurvey = true
-            return blueZ.lose("Earshot \(error). A container needs the host's network for Bluetooth.")
+            return blueZ.lose("Earshot \(error). A container needs the host's network for Bluetooth.", retrying: true)
         }
         clientsMade += 1
         client = AdapterClient(bus: blueZ.bus, adapter: adapter, generation: clientsMade)
