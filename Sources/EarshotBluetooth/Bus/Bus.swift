@@ -18,7 +18,7 @@ final class Bus {
     /// Calls that could not even be sent.
     private var failures: [() -> Void] = []
     var onSignal: ((BusMessage) -> Void)?
-    /// Gives the reply's arguments, or nil for a method that does not exist.
+    /// Gets a call without its arguments. Gives the reply's, or nil for a method that does not exist.
     var onCall: ((BusMessage) -> [BusValue]?)?
     /// It is closed by then, and every call has had its completion.
     var onLoss: (() -> Void)?
@@ -66,7 +66,7 @@ final class Bus {
         wait()
     }
 
-    /// Asks for the signals that fit a match rule. Anyone can send others, so check each one's sender.
+    /// Asks for the signals that fit a match rule. The bus vouches for the sender of each.
     func subscribe(to rule: String) {
         call(.toBus("AddMatch", .string("type='signal',\(rule)")))
     }
@@ -83,8 +83,10 @@ final class Bus {
 
     private func listen() {
         let callback = Callback { [unowned self] incoming in
-            if sd_bus_message_is_signal(incoming.message, nil, nil) > 0 { onSignal?(incoming.read()) }
-            guard sd_bus_message_is_method_call(incoming.message, nil, nil) > 0, let values = onCall?(incoming.read())
+            // Anyone can address a message of many megabytes to us, so only the broadcasts that we asked for are decoded.
+            let isBroadcast = sd_bus_message_get_destination(incoming.message) == nil
+            if isBroadcast, sd_bus_message_is_signal(incoming.message, nil, nil) > 0 { onSignal?(incoming.read()) }
+            guard sd_bus_message_is_method_call(incoming.message, nil, nil) > 0, let values = onCall?(incoming.header)
             else { return false }
             return (try? reply(to: incoming.message, with: values)) != nil
         }

@@ -22,14 +22,19 @@ struct BusCoder {
         }
     }
 
-    /// A body that does not decode counts as empty.
-    func read() -> BusMessage {
+    var header: BusMessage {
         let text = { (pointer: UnsafePointer<CChar>?) in pointer.map(String.init(cString:)) ?? "" }
-        sd_bus_message_rewind(message, 1)
         return BusMessage(
             sender: text(sd_bus_message_get_sender(message)), path: text(sd_bus_message_get_path(message)),
-            interface: text(sd_bus_message_get_interface(message)), member: text(sd_bus_message_get_member(message)),
-            arguments: (try? readToEnd()) ?? [])
+            member: text(sd_bus_message_get_member(message)))
+    }
+
+    /// A body that does not decode counts as empty.
+    func read() -> BusMessage {
+        sd_bus_message_rewind(message, 1)
+        var whole = header
+        whole.arguments = (try? readToEnd()) ?? []
+        return whole
     }
 
     var error: BusError? {

@@ -65,7 +65,6 @@ struct BusMessage: Sendable {
     /// The unique name, which the bus vouches for.
     var sender = ""
     var path = ""
-    var interface = ""
     var member = ""
     var arguments: [BusValue] = []
 

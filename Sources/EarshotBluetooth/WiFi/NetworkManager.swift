@@ -9,7 +9,7 @@ struct NetworkManager: Sendable {
 
     private let bus: AsyncBus
 
-    /// - Parameter onSignal: Gets every signal, whoever has sent it, and nil if the bus is lost.
+    /// - Parameter onSignal: Gets the signals that were subscribed to, and nil if the bus is lost.
     static func connect(onSignal: @escaping @Sendable (BusMessage?) -> Void = { _ in }) async throws -> NetworkManager {
         let bus: AsyncBus
         do { bus = try await AsyncBus.open(onSignal: onSignal) } catch {
