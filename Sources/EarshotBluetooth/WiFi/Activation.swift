@@ -9,7 +9,7 @@ import Synchronization
 final class Activation: Sendable {
     private struct State {
         var active: String?
-        var hasTouchedDevice = false
+        var ipv4Address: String?
         var takeoversAtStart: Int?
         var checkpoint: (path: String, keeper: Task<Void, Never>)?
         var ending: Task<Void, any Error>?
@@ -28,7 +28,10 @@ final class Activation: Sendable {
     private let state = Mutex(State())
 
     /// Returns once the network is up. After a failure, or cancelling, the earlier network is restored first.
-    static func start(_ network: WiFiNetwork, as role: WiFiProfile.Role) async throws -> Activation {
+    /// - Parameter ifStranded: Told if that restoring fails too, along with the first failure.
+    static func start(
+        _ network: WiFiNetwork, as role: WiFiProfile.Role, ifStranded: (EarshotError) throws -> Void
+    ) async throws -> Activation {
         let watch = DeviceWatch()
         let manager = try await NetworkManager.connect(onSignal: watch.received)
         let activation: Activation
@@ -44,7 +47,7 @@ final class Activation: Sendable {
         do { try await activation.bringUp(network, as: role) } catch {
             let cause = (error as? EarshotError).map { "\($0.message) " } ?? ""
             do { try await activation.end() } catch let stranded as EarshotError {
-                throw EarshotError(stranded.code, cause + stranded.message, cause: error)
+                try ifStranded(EarshotError(stranded.code, cause + stranded.message, cause: error))
             }
             throw error
         }
@@ -62,11 +65,13 @@ final class Activation: Sendable {
         manager.close()
     }
 
+    var ipv4Address: String? { state.withLock(\.ipv4Address) }
+
     var isUp: Bool {
         get async { (try? await phase(of: state.withLock(\.active))) == Self.activated }
     }
 
-    func ipv4Address() async throws -> String? {
+    private func lookUpIPv4Address() async throws -> String? {
         let active = try await manager.propertiesIfPresent(
             of: state.withLock(\.active), interface: ".Connection.Active")
         let settings = try await manager.propertiesIfPresent(of: active?["Ip4Config"]?.text, interface: ".IP4Config")
@@ -103,6 +108,8 @@ final class Activation: Sendable {
                 "\(device.interface.escapedForDisplay) could not \(job) (\(reason)). See: journalctl -u NetworkManager")
         }
         state.withLock { $0.takeoversAtStart = watch.takeovers }
+        let address = try await lookUpIPv4Address()
+        state.withLock { $0.ipv4Address = address }
     }
 
     private func activate(_ profile: WiFiProfile) async throws -> Bool {
@@ -114,7 +121,7 @@ final class Activation: Sendable {
                 "AddAndActivateConnection2", profile.settings, .path(device.path), .path("/"), options)
         }
         let active = try await adding.value[1].text
-        state.withLock { ($0.active, $0.hasTouchedDevice) = (active, true) }
+        state.withLock { $0.active = active }
         return try await comesUp(active)
     }
 
@@ -153,7 +160,7 @@ final class Activation: Sendable {
         let before = state.withLock(\.self)
         // If the person has chosen another network meanwhile, it stays.
         let isTakenOver = before.takeoversAtStart.map { watch.takeovers > $0 } ?? false
-        let earlier = before.hasTouchedDevice && !isTakenOver ? device.profile : nil
+        let earlier = before.active != nil && !isTakenOver ? device.profile : nil
         var returning: Result<String?, any Error>?
         if let earlier {
             do {

@@ -13,14 +13,18 @@ public actor DirectWiFi {
     /// How long a link may be off the network before that is given up.
     private static let absenceTime = Duration.seconds(20)
     private static let lookInterval = Duration.milliseconds(250)
+    /// Each look of a watch is a call to NetworkManager.
+    private static let watchInterval = Duration.seconds(1)
 
     private let session: Session
     private let agrees: @Sendable (Peer) async -> Bool
     private let onProblem: @Sendable (EarshotError) -> Void
+    private let checkDevice: @Sendable () async throws -> Void
     private var move: Move?
     private var isClosed = false
 
-    /// Answers members' requests from now on.
+    /// Answers members' requests from now on, in place of any earlier one for this session. A member that is reached
+    /// over a network already is declined, and `agrees` is not asked.
     /// - Parameters:
     ///   - session: Whose members may ask, and be asked.
     ///   - agrees: Says whether this device leaves its Wi-Fi for that member. It is cancelled if the member gives up.
@@ -30,6 +34,15 @@ public actor DirectWiFi {
         session: Session, agreeing agrees: @escaping @Sendable (Peer) async -> Bool,
         onProblem: @escaping @Sendable (EarshotError) -> Void = { _ in }
     ) {
+        self.init(session: session, agreeing: agrees, onProblem: onProblem) { try await Self.checkAvailability() }
+    }
+
+    /// - Parameter checkDevice: Lets a test stay away from the system's NetworkManager.
+    init(
+        session: Session, agreeing agrees: @escaping @Sendable (Peer) async -> Bool,
+        onProblem: @escaping @Sendable (EarshotError) -> Void, checkDevice: @escaping @Sendable () async throws -> Void
+    ) {
+        self.checkDevice = checkDevice
         self.session = session
         self.agrees = agrees
         self.onProblem = onProblem
@@ -40,20 +53,25 @@ public actor DirectWiFi {
     }
 
     /// Throws the reason if this device could not take part. It changes nothing, so use it before asking a person.
+    /// - Throws: `unavailable`, `notPermitted`, or `busy` while a temporary network is in use.
     public static func checkAvailability() async throws { _ = try await WiFiDevice.survey() }
 
     /// Asks a member, and returns once the link is on Wi-Fi; at once if it is on a network already.
     ///
     /// Calling it is this side's agreement. This device hosts or, if it cannot, the member does. After a failure, or
     /// cancelling, the earlier network is rejoined first, and the link stays on Bluetooth.
-    /// - Throws: `declined`; `unavailable` or `notPermitted`; `busy` while either side is in another move, which
-    ///   includes both asking at once; `unreachable` or `timedOut`.
+    /// - Throws: `declined`; `unavailable`, `notPermitted` or `busy` for this device; `unavailable` if the member cannot
+    ///   take part, as when both ask at once; `unreachable`, `disconnected` or `timedOut`; `closed` after ``close()``.
     public func connect(to member: Peer) async throws {
         guard !session.reachesOverNetwork(member) else { return }
         let move = try begin(with: member)
         do {
             let device = try await WiFiDevice.survey()
-            _ = try await session.ask(.propose, of: member, timeout: Self.stepTime)
+            do { _ = try await session.ask(.propose, of: member, timeout: Self.stepTime) } catch {
+                guard session.reachesOverNetwork(member), !Task.isCancelled else { throw error }
+            }
+            // The link may have found a network meanwhile, and then nobody need leave theirs.
+            guard !session.reachesOverNetwork(member) else { return await callOff(move) }
             try await meet(move, hostingObstacle: device.hostingObstacle)
             try await waitForArrival(move)
             watch(move, patience: Self.absenceTime)
@@ -69,7 +87,7 @@ public actor DirectWiFi {
         if let move { await callOff(move) }
     }
 
-    /// Disconnects, and declines all later requests.
+    /// Disconnects, and declines all later requests. Cancelling does not cut that short.
     public func close() async {
         isClosed = true
         await disconnect()
@@ -136,7 +154,7 @@ public actor DirectWiFi {
             case .join(let network):
                 try await agreedMove(with: member).start(network, as: .guest)
             case .end:
-                guard let move, move.peer == member else { break }
+                guard let move, move.peer == member, await move.noteMembersEnd() else { break }
                 // The reply gets a moment to leave over the network that is about to end.
                 Task {
                     try? await Task.sleep(for: Self.lookInterval)
@@ -151,10 +169,10 @@ public actor DirectWiFi {
     }
 
     private func consider(_ member: Peer) async throws {
-        guard !isClosed else { throw MoveRequest.Failure.declined }
+        guard !isClosed, !session.reachesOverNetwork(member) else { throw MoveRequest.Failure.declined }
         let move = try begin(with: member)
         do {
-            try await Self.checkAvailability()
+            try await checkDevice()
             guard await agrees(member), !Task.isCancelled else { throw MoveRequest.Failure.declined }
         } catch {
             await finish(move)
@@ -174,7 +192,7 @@ public actor DirectWiFi {
     private func begin(with member: Peer) throws -> Move {
         guard !isClosed else { throw EarshotError(.closed, "This direct Wi-Fi has been closed.") }
         guard move == nil else { throw EarshotError(.busy, "Another move to direct Wi-Fi is under way.") }
-        let begun = Move(peer: member)
+        let begun = Move(peer: member, onProblem: onProblem)
         move = begun
         return begun
     }
@@ -185,19 +203,17 @@ public actor DirectWiFi {
         Task {
             var deadline = ContinuousClock.now + patience
             while await !move.isOver, session.members.current.contains(move.peer), .now < deadline {
-                if session.reachesOverNetwork(move.peer) {
-                    deadline = .now + Self.absenceTime
-                } else if await move.hasLostNetwork {
-                    break
-                }
-                try? await Task.sleep(for: Self.lookInterval)
+                // Another network that carries the link keeps alive neither an unused agreement nor a lost network.
+                if await move.hasLostNetwork { break }
+                if await move.hasNetwork, session.reachesOverNetwork(move.peer) { deadline = .now + Self.absenceTime }
+                try? await Task.sleep(for: Self.watchInterval)
             }
             await finish(move)
         }
     }
 
     private func finish(_ move: Move) async {
-        if let problem = await move.end() { onProblem(problem) }
+        await move.end()
         if self.move === move { self.move = nil }
     }
 }

@@ -3,18 +3,15 @@ import Earshot
 /// A temporary WPA2 network that this device hosts, through NetworkManager.
 ///
 /// It usually takes the device off its Wi-Fi, which ``stop()`` rejoins. Guests reach this device and each other, and
-/// none of its other networks. No profile is stored: if the process dies, NetworkManager ends the hotspot.
+/// none of its other networks. No profile is stored: if the process dies, or releases this object,
+/// NetworkManager ends the hotspot.
 public final class Hotspot: Sendable, CustomStringConvertible {
-    /// This device's IPv4 address on it. Nil where NetworkManager cannot give out addresses, as without dnsmasq:
-    /// computers can then still join, with IPv6 link-local addresses, but phones give up.
-    public let address: String?
     private let network: WiFiNetwork
     private let activation: Activation
 
-    private init(network: WiFiNetwork, activation: Activation, address: String?) {
+    private init(network: WiFiNetwork, activation: Activation) {
         self.network = network
         self.activation = activation
-        self.address = address
     }
 
     /// The generated SSID.
@@ -25,17 +22,24 @@ public final class Hotspot: Sendable, CustomStringConvertible {
     public var qrCodeText: String { network.qrCodeText }
     /// The Wi-Fi interface that hosts it.
     public var interface: String { activation.device.interface }
+    /// This device's address on it. Nil where NetworkManager cannot give out addresses, as without dnsmasq:
+    /// computers can then still join, with IPv6 link-local addresses, but phones give up.
+    public var ipv4Address: String? { activation.ipv4Address }
+    /// Its name.
     public var description: String { name }
 
     /// Returns once others can join. After a failure, or cancelling, the earlier network is rejoined first.
-    /// - Throws: `unavailable` with no NetworkManager or no chip that can host; `notPermitted`; or `busy`.
+    /// - Throws: `unavailable` with no NetworkManager or no chip that can host; `notPermitted`; `busy` while another
+    ///   temporary network is in use; or `unreachable` if it failed and the earlier network could not be rejoined.
     public static func start() async throws -> Hotspot {
         let network = WiFiNetwork.random()
-        let activation = try await Activation.start(network, as: .hostWithAddresses)
-        return Hotspot(network: network, activation: activation, address: try? await activation.ipv4Address())
+        let activation = try await Activation.start(network, as: .hostWithAddresses) { throw $0 }
+        return Hotspot(network: network, activation: activation)
     }
 
     /// Returns when the hotspot has ended, as when someone has switched Wi-Fi off. Cancelling ends only the wait.
+    ///
+    /// Call ``stop()`` afterwards all the same: that is what rejoins the earlier network.
     public func waitUntilEnded() async throws { try await activation.waitUntilDown() }
 
     /// Ends the hotspot, and returns once the earlier network is back. Cancelling does not cut that short.
@@ -44,6 +48,8 @@ public final class Hotspot: Sendable, CustomStringConvertible {
 }
 
 /// Runs `body` with a hotspot, and stops it afterwards, also after an error or cancelling.
+///
+/// - Throws: What ``Hotspot/start()`` or `body` throws, or else what ``Hotspot/stop()`` does.
 public func withHotspot<Result>(_ body: (Hotspot) async throws -> Result) async throws -> Result {
     let hotspot = try await Hotspot.start()
     let result: Result

@@ -25,7 +25,7 @@ enum HostHotspot: Command {
     }
 
     private static func show(_ hotspot: Hotspot, on output: Output) {
-        if hotspot.address == nil {
+        if hotspot.ipv4Address == nil {
             output.warning(
                 "noAddresses",
                 "NetworkManager cannot give out IPv4 addresses, so phones will not stay. It needs dnsmasq, and port 53 free."
@@ -36,7 +36,7 @@ enum HostHotspot: Command {
             "hotspot",
             [
                 "name": .string(hotspot.name), "key": .string(hotspot.key), "qr": .string(hotspot.qrCodeText),
-                "interface": .string(hotspot.interface), "address": .text(hotspot.address),
+                "interface": .string(hotspot.interface), "address": .text(hotspot.ipv4Address),
             ], text: "\(code)\nNetwork: \(hotspot.name)\nKey:     \(hotspot.key)")
         output.notice("Ctrl-C ends it. For a phone that has joined, run \"earshot ui --guests\" in another terminal.")
     }
