@@ -65,8 +65,10 @@ class Device:
         settings = Path("/run/network-manager.conf")
         settings.write_text(_SETTINGS)
         self.host.start("/usr/lib/polkit-1/polkitd", "--no-debug")
-        self.host.start("wpa_supplicant", "-u")
-        self.host.start("NetworkManager", "--debug", f"--config={settings}")
+        self.services = [
+            self.host.start("wpa_supplicant", "-u"),
+            self.host.start("NetworkManager", "--debug", f"--config={settings}"),
+        ]
 
     def wait_for_wifi(self) -> None:
         wait_until(
@@ -112,12 +114,13 @@ class Device:
         return sorted(self.run(*_nmcli("NAME", "connection")).split())
 
     def earshot(self, *arguments: str | Path, terminal: bool = False) -> Process:
-        return self._start(earshot_binary(), *arguments, terminal=terminal, variables=self._adapter)
+        environment = _LIBRARIES | self._adapter
+        return self._keep(self.host.earshot(*arguments, terminal=terminal, environment=environment))
 
     def earshot_as_nobody(self, *arguments: str | Path) -> Process:
         """In the first network namespace, where it needs no shim, and with this device's bus."""
         command = ("--net=/proc/1/ns/net", *_NOBODY, earshot_binary(), *arguments, "--ephemeral")
-        return self._start("nsenter", *command, terminal=False, variables={})
+        return self._keep(self.host.start("nsenter", *command, environment=_LIBRARIES))
 
     def end_commands(self) -> str:
         """Kills them, empties the home folder, and gives what they wrote."""
@@ -129,8 +132,7 @@ class Device:
         self.home.mkdir()
         return transcript
 
-    def _start(self, *command: str | Path, terminal: bool, variables: dict[str, str]) -> Process:
-        process = self.host.start(*command, terminal=terminal, environment=_LIBRARIES | variables)
+    def _keep(self, process: Process) -> Process:
         self._commands.append(process)
         return process
 

@@ -1,11 +1,12 @@
 """Two devices that have Bluetooth, and no network in common."""
 
+import os
 import threading
 
 from air import PATIENCE, run
 from moves import chat, expect, finish, has_arrived, paths, send, start, talk
 from steps import texts
-from transfers import MIB, make_file
+from transfers import KIB, MIB, make_file
 
 
 def test_chat_and_a_file_over_bluetooth_alone(alice, bob, figure):
@@ -27,6 +28,17 @@ def test_chat_and_a_file_over_bluetooth_alone(alice, bob, figure):
     finish(calling)
     expect(listening, "left", reason="left")
     assert "Device" not in bob.run("bluetoothctl", "devices", "Paired")
+
+
+def test_a_stream_crosses_in_both_directions(alice, bob):
+    waiting = start(bob, "pipe", "--accept", "all")
+    calling = alice.earshot("pipe", "bob", "--json", "--timeout", str(PATIENCE))
+    data = {process: os.urandom(100 * KIB) for process in (waiting, calling)}
+    for process, each in data.items():
+        process.write(each, timeout=PATIENCE)
+        process.close_input()
+    assert finish(waiting).stdout_bytes == data[calling]
+    assert finish(calling).stdout_bytes == data[waiting]
 
 
 def test_a_link_moves_to_ip_and_back_under_numbered_messages(alice, bob, cable, figure):

@@ -2,13 +2,17 @@
 
 import contextlib
 import signal
+import ssl
 import time
+from http.client import HTTPResponse
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
+from air import PATIENCE
 from device import Cable
-from moves import expect, finish
+from moves import expect, finish, start
 
 pytestmark = pytest.mark.usefixtures("wifi")
 
@@ -31,7 +35,24 @@ def can_connect(client, server, address):
     return client.open_socket().connect_ex(listener.getsockname()) == 0
 
 
-def test_a_phone_gets_an_address_and_reaches_the_host_but_not_its_uplink(
+def open_guest_page(phone, device, address):
+    guests = expect(start(device, "ui", "--guests"), "guests")
+    urls = [urlsplit(each) for each in (guests["url"], *guests["otherURLs"])]
+    (url,) = [each for each in urls if each.hostname == address]
+    plain = phone.host.open_socket()
+    plain.settimeout(PATIENCE)
+    plain.connect((url.hostname, url.port))
+    # As a guest does, it goes on past the warning about the certificate.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    with context.wrap_socket(plain) as secure:
+        secure.sendall(f"GET {url.path} HTTP/1.1\r\nHost: {url.netloc}\r\n\r\n".encode())
+        with HTTPResponse(secure) as response:
+            response.begin()
+            return response.status, response.read().decode()
+
+
+def test_a_phone_gets_an_address_and_reaches_the_guest_page_but_not_the_uplink(
     alice, bob, routers, figure
 ):
     uplink = Cable(alice.host, routers)
@@ -42,13 +63,16 @@ def test_a_phone_gets_an_address_and_reaches_the_host_but_not_its_uplink(
     assert hotspot["qr"] == f"WIFI:T:WPA;S:{name};P:{key};;"
     assert not any(key in line for line in command_lines())
     assert not alice.run("ls", "/etc/NetworkManager/system-connections").count(name)
+    assert not any(key in each.stdout + each.stderr for each in alice.services)
 
     settings = f"type wifi con-name phone ssid {name} wifi.hidden yes autoconnect no"
     security = f"wifi-sec.key-mgmt wpa-psk wifi-sec.proto rsn wifi-sec.psk {key} ipv4.may-fail no"
     bob.run("nmcli", "connection", "add", *settings.split(), *security.split())
     try:
         bob.run("nmcli", "connection", "up", "phone")
-        assert can_connect(bob.host, alice.host, hotspot["address"])
+        status, page = open_guest_page(bob, alice, hotspot["address"])
+        assert status == 200
+        assert "guest.js" in page
         assert not can_connect(bob.host, routers, routers.ipv4)
         # It is the rule that keeps the phone in, and no accident of this network.
         alice.run("ip", "rule", "delete", "iif", "wlan0", "prohibit")
@@ -78,6 +102,15 @@ def test_after_a_kill_network_manager_restores_the_network(request, name, figure
     killed = time.monotonic()
     device.wait_until_home()
     figure("from the kill to the earlier network", time.monotonic() - killed)
+
+
+def test_a_checkpoint_restores_the_network_while_the_process_is_stopped(bob):
+    process, _ = host_hotspot(bob)
+    process.freeze()
+    bob.wait_until_home()
+    process.thaw()
+    expect(finish(process, 1), "error", code="disconnected")
+    assert bob.is_home
 
 
 def test_a_network_that_the_person_chooses_meanwhile_stays(alice, bob):
