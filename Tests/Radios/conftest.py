@@ -84,6 +84,13 @@ def figure(request: pytest.FixtureRequest) -> Callable[[str, float], None]:
     return lambda what, seconds: request.node.user_properties.append((what, seconds))
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    """Shows a failure at once, since the end of the run may be many minutes away."""
+    if report.failed:
+        print(f"\n{report.longreprtext}", flush=True)
+
+
 def pytest_terminal_summary(terminalreporter: Any) -> None:
     for report in terminalreporter.stats.get("passed", []):
         for what, seconds in report.user_properties:

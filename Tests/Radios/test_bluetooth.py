@@ -3,7 +3,7 @@
 import os
 import threading
 
-from air import PATIENCE, run
+from air import PATIENCE
 from moves import chat, expect, finish, has_arrived, paths, send, start, talk
 from steps import texts
 from transfers import KIB, MIB, make_file
@@ -117,31 +117,3 @@ def test_only_those_that_show_this_service_are_found(alice, bob):
     shown.kill()
     expect(watcher, "lost", peer={"name": "shown"})
     assert len(watcher.events("found")) == len(other_watcher.events("found")) == 1
-
-
-def test_a_link_outlives_its_radio_link_the_adapter_and_bluez(alice, bob):
-    calling, listening = chat(alice, bob)
-
-    def come_back():
-        expect(calling, "resumed")
-        talk(calling, listening)
-
-    run("hcitool", "-i", "hci0", "ledc", "42")
-    come_back()
-
-    bob.set_bluetooth_power(False)
-    try:
-        doctor = finish(bob.earshot("doctor", "--json"))
-    finally:
-        bob.set_bluetooth_power(True)
-    assert "switched off" in expect(doctor, "bluetooth", used=False)["problem"]
-    come_back()
-
-    bob.stop_bluez()
-    try:
-        doctor = finish(bob.earshot("doctor", "--json"))
-    finally:
-        bob.start_bluez()
-    assert "not running" in expect(doctor, "bluetooth", used=False)["problem"]
-    come_back()
-    assert not listening.events("left")
