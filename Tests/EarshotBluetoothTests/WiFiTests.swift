@@ -37,6 +37,12 @@ import Testing
                 == #"{"step":{"join":{"network":{"key":"k","name":"n"}}}}"#)
     }
 
+    @Test(arguments: [WiFiProfile.Role.host, .hostWithAddresses])
+    func aHostNamesAChannelThatIsAllowedEverywhere(role: WiFiProfile.Role) {
+        let settings = WiFiProfile(network: network, role: role, interface: "wlan0").settings
+        #expect([1, 6, 11].contains(settings["802-11-wireless"]?["channel"]?.number))
+    }
+
     @Test(arguments: [WiFiProfile.Role.host, .guest])
     func aNetworkBetweenMembersBringsNoRoutes(role: WiFiProfile.Role) {
         let settings = WiFiProfile(network: network, role: role, interface: "wlan0").settings

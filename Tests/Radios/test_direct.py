@@ -44,6 +44,8 @@ def test_a_transfer_starts_on_bluetooth_and_finishes_on_a_hotspot(alice, bob, fi
     sender = send(alice, bob, file, "--direct")
     arrival = expect(sender, "path", path="network")
     assert alice.network.startswith("Earshot-")
+    # Or else a failure to host would pass unseen, since the receiver then hosts.
+    assert "type AP" in alice.run("iw", "dev")
     finish(sender)
     assert alice.is_home
     finish(receiver)

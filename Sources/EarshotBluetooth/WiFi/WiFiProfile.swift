@@ -13,6 +13,8 @@ struct WiFiProfile {
     /// After the rule for this device's own addresses, and before any that could route.
     private static let rulePriority: UInt32 = 1
     private static let noWPS: UInt32 = 1
+    /// Allowed everywhere. Left to itself, NetworkManager may pick 13, where many chips and countries forbid hosting.
+    private static let channels: [UInt32] = [1, 6, 11]
 
     let network: WiFiNetwork
     let role: Role
@@ -37,10 +39,11 @@ struct WiFiProfile {
 
     private var wireless: BusValue {
         let name = BusValue.bytes(network.name.utf8)
+        let channel = BusValue.uint32(Self.channels[.random(in: Self.channels.indices)])
         // Every chip has 2.4 GHz. A guest probes as for a hidden network, since no scan has seen this one yet.
         return role == .guest
             ? .properties(["ssid": name, "mode": .string("infrastructure"), "hidden": .bool(true)])
-            : .properties(["ssid": name, "mode": .string("ap"), "band": .string("bg")])
+            : .properties(["ssid": name, "mode": .string("ap"), "band": .string("bg"), "channel": channel])
     }
 
     /// Shared mode would also pass guests on to this device's other networks, so a rule refuses to route for them.
