@@ -1,7 +1,6 @@
 """Fixtures for the tests on virtual radios. They run in the guest: see scripts/test-radios."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import pytest
 
@@ -80,18 +79,15 @@ def cable(alice: Device, bob: Device) -> Iterator[Cable]:
 
 @pytest.fixture
 def figure(request: pytest.FixtureRequest) -> Callable[[str, float], None]:
-    """Notes a time, for the end of the report."""
+    """Notes a time, for the report."""
     return lambda what, seconds: request.node.user_properties.append((what, seconds))
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
-    """Shows a failure at once, since the end of the run may be many minutes away."""
+    """Shows failures and times at once, since the end of the run may be many minutes away."""
     if report.failed:
         print(f"\n{report.longreprtext}", flush=True)
-
-
-def pytest_terminal_summary(terminalreporter: Any) -> None:
-    for report in terminalreporter.stats.get("passed", []):
+    elif report.when == "call":
         for what, seconds in report.user_properties:
-            terminalreporter.write_line(f"{seconds:6.1f} s  {what} ({report.head_line})")
+            print(f"\n{seconds:6.1f} s  {what}", end="", flush=True)
