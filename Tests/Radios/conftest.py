@@ -83,7 +83,6 @@ def figure(request: pytest.FixtureRequest) -> Callable[[str, float], None]:
     return lambda what, seconds: request.node.user_properties.append((what, seconds))
 
 
-@pytest.hookimpl(trylast=True)
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
     """Shows failures and times at once, since the end of the run may be many minutes away."""
     if report.failed:

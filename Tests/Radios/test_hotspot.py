@@ -35,6 +35,11 @@ def can_connect(client, server, address):
     return client.open_socket().connect_ex(listener.getsockname()) == 0
 
 
+def routing(device):
+    commands = "ip rule; ip route; cat /proc/sys/net/ipv4/ip_forward; nft list ruleset"
+    return device.run("sh", "-c", commands)
+
+
 def open_guest_page(phone, device, address):
     guests = expect(start(device, "ui", "--guests"), "guests")
     urls = [urlsplit(each) for each in (guests["url"], *guests["otherURLs"])]
@@ -57,6 +62,8 @@ def test_a_phone_gets_an_address_and_reaches_the_guest_page_but_not_the_uplink(
 ):
     uplink = Cable(alice.host, routers)
     uplink.connect()
+    # A way back, so that nothing depends on NetworkManager's masquerading.
+    routers.run("ip", "route", "replace", "default", "via", alice.host.ipv4)
     process, hotspot = host_hotspot(alice)
     figure("until the hotspot is up", hotspot.time - process.start_time)
     name, key = hotspot["name"], hotspot["key"]
@@ -76,7 +83,7 @@ def test_a_phone_gets_an_address_and_reaches_the_guest_page_but_not_the_uplink(
         assert not can_connect(bob.host, routers, routers.ipv4)
         # It is the rule that keeps the phone in, and no accident of this network.
         alice.run("ip", "rule", "delete", "iif", "wlan0", "prohibit")
-        assert can_connect(bob.host, routers, routers.ipv4)
+        assert can_connect(bob.host, routers, routers.ipv4), routing(alice) + routing(bob)
     finally:
         bob.run("nmcli", "connection", "delete", "phone")
         uplink.remove()
