@@ -21,7 +21,7 @@ package protocol Scheduler: AnyObject, Sendable {
     var appExecutor: (any TaskExecutor)? { get }
 
     func submit(_ work: @escaping @Sendable () -> Void)
-    /// Runs writes on this thread, if it is not the loop's and the loop is idle. Says whether it did.
+    /// Runs writes on this thread, unless the loop is at work on the sockets. Says whether it did.
     func runInPlaceOfLoop(_ writes: () -> Void) -> Bool
     /// Runs disk IO or hashing away from the loop.
     func runBlocking<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value

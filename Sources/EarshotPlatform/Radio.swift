@@ -36,7 +36,7 @@ package struct Beacon: Hashable, Sendable {
     /// Far from the numbers that the IP network gives out.
     package static let firstAcceptedStream = Int.min / 2
 
-    /// Starts with `ble-`, and has only ASCII letters, digits and hyphens.
+    /// `ble-`, twelve hex digits, a hyphen and a letter.
     package var host: String
     package var port: UInt16
     package var token: UInt32

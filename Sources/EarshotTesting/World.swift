@@ -20,7 +20,7 @@ final class Machine {
     }
 
     var host: String { address.bytes.map(String.init).joined(separator: ".") }
-    var radioHost: String { "ble-\(number)" }
+    var radioHost: String { "ble-\(100_000_000_000 + number)-p" }
     var isOnAir: Bool { isInRadioRange && !isAsleep }
 }
 

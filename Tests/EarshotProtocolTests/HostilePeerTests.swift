@@ -170,6 +170,23 @@ import Testing
         #expect(dialled == ["true", "false"])
     }
 
+    @Test func beaconsThatKeepChangingLeaveOthersTheirTurn() {
+        let puppet = Puppet(.anyone)
+        let addresses = (1...3).map { Address(host: "ble-00000000000\($0)-p", port: 128) }
+        var dialled: Set<Address> = []
+        for round in 0..<UInt32(4) {
+            puppet.core.setBeacons(Array(zip(addresses, [round, round, 0])), services: ["test"])
+            puppet.pass(.milliseconds(600))
+            for case .dial(let connection, let address) in puppet.core.takeCommands() {
+                dialled.insert(address)
+                puppet.core.closed(connection, fault: .refused)
+            }
+            puppet.core.advance(to: puppet.core.now + .milliseconds(1))
+        }
+        #expect(dialled == Set(addresses))
+        #expect(addresses.allSatisfy { $0.isRadio } && !Address(host: "ble-gateway", port: 1).isRadio)
+    }
+
     @Test func idleStrangersMakeRoomForAnHonestPeer() {
         let puppet = Puppet(.anyone)
         for _ in 0..<1000 { puppet.connect(greeting: false) }

@@ -56,7 +56,7 @@ final class Engine: Sendable {
     private func carryOut(_ followUp: EngineState.FollowUp) {
         for waiter in followUp.waiters { waiter.resume() }
         guard let driver = followUp.driver else { return }
-        // Waking the loop would take as long as the write itself.
+        // Waking the loop, or getting back to it, would take as long as the write itself.
         if followUp.isAnswer, scheduler.runInPlaceOfLoop(driver.flushAll) { return }
         scheduler.submit { driver.pump() }
     }

@@ -27,6 +27,8 @@ final class BatchReader: @unchecked Sendable {
 
     /// Up to this many entries are synced one by one. More are synced at once, with the whole file system.
     private static let syncedSingly = 16
+    /// Each sync writes the folders again, so fewer files would not be worth one.
+    private static let entriesForEarlySync = 1000
     /// A sender can make any number of entries fail, so not all are listed.
     private static let skippedListed = 10_000
 
@@ -43,6 +45,7 @@ final class BatchReader: @unchecked Sendable {
     private var itemsSeen = 0
     private var replies: [TransferReply] = []
     private var lastSync: Duration
+    private var entriesAtEarlySync = 0
     private var result: TransferResult
     let resumeAt: Int64
 
@@ -74,6 +77,9 @@ final class BatchReader: @unchecked Sendable {
         if now - lastSync >= Timing.durableCheckpoint {
             try staging.sync()
             lastSync = now
+        } else if audit.entries - entriesAtEarlySync >= Self.entriesForEarlySync, !hasEnded {
+            try staging.beginSync()
+            entriesAtEarlySync = audit.entries
         }
         return exchange(&replies, with: []) + [.progress(position: position)]
     }

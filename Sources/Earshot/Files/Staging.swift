@@ -27,6 +27,7 @@ final class Staging {
     private let name: [UInt8]
     private let journalFile: OpenFile
     private var journal: Journal
+    private var earlySync: EarlySync?
 
     var position: Int64 { journal.written }
 
@@ -82,6 +83,11 @@ final class Staging {
         try syncing { try folder.syncFileSystem() }
         journal.synced = journal.written
         try save()
+    }
+
+    /// Lets the disk start on many small files, while more are being made. One such sync runs at a time.
+    func beginSync() throws {
+        try syncing { if try earlySync?.hasEnded() ?? true { earlySync = try EarlySync(of: name, in: destination) } }
     }
 
     /// A write that failed on its way to the disk is reported only once, so no later try may trust what it covered.

@@ -24,7 +24,7 @@ extension [UInt8]: MessageContent {
 }
 
 extension Data: MessageContent {
-    public func encodedMessage() -> EncodedMessage { [UInt8](self).encodedMessage() }
+    public func encodedMessage() -> EncodedMessage { withUnsafeBytes { [UInt8]($0) }.encodedMessage() }
 }
 
 extension String: MessageContent {

@@ -62,7 +62,7 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
     package func submit(_ work: @escaping @Sendable () -> Void) { add(.closure(work)) }
     package func enqueue(_ job: consuming ExecutorJob) { add(.job(UnownedJob(job))) }
 
-    package func runInPlaceOfLoop(_ writes: () -> Void) -> Bool { !isCurrent && turn.ifFree(writes) }
+    package func runInPlaceOfLoop(_ writes: () -> Void) -> Bool { turn.ifFree(writes) }
 
     var isCurrent: Bool { loopThread.load(ordering: .relaxed) == pthread_self() }
 

@@ -8,7 +8,12 @@ package struct Address: Hashable, Sendable {
         self.port = port
     }
 
-    package var isRadio: Bool { host.utf8.starts(with: "ble-".utf8) }
+    /// As in `ble-00aa01000000-p`. A host's name may start the same way.
+    package var isRadio: Bool {
+        let bytes = host.utf8
+        return bytes.count == 18 && bytes.starts(with: "ble-".utf8) && bytes.dropLast().last == UInt8(ascii: "-")
+    }
+
     var isLoopback: Bool { host.utf8.starts(with: "127.".utf8) || host == "::1" }
 
     /// A zone names one of this machine's interfaces, so it means nothing to a peer.

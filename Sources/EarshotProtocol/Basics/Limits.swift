@@ -110,6 +110,8 @@ package enum Timing {
 extension Limits {
     /// What a stream may carry before its reader has shown up.
     static let firstStreamWindow = 64 << 10
+    /// The sender's log and the two kernels hold a megabyte between them, so with no more the writer would stall.
+    static let streamWindow = 2 << 20
     /// Lets the network run on while the disk writes.
     static let fileWindow = 4 << 20
     /// How many one side has open on a link before opening another waits.

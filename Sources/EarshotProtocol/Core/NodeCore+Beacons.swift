@@ -32,7 +32,7 @@ extension NodeCore {
             for service in services {
                 let key = Beacon.Key(address: address, service: service)
                 var beacon = old[key] ?? Beacon(token: token, nextTry: after(.zero))
-                if exchange(&beacon.token, with: token) != token { beacon.nextTry = after(.zero) }
+                if exchange(&beacon.token, with: token) != token { beacon.nextTry = beacon.nextTry ?? after(.zero) }
                 beacons[key] = beacon
             }
         }
@@ -42,8 +42,10 @@ extension NodeCore {
     func tickBeacons() {
         guard !isSuspended, beacons.count > 0 else { return }
         var asking = attempts.values.compactMap(\.beacon)
-        for key in beacons.keys where !asking.contains(key) && asking.count < Limits.beaconsAsked {
-            guard let beacon = beacons[key], isDue(beacon.nextTry) else { continue }
+        // The longest waiting first, so that some which keep changing cannot hold every turn.
+        let due = zip(beacons.keys, beacons.values).filter { isDue($1.nextTry) }
+            .sorted { $0.1.nextTry ?? now < $1.1.nextTry ?? now }
+        for (key, beacon) in due where !asking.contains(key) && asking.count < Limits.beaconsAsked {
             asking.append(key)
             start(
                 .describe(key, token: beacon.token), to: Target(key: nil, addresses: [key.address]),
@@ -70,8 +72,8 @@ extension NodeCore {
             beacon.answer = before
             beacon.nextTry = after(beacon.backOff)
             beacon.backOff = min(beacon.backOff * 2, Timing.longestBackOff)
-        } else if beacon.token == token {
-            (beacon.nextTry, beacon.backOff) = (nil, Timing.redial)
+        } else {
+            (beacon.nextTry, beacon.backOff) = (beacon.token == token ? nil : now, Timing.redial)
         }
         beacons[key] = beacon
         if beacon.answer != before { signal(.descriptions) }

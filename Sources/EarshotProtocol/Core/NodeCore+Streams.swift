@@ -138,7 +138,7 @@ extension NodeCore {
     }
 
     func wakeStreams(on link: Link) {
-        if !link.blockedStreams.isEmpty, link.outbox.hasRoomForStreams {
+        if !link.blockedStreams.isEmpty, link.outbox.hasMuchRoomForStreams {
             for handle in exchange(&link.blockedStreams, with: []) { signal(.stream(handle)) }
         }
         if link.isOpeningBlocked, link.outbox.hasRoomToOpen {

@@ -34,6 +34,8 @@ struct Outbox {
     var unwritten: Int { log.unwritten }
     /// Streams fill the log only a little ahead of the connection, so that a message never has much to wait behind.
     var hasRoomForStreams: Bool { log.unwritten < 4 * Limits.chunk && hasRoomToOpen }
+    /// Enough to be worth waking a writer for.
+    var hasMuchRoomForStreams: Bool { log.unwritten <= 2 * Limits.chunk && hasRoomToOpen }
     var hasRoomToOpen: Bool { log.retained < Limits.inFlight }
     /// Whether the peer's node has every message, taken by its app or not.
     var hasAllArrived: Bool { waiting.isEmpty && log.acknowledged >= endOfLastMessage }

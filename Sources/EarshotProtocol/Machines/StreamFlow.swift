@@ -11,7 +11,13 @@ package enum StreamKind: UInt8, Sendable {
         }
     }
 
-    var window: Int { self == .files ? Limits.fileWindow : Limits.window }
+    var window: Int {
+        switch self {
+        case .bytes: Limits.streamWindow
+        case .request: Limits.window
+        case .files: Limits.fileWindow
+        }
+    }
 }
 
 /// Both directions of one stream: what may be sent, what has come, and whether each has ended.

@@ -1,5 +1,4 @@
 internal import Earshot
-internal import Synchronization
 
 /// A connected peer, with the reliable data that waits for room in its window.
 final class Member: Sendable {
@@ -14,13 +13,16 @@ final class Member: Sendable {
     let label: PeerLabel
     let peerID: Unchecked<MCPeerID>
     let session: Session
-    private let queue: AsyncStream<Data>.Continuation
-    private let queuedBytes = Counter()
+    private let backlog = Locked(Backlog())
+    /// Tells the sending task that the backlog has messages.
+    private let doorbell: AsyncStream<Void>.Continuation
     private let sending: Task<Void, Never>
     private let errands = Locked<[UUID: (task: Task<Void, Never>, isEnding: @Sendable () -> Bool)]>([:])
 
-    private final class Counter: Sendable {
-        let value = Atomic(0)
+    private struct Backlog {
+        var messages: [(message: EncodedMessage, charge: Int)] = []
+        /// Also of those that the sending task has taken, and not sent yet.
+        var charge = 0
     }
 
     init(_ peer: Peer, in session: Session) {
@@ -28,31 +30,45 @@ final class Member: Sendable {
         self.session = session
         label = PeerLabel(peer)
         peerID = Unchecked(MCPeerID(label))
-        let (messages, queue) = AsyncStream<Data>.makeStream()
-        self.queue = queue
+        let (rings, doorbell) = AsyncStream<Void>.makeStream(bufferingPolicy: .bufferingNewest(1))
+        self.doorbell = doorbell
         // Not on the session's queue: a delegate that blocks must not stop what it has sent.
-        sending = Task.detached { [queuedBytes] in
-            for await data in messages {
-                guard (try? await session.send(data, to: peer, timeout: Self.patience)) != nil else { return }
-                queuedBytes.value.subtract(data.count + Self.overhead, ordering: .relaxed)
+        sending = Task.detached { [backlog] in
+            for await _ in rings {
+                guard (try? await Self.send(backlog, to: peer, in: session)) != nil else { return }
             }
         }
     }
 
-    deinit { queue.finish() }
+    deinit { doorbell.finish() }
 
-    var isIdle: Bool { queuedBytes.value.load(ordering: .relaxed) == 0 }
+    var isIdle: Bool { backlog.withLock { $0.charge == 0 } }
 
     /// False if the queue has no room for it.
     func enqueue(_ data: Data) -> Bool {
-        if isIdle, session.sendIfRoom(data.encodedMessage(), to: peer) { return true }
-        let charge = data.count + Self.overhead
-        guard queuedBytes.value.add(charge, ordering: .relaxed).newValue <= Self.queueLimit + 2 * Self.overhead else {
-            queuedBytes.value.subtract(charge, ordering: .relaxed)
-            return false
+        let (message, charge) = (data.encodedMessage(), data.count + Self.overhead)
+        return backlog.withLock { backlog in
+            if backlog.charge == 0, session.sendIfRoom(message, to: peer) { return true }
+            guard backlog.charge + charge <= Self.queueLimit + 2 * Self.overhead else { return false }
+            backlog.charge += charge
+            backlog.messages.append((message, charge))
+            if backlog.messages.count == 1 { doorbell.yield() }
+            return true
         }
-        queue.yield(data)
-        return true
+    }
+
+    /// Takes all that waits at once, so that it and an app that floods seldom meet at the lock.
+    private static func send(_ backlog: Locked<Backlog>, to peer: Peer, in session: Session) async throws {
+        var lastFirst = Array(backlog.withLock { exchange(&$0.messages, with: []) }.reversed())
+        var sent = 0
+        defer { backlog.withLock { $0.charge -= sent } }
+        while let (message, charge) = lastFirst.popLast() {
+            if !session.sendIfRoom(message, to: peer) {
+                backlog.withLock { $0.charge -= exchange(&sent, with: 0) }
+                try await session.send(message, to: peer, timeout: patience)
+            }
+            sent += charge
+        }
     }
 
     /// Runs the work of a stream or a resource.
@@ -76,7 +92,7 @@ final class Member: Sendable {
 
     /// Waits until what the app has sent has been handed to the link, or the time has come.
     func drain(until deadline: ContinuousClock.Instant) async {
-        queue.finish()
+        doorbell.finish()
         let tasks = [sending] + errands.withLock { Array($0.values) }.filter { $0.isEnding() }.map(\.task)
         let timer = Task {
             try await Task.sleep(until: deadline)

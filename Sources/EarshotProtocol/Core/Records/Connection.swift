@@ -1,26 +1,27 @@
 /// One mutual TLS stream, and how far it has got. The records of this folder refer to each other, hence classes; whoever
 /// ends one clears its references.
 final class Connection {
-    /// Only `linked` takes sequenced frames, so nothing that comes before consent has a place for a payload.
+    /// Only `linked` takes sequenced frames, so nothing that comes before consent has a place for a payload. Large cases
+    /// are indirect, since each frame copies the phase.
     enum Phase {
         /// Before the TLS handshake has ended.
         case securing
-        case greeting(key: KeyID)
+        indirect case greeting(key: KeyID)
         /// We listen, and the peer has not said what it wants.
         case awaitingRequest(provenKey: [UInt8]?)
-        case proving(Offer, key: [UInt8])
-        case inviting(Offer, LinkID)
-        case awaitingIntroduction(Request)
-        case deciding(Request, QuestionID)
+        indirect case proving(Offer, key: [UInt8])
+        indirect case inviting(Offer, LinkID)
+        indirect case awaitingIntroduction(Request)
+        indirect case deciding(Request, QuestionID)
         case agreed(Candidate)
         /// Both have said `resume`, and the connection is not numbered yet.
         case resuming(Link)
         /// Sequenced frames may come once the peer has said where its replay starts.
         case linked(Link, isReplayKnown: Bool)
-        case probing(ping: (number: UInt64, sentAt: Instant)?)
+        indirect case probing(ping: (number: UInt64, sentAt: Instant)?)
         case answeringPings
         case awaitingDescription
-        case pairing(Pairing)
+        indirect case pairing(Pairing)
         case closing
     }
 
