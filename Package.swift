@@ -28,29 +28,34 @@ let package = Package(
     targets: [
         .executableTarget(
             name: "EarshotCLI",
-            dependencies: ["EarshotWeb", "EarshotApp", "EarshotBluetooth", "Earshot", "CEarshotEdit"],
+            dependencies: ["EarshotWeb", "EarshotApp", "EarshotBluetooth", "Earshot", "CEarshotEdit", "Locking"],
             packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotWeb",
-            dependencies: ["EarshotApp", "Earshot", "CEarshotMicroHTTPD", "CEarshotQREncode", "CEarshotOpenSSL"],
+            dependencies: [
+                "EarshotApp", "Earshot", "CEarshotMicroHTTPD", "CEarshotQREncode", "CEarshotOpenSSL", "Locking",
+            ],
             resources: pageFiles.map { .embedInCode("Page/\($0)") }, packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotApp", dependencies: ["Earshot", "CEarshotSQLite"], packageAccess: false,
             swiftSettings: settings),
         .target(
-            name: "EarshotBluetooth", dependencies: ["Earshot", "EarshotLinux", "EarshotPlatform", "CEarshotSystemd"],
+            name: "EarshotBluetooth",
+            dependencies: ["Earshot", "EarshotLinux", "EarshotPlatform", "CEarshotSystemd", "Locking"],
             swiftSettings: settings),
-        .target(name: "EarshotTesting", dependencies: ["Earshot", "EarshotPlatform"], swiftSettings: settings),
+        .target(
+            name: "EarshotTesting", dependencies: ["Earshot", "EarshotPlatform", "Locking"], swiftSettings: settings),
         .target(
             name: "Earshot",
-            dependencies: ["EarshotLinux", "EarshotPlatform", "EarshotProtocol", "MulticastDNS"],
+            dependencies: ["EarshotLinux", "EarshotPlatform", "EarshotProtocol", "MulticastDNS", "Locking"],
             swiftSettings: fastSettings),
         .target(
-            name: "EarshotLinux", dependencies: ["EarshotPlatform", "CEarshotOpenSSL", "CEarshotUV"],
+            name: "EarshotLinux", dependencies: ["EarshotPlatform", "CEarshotOpenSSL", "CEarshotUV", "Locking"],
             swiftSettings: fastSettings),
         .target(name: "EarshotPlatform", swiftSettings: settings),
         .target(name: "EarshotProtocol", swiftSettings: fastSettings),
         .target(name: "MulticastDNS", swiftSettings: settings),
+        .target(name: "Locking", swiftSettings: settings),
         .systemLibrary(
             name: "CEarshotOpenSSL", pkgConfig: "openssl", providers: [.apt(["libssl-dev"]), .yum(["openssl-devel"])]),
         .systemLibrary(
@@ -70,8 +75,8 @@ let package = Package(
             providers: [.apt(["libsystemd-dev"]), .yum(["systemd-devel"])]),
 
         .testTarget(name: "MulticastDNSTests", dependencies: ["MulticastDNS"]),
-        .testTarget(name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux"]),
-        .testTarget(name: "EarshotTests", dependencies: ["Earshot", "EarshotTesting"]),
+        .testTarget(name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux", "Locking"]),
+        .testTarget(name: "EarshotTests", dependencies: ["Earshot", "EarshotTesting", "Locking"]),
         .testTarget(name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotPlatform"]),
         .testTarget(
             name: "EarshotAppTests", dependencies: ["EarshotApp", "EarshotWeb", "Earshot"], exclude: ["Fixtures"]),
@@ -83,7 +88,7 @@ let package = Package(
 #if !canImport(Darwin)
     package.products.append(.library(name: "MultipeerConnectivity", targets: ["MultipeerConnectivity"]))
     package.targets += [
-        .target(name: "MultipeerConnectivity", dependencies: ["Earshot", "CMultipeerHeaders"]),
+        .target(name: "MultipeerConnectivity", dependencies: ["Earshot", "CMultipeerHeaders", "Locking"]),
         .target(name: "CMultipeerHeaders"),
         .testTarget(name: "MultipeerConnectivityTests", dependencies: ["MultipeerConnectivity"]),
     ]

@@ -1,5 +1,6 @@
 """Results as an SVG of bars, a panel for each row."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from html import escape
 
@@ -12,6 +13,7 @@ _FONT = "-apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
 _MARGIN, _PANEL_WIDTH, _GUTTER = 12, 420, 24
 _LABEL_WIDTH, _BAR_WIDTH = 180, 190
 _HEADING, _LINE, _GAP, _FOOTNOTE = 40, 21, 24, 17
+_FOOTNOTE_LETTERS = 150
 _WIDTH = 2 * (_MARGIN + _PANEL_WIDTH) + _GUTTER
 
 
@@ -27,7 +29,7 @@ def as_svg(results: Sequence[Result], captions: Sequence[str]) -> str:
             shapes += _panel(result, bars, marks, _MARGIN + column * (_PANEL_WIDTH + _GUTTER), y)
         y += _HEADING + _LINE * max(len(bars) for _, bars in pair) + _GAP
     notes = " · ".join(f"({mark}) {caveat}" for caveat, mark in marks.items())
-    for line in filter(None, (notes, *captions)):
+    for line in (*textwrap.wrap(notes, _FOOTNOTE_LETTERS), *captions):
         shapes.append(_text(_MARGIN, y + 4, line, 'font-size="11"'))
         y += _FOOTNOTE
     return "\n".join(

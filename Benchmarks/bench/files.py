@@ -49,6 +49,7 @@ def limited(megabits: int, loss: int, stage: Stage) -> Row:
     stage.start_receiver()
     faults.limit_rate(stage.alice, megabits_per_second=megabits)
     if loss:
+        stage.alice.interface.send_single_segments()
         faults.lose_packets(stage.rig.lan, percent=loss)
 
     def limit() -> Iterator[Sample]:
@@ -86,7 +87,7 @@ def more_files(stage: Stage) -> Row:
     (few, first), (many, second) = case(stage.sizes.base_files), case(10 * stage.sizes.base_files)
     return Row(
         "Ten times the files",
-        "4 KiB each, whole command",
+        "4 KiB each, less the time for 3 bytes",
         [first, second],
         [Goal(cost, many, [few], Bound.AT_MOST, GROWTH_LIMIT)],
     )
@@ -103,7 +104,7 @@ def more_bytes(stage: Stage) -> Row:
     (few, first), (many, second) = case(stage.sizes.base_bytes), case(10 * stage.sizes.base_bytes)
     return Row(
         "Ten times the bytes",
-        "one file, whole command",
+        "one file, less the time for 3 bytes",
         [first, second],
         [
             Goal(cost, many, [few], Bound.AT_MOST, GROWTH_LIMIT),
@@ -136,8 +137,10 @@ def _cost(
 ) -> Iterator[Sample]:
     # A receiver of its own, since a process's peak never goes down.
     receiver = stage.start_receiver()
+    # What any command costs would weigh on the smaller side, and so hide growth.
+    fixed = stage.earshot_send(make_file(stage.folder / "tiny", 3))
     seconds, sender_peak = stage.earshot_send_with_memory(source)
-    yield contender, metric, seconds / count
+    yield contender, metric, max(seconds - fixed, 1e-6) / count
     yield contender, _SENDER_PEAK, sender_peak
     yield contender, _RECEIVER_PEAK, receiver.usage().peak_resident_bytes
     receiver.kill()

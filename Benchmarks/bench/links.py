@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from rig import RigError, faults
@@ -45,13 +46,14 @@ _LOAD = Metric("load", "Mbit/s", 1e6 / 8, more_is_better=True)
 
 
 def round_trip(stage: Stage) -> Row:
-    programs = (EXECUTOR, EARSHOT, ZEROMQ, ZENOH, OPENSSL, TCP)
+    executor, openssl, tcp = map(_kept_apart, (EXECUTOR, OPENSSL, TCP))
+    programs = (executor, EARSHOT, ZEROMQ, ZENOH, openssl, tcp)
     return Row(
         "64-byte round trip",
         f"{stage.sizes.round_trips:,} round trips",
         [partial(_round_trips, stage, program) for program in programs],
         [
-            _goal(ROUND_TRIP, EXECUTOR, [OPENSSL], Bound.AT_MOST, 1.5),
+            _goal(ROUND_TRIP, executor, [openssl], Bound.AT_MOST, 1.5),
             _goal(ROUND_TRIP, EARSHOT, [ZEROMQ, ZENOH], Bound.BELOW, 1),
         ],
         charted=ROUND_TRIP,
@@ -152,11 +154,15 @@ def loaded_ping(stage: Stage) -> Row:
     )
 
 
+def _kept_apart(program: Program) -> Program:
+    """Ends of one thread each can take half the time if they happen to share a core, since neither
+    waits for one to wake. The others need their cores, and are compared only with each other."""
+    caveat = ", ".join(filter(None, (program.contender.caveat, "a core for each end")))
+    return replace(program, contender=replace(program.contender, caveat=caveat), is_kept_apart=True)
+
+
 def _round_trips(stage: Stage, program: Program) -> Iterator[Sample]:
-    # Ends of one thread each take half the time if they happen to share a core, since neither
-    # waits for one to wake. The others need their cores, and are compared only with each other.
-    apart = program in (EXECUTOR, OPENSSL, TCP)
-    result = stage.exchange(program, "round-trip", stage.sizes.round_trips, apart=apart)
+    result = stage.exchange(program, "round-trip", stage.sizes.round_trips)
     yield program.contender, ROUND_TRIP, result["median"]
     yield program.contender, ROUND_TRIP_P99, result["p99"]
 

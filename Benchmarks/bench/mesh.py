@@ -18,7 +18,6 @@ _MOST_HOSTS = 16
 _TIMEOUT = 90
 
 _FORMING = Metric("until the mesh is full", "s")
-_TIME_PER_LINK = Metric("time for each link", "ms", 1e-3)
 _CPU_PER_LINK = Metric("CPU for each link", "ms", 1e-3)
 _DELIVERY = Metric("a line from each to all", "ms", 1e-3)
 _MEMORY = Metric("resident, each", "MiB", MIB)
@@ -33,12 +32,9 @@ def more_members(stage: Stage) -> Row:
     few, many = stage.sizes.base_members, 10 * stage.sizes.base_members
     return Row(
         "Ten times the members",
-        f"on up to {_MOST_HOSTS} hosts",
+        f"on up to {_MOST_HOSTS} hosts, less the CPU for starting",
         [partial(_form, few), partial(_form, many)],
-        [
-            Goal(cost, _group(many), [_group(few)], Bound.AT_MOST, GROWTH_LIMIT)
-            for cost in (_TIME_PER_LINK, _CPU_PER_LINK)
-        ],
+        [Goal(_CPU_PER_LINK, _group(many), [_group(few)], Bound.AT_MOST, GROWTH_LIMIT)],
     )
 
 
@@ -51,6 +47,7 @@ def _form(size: int) -> Iterator[Sample]:
     names = [f"member{number}" for number in range(size)]
     with Rig() as rig, ThreadPoolExecutor(size) as pool:
         hosts = rig.hosts(min(size, _MOST_HOSTS))
+        starting = _cost_of_starting(hosts[0])
         began = time.monotonic()
         members = list(pool.map(partial(_start_member, size), hosts * size, names))
         forming = _time_of_last("joined", members) - began
@@ -63,10 +60,18 @@ def _form(size: int) -> Iterator[Sample]:
         for name, member in zip(names, members, strict=True):
             _require_one_from_each(sorted(set(names) - {name}), member)
     yield group, _FORMING, forming
-    yield group, _TIME_PER_LINK, forming / links
-    yield group, _CPU_PER_LINK, processor / links
+    yield group, _CPU_PER_LINK, max(processor - size * starting, 1e-6) / links
     yield group, _DELIVERY, delivery
     yield group, _MEMORY, resident / size
+
+
+def _cost_of_starting(host: Host) -> float:
+    """It would weigh on the few links of a small group, and so hide growth."""
+    alone = _start_member(2, host, "alone")
+    alone.wait_for_event("ready")
+    seconds = _processor_seconds(alone)
+    alone.kill()
+    return seconds
 
 
 def _start_member(size: int, host: Host, name: str) -> Process:

@@ -19,6 +19,7 @@ _PEERS = REPOSITORY / ".build/bench-peers"
 class Program:
     contender: Contender
     command: tuple[str | Path, ...]
+    is_kept_apart: bool = False  # Each end then has half of the cores to itself.
 
     def on_cores(self, cores: list[int]) -> "Program":
         return Program(self.contender, ("taskset", "-c", ",".join(map(str, cores)), *self.command))

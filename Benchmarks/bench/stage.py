@@ -43,13 +43,10 @@ class Stage:
     def new_address(self) -> str:
         return f"{self.bob.ipv4}:{next(_ports)}"
 
-    def exchange(
-        self, program: Program, work: str, count: int, *, apart: bool = False
-    ) -> dict[str, float]:
-        """With `apart`, each end has half of the cores to itself."""
+    def exchange(self, program: Program, work: str, count: int) -> dict[str, float]:
         server = caller = program
         cores = sorted(os.sched_getaffinity(0))
-        if apart and (half := len(cores) // 2):
+        if program.is_kept_apart and (half := len(cores) // 2):
             server, caller = program.on_cores(cores[:half]), program.on_cores(cores[-half:])
         arguments = (work, self.new_address(), str(count))
         with serving(self.bob, server, *arguments):

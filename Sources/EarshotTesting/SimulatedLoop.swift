@@ -1,6 +1,6 @@
 import Dispatch
 import EarshotPlatform
-import Synchronization
+import Locking
 
 /// The one thread of a simulation. It runs what is ready, and then jumps to the next timer.
 final class SimulatedLoop: Scheduler, TaskExecutor {
@@ -22,7 +22,7 @@ final class SimulatedLoop: Scheduler, TaskExecutor {
         var onEnd: (@Sendable (_ inTime: Bool) -> Void)?
     }
 
-    private let state = Mutex(State())
+    private let state = Lock(State())
     private let queue = DispatchQueue(label: "earshot.simulation")
 
     var now: Duration { state.withLock(\.now) }

@@ -5,6 +5,7 @@ import Earshot
 /// All tasks share one thread, and time jumps to the next timer whenever they all wait, so minutes take milliseconds
 /// and a seed repeats a run exactly. That holds for child tasks and ordinary actors. Time runs on while a task is
 /// elsewhere, so avoid `Task.sleep`, the main actor and real IO: use ``Simulation/clock`` and ``Simulation/task(_:)``.
+/// Cancelling reaches `body`.
 ///
 /// - Parameters:
 ///   - seed: Decides identities, jitter and which packets are lost.
@@ -42,6 +43,7 @@ public final class Simulation: Sendable {
 
     fileprivate init(seed: UInt64) { world = World(seed: seed) }
 
+    /// Virtual time. Sleep on this, not with `Task.sleep`.
     public var clock: SimulatedClock { SimulatedClock(loop: world.loop) }
 
     /// The time that a packet takes, one way. It starts at 1 ms, and up to a tenth is added at random.

@@ -1,6 +1,6 @@
 import Earshot
 import EarshotPlatform
-import Synchronization
+import Locking
 
 /// One host's place on the network. Used on the loop only.
 final class Machine {
@@ -42,10 +42,10 @@ final class World: Cryptography, @unchecked Sendable {
     var barriers: Set<Set<Int>> = []
     private(set) var machines: [Machine] = []
     private var addressCount = 0
-    private let ledger: Mutex<Ledger>
+    private let ledger: Lock<Ledger>
     private let hashes = Surroundings.cryptography
 
-    init(seed: UInt64) { ledger = Mutex(Ledger(randomState: seed)) }
+    init(seed: UInt64) { ledger = Lock(Ledger(randomState: seed)) }
 
     func change(_ body: @escaping @Sendable (World) -> Void) { loop.submit { body(self) } }
 

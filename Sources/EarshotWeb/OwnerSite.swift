@@ -2,7 +2,7 @@ import Earshot
 import EarshotApp
 import FoundationEssentials
 import Glibc
-import Synchronization
+import Locking
 
 /// The owner's page and its routes. Every one of them lies under the token.
 final class OwnerSite: Site {
@@ -40,7 +40,7 @@ final class OwnerSite: Site {
     let uploads = Uploads()
     /// Where uploads wait until they are sent.
     let uploadFolder: String
-    private let state = Mutex(State())
+    private let state = Lock(State())
 
     init(messenger: Messenger, guests: GuestSite?, uploadFolder: String) {
         self.messenger = messenger

@@ -164,7 +164,7 @@ import Testing
             honest.pass(.seconds(1))
             for case .dial(let connection, let address) in honest.core.takeCommands() {
                 dialled.insert(address.host)
-                honest.core.closed(connection, fault: .refused)
+                honest.core.closed(connection, fault: .incompatible)
             }
         }
         #expect(dialled == ["true", "false"])
@@ -194,6 +194,28 @@ import Testing
         #expect(puppet.join().core.members(of: puppet.session).count == 1)
         puppet.pass(Timing.step)
         #expect(puppet.core.connections.values.count { $0.id != puppet.connection && !$0.isOutgoing } == 0)
+    }
+
+    @Test(arguments: [true, false])
+    func oneHostsFloodDoesNotPushOutAnothersHandshake(parksInvitations: Bool) {
+        let honest = Puppet(.anyone).connect(from: "honest")
+        let flooder = Puppet(beside: honest, number: 1)
+        for number in 0..<UInt64(2 * Limits.strangers) {
+            var invite = Puppet.invite
+            invite.link = RandomID(high: 7, low: number + 1)
+            flooder.connect(from: "flooder", greeting: parksInvitations)
+            if parksInvitations { flooder.send(.invite(invite)) }
+        }
+        honest.send(.invite(Puppet.invite), .ready(.init(existing: nil, held: [], addresses: [])))
+        #expect(honest.core.members(of: honest.session).count == 1)
+        #expect(Puppet(beside: honest, number: 2).connect(from: "later").isConnected)
+    }
+
+    @Test func aStrangerGetsFewFramesSkippedAndAMemberAny() {
+        let nothings = Array(repeating: [0x80, 0, 0] as [UInt8], count: Limits.framesSkipped + 1).flatMap(\.self)
+        let (stranger, member) = (Puppet(.anyone).connect(), Puppet(.anyone).join())
+        for puppet in [stranger, member] { puppet.send(bytes: nothings) }
+        #expect(!stranger.isConnected && member.isConnected)
     }
 
     @Test func oneHostCannotTakeAllThePrompts() {

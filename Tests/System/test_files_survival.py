@@ -174,6 +174,7 @@ def test_a_source_that_changes_while_it_is_read_is_reported_and_not_stored(hosts
     assert differences(steady, disk / "inbox/notes") == []
 
 
+@pytest.mark.measures_memory
 def test_a_large_file_to_a_slow_receiver_takes_little_memory(hosts, disk):
     alice, bob = hosts
     size = scaled(112 * MIB, full=8 * GIB)

@@ -58,6 +58,7 @@ def advertisement(number, address):
     )
 
 
+@pytest.mark.measures_memory
 def test_an_honest_peer_gets_through_floods_of_connections_and_advertisements(rig):
     alice, bob, noisy = (rig.host(name, family=Family.IPV4) for name in ("alice", "bob", "noisy"))
     listener, watcher = listen(alice), alice.earshot("peers", "--watch", "--json")

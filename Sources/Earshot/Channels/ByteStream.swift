@@ -6,7 +6,9 @@ import EarshotProtocol
 /// A normal end means that the peer called ``finish()`` and everything has arrived; a stream that was cut off throws.
 /// One task may write while another reads. Releasing a stream closes it.
 public final class ByteStream: AsyncSequence, Sendable {
+    /// What its opener called it. It may be a peer's words.
     public let name: String
+    /// The other end.
     public let peer: Peer
     let session: Session
     private let handle: StreamHandle
@@ -73,6 +75,8 @@ public final class ByteStream: AsyncSequence, Sendable {
     public func close(reason: String = "") { engine.update { $0.core.closeStream(handle, .withdrawn, text: reason) } }
 
     /// Returns when either side has closed the stream, or its link has ended.
+    ///
+    /// Cancelling ends only the wait.
     public func waitUntilClosed() async throws { try await wait { $0.isWorking(handle) ? nil : () } }
 
     var isWorking: Bool { engine.update { $0.core.isWorking(handle) } }

@@ -20,6 +20,7 @@ extension Session {
     /// The datagrams that members send, each given to one consumer. Beyond a megabyte unread, the oldest are dropped.
     public var datagrams: Datagrams { Datagrams(session: self) }
 
+    /// The datagrams that come to a session. Iteration ends with the session or the task.
     public struct Datagrams: AsyncSequence, Sendable {
         let session: Session
 

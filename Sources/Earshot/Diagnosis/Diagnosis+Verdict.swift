@@ -23,7 +23,7 @@ extension Diagnosis {
 
     private static func onlyByRadio(_ devices: [Device]) -> Verdict? {
         guard devices.contains(where: \.isReachable),
-            devices.flatMap(\.paths).allSatisfy({ $0.address.path == .bluetooth })
+            devices.flatMap(\.routes).allSatisfy({ $0.address.path == .bluetooth })
         else { return nil }
         return (
             .none, "Other devices are seen and reached, but only over Bluetooth, which is slow.",
@@ -66,13 +66,13 @@ extension Diagnosis {
             )
         }
         if let blocked = remote.first(where: { $0.isDiscovered && !$0.isReachable }) {
-            if blocked.paths.contains(where: { $0.result.error?.code == .wrongIdentity }) {
+            if blocked.routes.contains(where: { $0.result.error?.code == .wrongIdentity }) {
                 return (
                     .wrongIdentity, "\(blocked.label) is advertised, but the device at its address holds another key.",
                     "Try again in a moment, in case it has just restarted. If this stays, something is posing as it."
                 )
             }
-            if blocked.paths.contains(where: { $0.result.error?.code == .incompatible }) {
+            if blocked.routes.contains(where: { $0.result.error?.code == .incompatible }) {
                 return (
                     .incompatibleVersion,
                     "\(blocked.label) is seen and reached, but speaks no version of the protocol that this one does.",

@@ -5,6 +5,7 @@ import EarshotPlatform
 public struct Diagnosis: Sendable {
     /// What happened to multicast on one interface.
     public struct Multicast: Hashable, Sendable {
+        /// Its name, such as `wlan0`.
         public let interface: String
         /// Why nothing could be sent, or nil if something was.
         public let sendingProblem: String?
@@ -20,7 +21,8 @@ public struct Diagnosis: Sendable {
 
     /// A device, and which of its addresses connect.
     public struct Device: Sendable {
-        public struct Path: Sendable {
+        /// One address of a device, and how trying it went.
+        public struct Route: Sendable {
             public let address: Address
             /// The round trip, or why there was none.
             public let result: Result<Duration, EarshotError>
@@ -30,19 +32,26 @@ public struct Diagnosis: Sendable {
         public let id: PeerID?
         /// Its own word, or the name that it was paired under. It may be empty.
         public let name: String
+        /// Whether discovery sees it.
         public let isDiscovered: Bool
+        /// Whether it is in the trust store.
         public let isPaired: Bool
+        /// Whether it is another program on this machine.
         public let isOnThisDevice: Bool
-        public let paths: [Path]
+        /// The addresses that were tried.
+        public let routes: [Route]
 
-        public var isReachable: Bool { paths.contains { (try? $0.result.get()) != nil } }
+        /// Whether any of them answered.
+        public var isReachable: Bool { routes.contains { (try? $0.result.get()) != nil } }
     }
 
+    /// Whether the node can use its radio.
     public struct Bluetooth: Hashable, Sendable {
         /// Why it cannot be used, and what to do; nil if it works.
         public let problem: String?
     }
 
+    /// The likeliest reason why a device is not found or not reached.
     @nonexhaustive
     public enum Cause: String, Hashable, Sendable {
         /// Other devices are seen and reached.
@@ -61,11 +70,15 @@ public struct Diagnosis: Sendable {
         case unknown
     }
 
+    /// All of this machine's, used or not.
     public let interfaces: [InterfaceStatus]
+    /// One for each interface that is used.
     public let multicast: [Multicast]
     /// Nil if the node was not asked to use it.
     public let bluetooth: Bluetooth?
+    /// At most 32.
     public let devices: [Device]
+    /// For programs; ``explanation`` says it to people.
     public let cause: Cause
     /// The likely cause, in plain words.
     public let explanation: String
@@ -76,6 +89,7 @@ public struct Diagnosis: Sendable {
 /// A network interface, and whether the node uses it.
 public struct InterfaceStatus: Hashable, Sendable {
     public let name: String
+    /// Its IP addresses, as text.
     public let hosts: [String]
     public let isLoopback: Bool
     /// Why discovery does not use it, or nil if it does.

@@ -15,6 +15,7 @@ extension Node {
     /// Listens to the network, then tries every address of each device that is seen, paired or given.
     ///
     /// It takes `duration` and up to four seconds more, or eight with Bluetooth, prompts nobody, and changes nothing.
+    /// Cancelling closes the connections that it has opened.
     public func diagnose(
         service: String? = nil, alsoTrying others: [any Dialable] = [], listeningFor duration: Duration = .seconds(2)
     ) async throws -> Diagnosis {
@@ -86,16 +87,16 @@ extension Node {
         }
         let answered = tries.compactMap(\.peer).first
         let id = answered?.id ?? subject.destination.target.key.map(PeerID.init)
-        let paths = tries.filter { $0.peer != nil || subject.shown?.contains($0.path.address) ?? true }.map(\.path)
+        let routes = tries.filter { $0.peer != nil || subject.shown?.contains($0.route.address) ?? true }.map(\.route)
         return Diagnosis.Device(
             id: id, name: subject.name.isEmpty ? answered?.name ?? "" : subject.name,
             isDiscovered: subject.isDiscovered,
-            isPaired: id.map(isPaired) ?? false, isOnThisDevice: paths.allSatisfy { isOnThisDevice($0.address) },
-            paths: paths)
+            isPaired: id.map(isPaired) ?? false, isOnThisDevice: routes.allSatisfy { isOnThisDevice($0.address) },
+            routes: routes)
     }
 
     private func examine(_ address: Address, of destination: Destination) async -> (
-        path: Diagnosis.Device.Path, peer: Peer?
+        route: Diagnosis.Device.Route, peer: Peer?
     ) {
         do {
             let time = address.path == .network ? Self.diagnosisProbeTime : Self.diagnosisProbeTime * 3

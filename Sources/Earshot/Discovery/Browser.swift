@@ -2,10 +2,13 @@ import EarshotProtocol
 
 /// A node that discovery sees. All of it is that node's own claim, until a connection proves the ID.
 public struct NearbyPeer: Hashable, Sendable, Identifiable {
+    /// Who it claims to be, until a handshake proves it.
     public let peer: Peer
+    /// The service type that it advertises.
     public let service: String
     /// The discovery info that it advertises.
     public let info: [String: String]
+    /// Where it says that it listens.
     public internal(set) var addresses: [Address]
     let invitesByItself: Bool
 
@@ -28,6 +31,7 @@ public final class Browser: AsyncSequence, Sendable {
         case lost(NearbyPeer)
     }
 
+    /// The service type that it looks for.
     public let service: String
     private let hold: Hold
 

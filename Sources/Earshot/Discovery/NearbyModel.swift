@@ -25,6 +25,7 @@ public final class NearbyModel {
         var isDiscoverable = false
     }
 
+    /// The one that it shows.
     public let session: Session
     private let info: [String: String]
     private var overview = Overview()
@@ -39,10 +40,14 @@ public final class NearbyModel {
         overview.isDiscoverable = session.node.isAdvertising(service: session.service)
     }
 
+    /// Those that discovery sees, members or not.
     public var nearby: [Entry] { overview.nearby }
+    /// The session's members, interrupted ones too.
     public var members: [Entry] { overview.members }
+    /// Those that wait for an answer to this session.
     public var invitations: [Invitation] { overview.invitations }
 
+    /// Whether the node advertises the session's service. Setting it starts or stops that.
     public var isDiscoverable: Bool {
         get { overview.isDiscoverable }
         set {

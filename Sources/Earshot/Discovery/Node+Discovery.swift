@@ -19,6 +19,7 @@ extension Node {
         engine.update { $0.wishes.advertised[service?.lowercased() ?? self.service] = nil }
     }
 
+    /// Whether others can find this node under a service type; by default the node's.
     public func isAdvertising(service: String? = nil) -> Bool {
         engine.update { $0.wishes.advertised[service?.lowercased() ?? self.service] != nil }
     }

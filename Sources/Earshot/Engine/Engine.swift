@@ -1,6 +1,7 @@
 import EarshotLinux
 import EarshotPlatform
 import EarshotProtocol
+import Locking
 
 /// Puts the synchronous core behind a lock, and lets tasks wait for it to change.
 ///

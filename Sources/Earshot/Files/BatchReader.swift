@@ -92,7 +92,7 @@ final class BatchReader: @unchecked Sendable {
 
     /// After a failure, keeps the data only if another try could use it.
     func giveUp(keepingData: Bool) {
-        if !keepingData || staging.position == 0 { staging.discard() }
+        if !keepingData || staging.position == 0 { staging.discard() } else { staging.endEarlySync() }
         staging.folder.unlock()
     }
 

@@ -6,9 +6,11 @@ public struct FileOffer: Sendable {
     private let offer: TransferOffer
     private let stream: ByteStream
 
+    /// The sender.
     public var peer: Peer { stream.peer }
     /// What the sending app calls this offer; often empty.
     public var name: String { stream.name }
+    /// What would arrive.
     public var summary: FileSummary { FileSummary(offer) }
 
     private var engine: Engine { stream.engine }
@@ -65,6 +67,7 @@ public struct FileOffer: Sendable {
         }
     }
 
+    /// Turns the offer down, and gives the sender up to five seconds to hear it. Cancelling does not stop that.
     /// - Parameter reason: Shown to the sender; cut to 255 bytes.
     public func decline(reason: String = "") async {
         await sayLast(.failed(.declined, text: reason))
@@ -72,6 +75,8 @@ public struct FileOffer: Sendable {
     }
 
     /// Returns when the offer needs no answer any more: for a prompt to take itself down.
+    ///
+    /// Cancelling ends only the wait.
     public func waitUntilWithdrawn() async throws { try await stream.waitUntilClosed() }
 
     private func receive(into path: String, progress: (TransferProgress) -> Void) async throws -> TransferResult {
@@ -146,6 +151,8 @@ public struct FileOffer: Sendable {
 
 extension Node {
     /// Removes what transfers have left in a folder and not come back for in a week. Accepting an offer does it too.
+    ///
+    /// Cancelling does not stop it.
     public func removeAbandonedTransfers(in folder: String) async {
         try? await engine.scheduler.runBlocking { Staging.removeAbandoned(in: try OpenFolder(path: folder)) }
     }

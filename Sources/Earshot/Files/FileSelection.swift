@@ -20,6 +20,7 @@ public struct FileSelection: Sendable {
     /// What cannot be sent: special and unreadable files, and links that lead out of their folder.
     public let skipped: [SkippedFile]
 
+    /// What the receiver is shown.
     public var summary: FileSummary { FileSummary(offer) }
 
     func path(of index: Int) -> String {
@@ -37,6 +38,7 @@ extension Node {
     /// Looks through files and folders. It reads no contents.
     ///
     /// A path that is itself a symbolic link is followed. One inside a folder never is.
+    /// It changes nothing, and cancelling stops it.
     /// - Throws: `storage` if one of the paths cannot be read; `tooLarge` beyond 10 million entries or 200 levels.
     public func selectFiles(_ paths: [String]) async throws -> FileSelection {
         try await selectFiles(bytePaths: paths.map { Array($0.utf8) })

@@ -87,8 +87,11 @@ final class Staging {
 
     /// Lets the disk start on many small files, while more are being made. One such sync runs at a time.
     func beginSync() throws {
-        try syncing { if try earlySync?.hasEnded() ?? true { earlySync = try EarlySync(of: name, in: destination) } }
+        try syncing { if try earlySync?.hasEnded() ?? true { earlySync = try? EarlySync(of: name, in: destination) } }
     }
+
+    /// Before the data is left for a later try, which would not hear of a failure that an early sync has met.
+    func endEarlySync() { if earlySync.take() != nil { try? sync() } }
 
     /// A write that failed on its way to the disk is reported only once, so no later try may trust what it covered.
     func syncing(_ sync: () throws -> Void) throws {

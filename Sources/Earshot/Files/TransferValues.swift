@@ -12,6 +12,7 @@ public struct FileSummary: Hashable, Sendable, Codable {
     public let fileCount: Int
     /// Files, folders and links together. Each takes room on a disk, even if it is empty.
     public let entryCount: Int
+    /// The size of all files together.
     public let byteCount: Int64
 
     init(_ offer: TransferOffer) {
@@ -23,9 +24,11 @@ public struct FileSummary: Hashable, Sendable, Codable {
     }
 }
 
+/// How far a transfer has come.
 public struct TransferProgress: Hashable, Sendable {
     /// What the receiver has verified and written, with what it kept from an earlier try.
     public let bytes: Int64
+    /// The size of all files together.
     public let total: Int64
 }
 
@@ -33,24 +36,26 @@ public struct TransferProgress: Hashable, Sendable {
 public struct SkippedFile: Hashable, Sendable {
     /// From its top-level name down.
     public let path: String
+    /// Why, in words for a person.
     public let reason: String
 }
 
 /// A transfer that the receiver has stored, verified and synced.
 public struct TransferResult: Hashable, Sendable {
-    /// The regular files that have arrived, and their size.
-    public var fileCount: Int
-    public var byteCount: Int64
+    /// The regular files that have arrived.
+    public internal(set) var fileCount: Int
+    /// Their size together.
+    public internal(set) var byteCount: Int64
     /// How much was kept from an earlier try.
-    public var resumedBytes: Int64
+    public internal(set) var resumedBytes: Int64
     /// Whether an earlier try was dropped because the source has changed since.
-    public var startedOver: Bool
+    public internal(set) var startedOver: Bool
     /// How many entries have not arrived. The transfer is whole only if this is 0.
-    public var skippedCount = 0
+    public internal(set) var skippedCount = 0
     /// Which they are. A receiver knows only those that were part of the offer.
-    public var skipped: [SkippedFile] = []
+    public internal(set) var skipped: [SkippedFile] = []
     /// For the receiver, where the top-level files and folders are now. A name that was taken has a number added.
-    public var paths: [String] = []
+    public internal(set) var paths: [String] = []
 }
 
 extension FileAttributes {

@@ -3,6 +3,7 @@ import EarshotPlatform
 import FoundationEssentials
 
 extension Node {
+    /// Where a node keeps its state, and which networks it uses.
     public struct Options: Sendable {
         /// Where the identity and the paired devices are kept.
         public var home: Home

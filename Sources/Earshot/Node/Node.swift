@@ -3,6 +3,8 @@ import EarshotPlatform
 import EarshotProtocol
 
 /// Starts a node, runs `body`, and shuts the node down, whether `body` returns or throws.
+///
+/// Cancelling reaches `body`, and then the node says goodbye and stops at once.
 public func withNode<Result>(
     service: String, name: String, options: Node.Options = Node.Options(), _ body: (Node) async throws -> Result
 ) async throws -> Result {
@@ -43,6 +45,8 @@ public final class Node: Sendable {
     }
 
     /// Starts a node for an app that decides its lifetime itself. Otherwise use ``withNode(service:name:options:_:)``.
+    ///
+    /// Cancelling does not stop it, so shut the node down as usual.
     /// - Parameters:
     ///   - service: Names the app's protocol: 1 to 15 ASCII letters, digits and hyphens, with at least one letter and
     ///     no hyphen first, last or doubled. Case does not matter.
@@ -87,12 +91,15 @@ public final class Node: Sendable {
     /// For an app that goes to the background: stops advertising and browsing, tells the members, and frees the sockets.
     ///
     /// Members see this node as interrupted, and wait for their grace period. Invitations under way fail.
+    /// Cancelling ends only the wait for the connections to close.
     public func suspend() async {
         try? await engine.withDriver { $0.suspend() }
         await connectionsHaveClosed()
     }
 
     /// Undoes ``suspend()``. Members resume with no new invitation, and with nothing lost.
+    ///
+    /// It is quick, and cancelling does not stop it.
     public func resume() async throws { try await engine.withDriver { try $0.resume() } }
 
     private func connectionsHaveClosed() async {

@@ -25,6 +25,7 @@ public final class Probe: Sendable {
         return time
     }
 
+    /// Ends the connection, as releasing the probe does.
     public func close() { node.engine.update { $0.core.closeProbe(connection) } }
 }
 

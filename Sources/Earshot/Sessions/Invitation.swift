@@ -2,6 +2,7 @@ import EarshotProtocol
 
 /// A peer that waits to be let in. Answer now or later; one that is never answered expires.
 public struct Invitation: Hashable, Sendable, Identifiable {
+    /// Why the app is asked.
     @nonexhaustive
     public enum Origin: Hashable, Sendable {
         /// The peer has invited this node.
@@ -18,14 +19,18 @@ public struct Invitation: Hashable, Sendable, Identifiable {
     public var id: Int { question.id.serial }
     /// The handshake has proved the ID, or will before the peer gets in. The name is only its own word.
     public var peer: Peer { Peer(question.peer) }
+    /// The service type that the peer asks for.
     public var service: String { question.service }
     /// The ``Session/Options/purpose`` of the inviter's session.
     public var purpose: String { question.purpose }
     /// Bytes from the inviter, which is not trusted yet.
     public var context: [UInt8] { question.context }
+    /// Whether the peer is in the trust store.
     public var isPaired: Bool { engine.update { $0.isPaired(peer.id) } }
+    /// Until it expires.
     public var timeLeft: Duration { max(.zero, question.deadline - engine.scheduler.now) }
 
+    /// Why the app is asked.
     public var origin: Origin {
         switch question.kind {
         case .invitation, .lastCheck: .peer

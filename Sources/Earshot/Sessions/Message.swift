@@ -3,6 +3,7 @@ import FoundationEssentials
 
 /// What a session can send: `[UInt8]`, `Data`, `String`, or a type that conforms to ``Message``.
 public protocol MessageContent: Sendable {
+    /// The form in which it travels. A type of your own can return that of its bytes.
     func encodedMessage() throws -> EncodedMessage
 }
 
@@ -65,6 +66,7 @@ func decodeJSON<Value: Decodable>(_ bytes: ArraySlice<UInt8>, kind: String, from
 
 /// A message from a member.
 public struct ReceivedMessage: Sendable {
+    /// The member that sent it, as the handshake proved.
     public let sender: Peer
     let payload: Payload
 

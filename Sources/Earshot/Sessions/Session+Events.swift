@@ -19,6 +19,7 @@ extension Session {
         TypedMessages<Value>(events: events)
     }
 
+    /// The sequence of ``Session/events``.
     public struct Events: AsyncSequence, Sendable {
         let session: Session
 

@@ -1,6 +1,7 @@
 import EarshotProtocol
 
 extension Session {
+    /// Who is linked with whom.
     @nonexhaustive
     public enum Topology: Hashable, Sendable {
         /// Members introduce their members, so everyone is linked with everyone and the group outlives its founder.
@@ -9,11 +10,13 @@ extension Session {
         case star
     }
 
+    /// A session's shape, limits and patience.
     public struct Options: Sendable {
         /// The service type whose invitations the session takes; by default the node's.
         public var service: String?
         /// What the session is for. Only sessions with equal purposes are linked, so consent to one covers no other.
         public var purpose: String
+        /// Whether members introduce each other.
         public var topology: Topology
         /// How many peers the session may hold, not counting this node.
         public var memberLimit: Int
@@ -47,6 +50,8 @@ extension Session {
 
 extension Node {
     /// Opens a session, runs `body`, and leaves the session, whether `body` returns or throws.
+    ///
+    /// Cancelling reaches `body`, and then the session says goodbye at once.
     ///
     /// - Throws: What `body` throws, or else `unconfirmed` if messages did not arrive within the drain time.
     public func withSession<Result>(

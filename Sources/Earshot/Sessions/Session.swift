@@ -2,6 +2,7 @@ import EarshotProtocol
 
 /// A set of members to exchange messages with.
 public final class Session: Sendable {
+    /// The node that it belongs to.
     public let node: Node
     /// The service type whose invitations it takes.
     public let service: String
@@ -32,6 +33,7 @@ public final class Session: Sendable {
     /// The state of every peer that is not simply `notConnected`.
     public var states: Latest<[Peer: PeerState]> { latest { [id] in $0.peerStates(in: id) } }
 
+    /// How the session stands with a peer, member or not.
     public func state(of peer: Peer) -> PeerState { states.current[peer] ?? .notConnected }
 
     /// Where a member was last reached.
@@ -40,6 +42,8 @@ public final class Session: Sendable {
     }
 
     /// Waits until there is a member, and gives the one of longest standing.
+    ///
+    /// Cancelling ends only the wait.
     public func firstMember() async throws -> Peer {
         try await engine.wait(for: .core(.roster(id))) { state in
             guard state.core.isOpen(id) else { throw EarshotError.closed }
@@ -79,6 +83,7 @@ public final class Session: Sendable {
     /// Advertises, browses, and invites everyone whom the policy admits, from now until the session ends.
     ///
     /// It returns at once; ``firstMember()`` waits. A peer that says no is not asked again.
+    /// Cancelling does not undo it: ``stopJoiningNearby()`` does.
     /// - Parameters:
     ///   - requiredInfo: Only peers whose discovery info has all of these are invited.
     ///   - advertising: Whether to be visible as well. Set discovery info with ``Node/advertise(service:info:)``.

@@ -26,6 +26,7 @@ public enum SessionEvent: Sendable {
 
 /// Why a member is one no longer.
 public struct Departure: Hashable, Sendable {
+    /// How the link ended.
     @nonexhaustive
     public enum Reason: String, Hashable, Sendable {
         /// One side left its session.

@@ -20,6 +20,7 @@ public struct FileTrustStore: TrustStore {
 
     private let folder: PrivateFolder
 
+    /// Nothing is read or made until it is used.
     public init(folder: String) { self.folder = PrivateFolder(path: folder) }
 
     public func devices() async throws -> [PairedDevice] { try await onDisk { try decode(folder.read(Self.name)) } }

@@ -2,7 +2,9 @@ import EarshotProtocol
 
 /// Six digits for two people to compare. If they are the same on both screens, nobody is in between.
 public struct PairingCode: Hashable, Sendable {
+    /// The other device. Its name is its own word.
     public let peer: Peer
+    /// Six decimal digits.
     public let digits: String
 }
 
@@ -39,18 +41,24 @@ extension Node {
     }
 
     /// Waits for one device to pair with this one. Pairing is possible only while this call runs.
+    ///
+    /// Cancelling stores nothing.
     @discardableResult
     public func acceptPairing(confirming confirm: @escaping PairingConfirmation) async throws -> PairedDevice {
         try await finishPairing(try await engine.perform { $0.core.awaitPairing() }, confirm)
     }
 
     /// Trusts a device whose ID has come by a safe way. It holds as soon as this returns.
+    ///
+    /// Cancelling does not stop it, unless your own ``TrustStore`` does.
     public func trust(_ device: PairedDevice) async throws {
         try await engine.trustStore.add(device)
         try await engine.reloadTrust()
     }
 
     /// Trusts a device no longer. Sessions that admit `.paired` let it go.
+    ///
+    /// Cancelling does not stop it, unless your own ``TrustStore`` does.
     public func forget(_ id: PeerID) async throws {
         try await engine.trustStore.remove(id)
         try await engine.reloadTrust()

@@ -1,10 +1,11 @@
 import EarshotProtocol
-import Synchronization
+import Locking
 
 /// A device that the user has vouched for.
 public struct PairedDevice: Hashable, Sendable, Codable, Identifiable {
     private static let addressesKept = 8
 
+    /// Trust goes by this alone.
     public var id: PeerID
     /// Its name when it was paired, which it cannot change by itself. If empty, it is filled in at the first meeting.
     public var name: String
@@ -35,6 +36,7 @@ public struct PairedDevice: Hashable, Sendable, Codable, Identifiable {
 
 /// Keeps the paired devices. Conform to it to keep them in your own database.
 public protocol TrustStore: Sendable {
+    /// All that are paired now.
     func devices() async throws -> [PairedDevice]
 
     /// Applies a change as one step: no other change may come between its reading and its writing.
@@ -53,6 +55,7 @@ extension TrustStore {
         }
     }
 
+    /// Removes the device with this ID, if there is one.
     public func remove(_ id: PeerID) async throws { try await update { $0.removeAll { $0.id == id } } }
 }
 
@@ -64,9 +67,9 @@ public final class MemoryTrustStore: TrustStore {
         var lastSerial = 0
     }
 
-    private let state: Mutex<State>
+    private let state: Lock<State>
 
-    public init(devices: [PairedDevice] = []) { state = Mutex(State(devices: devices)) }
+    public init(devices: [PairedDevice] = []) { state = Lock(State(devices: devices)) }
 
     public func devices() -> [PairedDevice] { state.withLock(\.devices) }
 

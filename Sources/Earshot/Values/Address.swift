@@ -40,7 +40,9 @@ extension Address: Codable {
 public struct PeerLink: Hashable, Sendable, LosslessStringConvertible {
     private static let scheme = "earshot://"
 
+    /// The only identity that may answer.
     public let id: PeerID
+    /// The port at each of its hosts.
     public let port: UInt16
     let hosts: [String]
 

@@ -72,6 +72,7 @@ public struct EarshotError: Error, Sendable, CustomStringConvertible {
         public static func ~= (code: Code, error: any Error) -> Bool { (error as? EarshotError)?.code == code }
     }
 
+    /// For programs to compare.
     public let code: Code
     /// What happened and what to do, for a person. A peer's words in it are escaped.
     public let message: String

@@ -12,6 +12,7 @@ public struct Latest<Value: Equatable & Sendable>: AsyncSequence, Sendable {
         Latest(engine: engine, signal: signal, read: read, hasEnded: hasEnded)
     }
 
+    /// The value at this moment.
     public var current: Value { engine.update { read($0) } }
 
     public func makeAsyncIterator() -> Iterator { Iterator(source: self) }

@@ -36,6 +36,7 @@ public struct Peer: Hashable, Sendable, CustomStringConvertible {
 
     init(_ node: NamedNode) { self.node = node }
 
+    /// Its device. Several peers may share one.
     public var id: PeerID { PeerID(node.id.key) }
 
     /// Random, unless the peer has set ``Node/Options/label``. Like the name, it is only the peer's word.

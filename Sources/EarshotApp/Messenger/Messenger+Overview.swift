@@ -74,7 +74,7 @@ extension Messenger {
     }
 
     /// A link prefers the network.
-    static func best(of paths: [Path]) -> Path? { paths.contains(.network) ? .network : paths.first }
+    static func best(of paths: [LinkPath]) -> LinkPath? { paths.contains(.network) ? .network : paths.first }
 
     private func state(of device: PeerID, _ states: [PeerState], isSeen: Bool) -> Conversation.State {
         if states.contains(.connected) { return .connected }

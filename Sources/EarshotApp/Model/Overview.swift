@@ -85,7 +85,7 @@ public struct Conversation: Equatable, Sendable, Encodable {
     public var lastTime: Date?
     public var members: [String] = []
 
-    public var isOnBluetooth: Bool { path == Path.bluetooth.rawValue }
+    public var isOnBluetooth: Bool { path == LinkPath.bluetooth.rawValue }
 }
 
 /// A question that waits for the person.

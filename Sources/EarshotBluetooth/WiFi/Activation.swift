@@ -1,5 +1,5 @@
 import Earshot
-import Synchronization
+import Locking
 
 /// This device's time on a temporary network, from leaving its earlier one to being back there.
 ///
@@ -25,7 +25,7 @@ final class Activation: Sendable {
     let device: WiFiDevice
     private let manager: NetworkManager
     private let watch: DeviceWatch
-    private let state = Mutex(State())
+    private let state = Lock(State())
 
     /// Returns once the network is up. After a failure, or cancelling, the earlier network is restored first.
     /// - Parameter ifStranded: Told if that restoring fails too, along with the first failure.

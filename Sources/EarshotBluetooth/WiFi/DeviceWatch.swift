@@ -1,5 +1,5 @@
 import Earshot
-import Synchronization
+import Locking
 
 /// What NetworkManager's signals have said of one device, and a way to wait for the next.
 final class DeviceWatch: Sendable {
@@ -16,7 +16,7 @@ final class DeviceWatch: Sendable {
     /// A profile's state follows its device's by a moment, with no signal of the device's.
     private static let longestWait = Duration.milliseconds(500)
 
-    private let state = Mutex(State())
+    private let state = Lock(State())
 
     /// The `NMDeviceStateReason` of the last failure.
     var failure: UInt32? { state.withLock(\.failure) }

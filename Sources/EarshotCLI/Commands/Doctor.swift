@@ -81,7 +81,7 @@ enum Doctor: Command {
             "  \(device.name.isEmpty ? "?" : device.name.escapedForDisplay) (\(marks.compactMap(\.self).joined(separator: ", ")))"
         ]
         var paths: [JSON] = []
-        for path in device.paths {
+        for path in device.routes {
             switch path.result {
             case .success(let time):
                 lines.append("    \(path.address) connects, \(time.inMilliseconds)")

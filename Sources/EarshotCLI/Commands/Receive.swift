@@ -2,7 +2,7 @@ import Earshot
 import EarshotApp
 import FoundationEssentials
 import Glibc
-import Synchronization
+import Locking
 
 enum Receive: Command {
     static let once = Option(name: "once", help: "Exit with the result of the first offer that is accepted")
@@ -26,7 +26,7 @@ enum Receive: Command {
                 node, as: "Receiving into \(desk.folder.escapedForDisplay)", reachedWith: "send", then: "PATH…")
 
             async let _ = desk.follow(session)
-            let lastOutcome = Mutex<Bool?>(nil)
+            let lastOutcome = Lock<Bool?>(nil)
             let (ending, end) = AsyncStream<Void>.makeStream()
             try await firstResult(
                 of: {

@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import Synchronization
+import Locking
 
 /// Shows one transfer: its progress as a bar or as events, and how it ended.
 final class TransferReport: Sendable {
@@ -16,8 +16,8 @@ final class TransferReport: Sendable {
     private let peer: Peer
     private let output: Output
     private let showsBar: Bool
-    private let lastMilestone = Mutex<ContinuousClock.Instant?>(nil)
-    private let state = Mutex<(start: ContinuousClock.Instant?, samples: [Sample])>((nil, []))
+    private let lastMilestone = Lock<ContinuousClock.Instant?>(nil)
+    private let state = Lock<(start: ContinuousClock.Instant?, samples: [Sample])>((nil, []))
 
     init(peer: Peer, output: Output, showsBar: Bool) {
         self.peer = peer

@@ -1,6 +1,7 @@
 import Earshot
 import EarshotApp
 import Glibc
+import Locking
 import Synchronization
 
 /// Standard output has results, as text or as JSON events. Standard error has everything that is only for a person.
@@ -11,14 +12,14 @@ final class Output: Sendable {
     }
 
     let isJSON: Bool
-    private let results = Mutex(State())
+    private let results = Lock(State())
     private let resultDescriptor: Int32
     /// The line that a progress bar keeps at the bottom of the terminal.
-    private let statusLine = Mutex("")
+    private let statusLine = Lock("")
     /// A question that stays the last line until it is answered.
-    private let prompt = Mutex<String?>(nil)
+    private let prompt = Lock<String?>(nil)
     private let paused = Atomic(false)
-    private let lineEditor = Mutex<LineEditor?>(nil)
+    private let lineEditor = Lock<LineEditor?>(nil)
 
     init(isJSON: Bool, resultsTo resultDescriptor: Int32 = STDOUT_FILENO) {
         self.isJSON = isJSON

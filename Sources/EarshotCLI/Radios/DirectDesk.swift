@@ -1,7 +1,7 @@
 import Earshot
 import EarshotApp
 import EarshotBluetooth
-import Synchronization
+import Locking
 
 /// Applies `--direct`, or asks the person: moves transfers from Bluetooth to direct Wi-Fi, and back before the exit.
 final class DirectDesk: Sendable {
@@ -18,7 +18,7 @@ final class DirectDesk: Sendable {
 
     private let isAgreed: Bool
     private let output: Output
-    private let opened = Mutex<[DirectWiFi]>([])
+    private let opened = Lock<[DirectWiFi]>([])
 
     init(arguments: Arguments, output: Output) {
         isAgreed = arguments.has(Self.option)

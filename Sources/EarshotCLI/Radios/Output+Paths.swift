@@ -3,7 +3,7 @@ import Earshot
 extension Output {
     /// Tells when a member's link moves, until it is cancelled. Starting on the network goes without saying.
     func reportPaths(of session: Session) async {
-        var known: [Peer: Path] = [:]
+        var known: [Peer: LinkPath] = [:]
         for await paths in session.paths {
             for (peer, path) in paths where path != known[peer, default: .network] {
                 status(

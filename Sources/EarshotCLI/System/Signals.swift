@@ -1,7 +1,7 @@
 import Dispatch
 import Earshot
 import Glibc
-import Synchronization
+import Locking
 
 /// Turns Ctrl-C and `kill` into cancellation, and Ctrl-Z and `fg` into the node's suspension and return.
 final class Signals: Sendable {
@@ -11,7 +11,7 @@ final class Signals: Sendable {
         var isStopping = false
     }
 
-    private let state = Mutex(State())
+    private let state = Lock(State())
     private let output: Output
 
     init(output: Output) { self.output = output }

@@ -1,7 +1,7 @@
 import Earshot
 import EarshotApp
 import Glibc
-import Synchronization
+import Locking
 
 /// Shows the app's updates in a terminal: what has happened as lines, and what is going on as the status below them.
 final class ChatScreen: Sendable {
@@ -16,14 +16,14 @@ final class ChatScreen: Sendable {
     private let prompts: Prompts
     private let output: Output
     private let editor: LineEditor?
-    private let state: Mutex<State>
+    private let state: Lock<State>
 
     init(messenger: Messenger, prompts: Prompts, output: Output, editor: LineEditor?) {
         self.messenger = messenger
         self.prompts = prompts
         self.output = output
         self.editor = editor
-        state = Mutex(State(printer: ChatPrinter(node: messenger.node, output: output, style: .of(STDOUT_FILENO))))
+        state = Lock(State(printer: ChatPrinter(node: messenger.node, output: output, style: .of(STDOUT_FILENO))))
     }
 
     /// Whether a line was lost, or a PEER not reached.

@@ -12,7 +12,7 @@ package enum Limits {
     package static let messageOverhead = 64
     /// Shared by messages larger than a window. One link may hold one `message` of it.
     package static let largeMessageBudget = 256 << 20
-    /// What the holder of a grant must send in each `grantTerm` while others wait. A poor radio manages it.
+    /// What must cross the link of a grant's holder in each `grantTerm` while others wait. A poor radio manages it.
     static let progressOnGrant = 64 << 10
     /// Messages with a receipt that wait for one member's window. Their senders do not wait, so this is their bound.
     static let waitingReceipts = 1024
@@ -23,7 +23,9 @@ package enum Limits {
     /// Small frames share chunks up to this size, and so share TLS records and system calls.
     static let chunk = 128 << 10
     /// Unsent replies to a stranger who does not read.
-    static let controlBacklog = 128 << 10
+    static let controlBacklog = 4 << 10
+    /// Optional frames that are skipped for a stranger, who could else keep the loop busy with nothing.
+    static let framesSkipped = 64
     /// Leaves room for the rest of an invitation in one frame.
     package static let context = 60_000
     /// One DNS label.
@@ -33,7 +35,7 @@ package enum Limits {
     /// Addresses told in one frame, and tried in one race.
     static let addressesTold = 16
     static let addressesRaced = 64
-    /// Incoming connections that are not admitted yet. The oldest idle one makes room for a new one.
+    /// Incoming connections that are not admitted yet. The host that has most makes room for a new one.
     package static let strangers = 256
     /// Invitations that wait for the app, in all and from one host.
     package static let questions = 128

@@ -83,7 +83,12 @@ extension NodeCore {
             return try receiveSequenced(raw, on: link)
         }
         let frame = try Frame(type: raw.type, body: raw.body)
-        if case .unknown = frame { return }
+        if case .unknown = frame {
+            if case .linked = connection.phase { return }
+            connection.framesSkipped += 1
+            guard connection.framesSkipped <= Limits.framesSkipped else { throw Violation("too many unknown frames") }
+            return
+        }
         if case .greeting(let key) = connection.phase, case .hello(let hello) = frame {
             return greeted(connection, key: key, hello)
         }
@@ -216,22 +221,25 @@ extension NodeCore {
         }
     }
 
-    /// Evicting the oldest means that idle connections cannot keep an honest peer out.
+    /// Closes the oldest of the host that holds most, so that its flood cannot push out another's handshake. Those that
+    /// a person is looking at stay; they have a lower limit of their own.
     private func makeRoomForStranger() -> Bool {
         guard connections.count >= Limits.strangers else { return true }
         var strangers = 0
-        var oldestIdle: Connection?
+        var evictable: [Connection] = []
         for connection in connections.values where !connection.isOutgoing {
             switch connection.phase {
             case .linked: continue
-            case .deciding, .agreed, .pairing: break
-            default: oldestIdle = oldestIdle ?? connection
+            case .deciding, .pairing: break
+            default: evictable.append(connection)
             }
             strangers += 1
         }
         guard strangers >= Limits.strangers else { return true }
-        guard let oldestIdle else { return false }
-        drop(oldestIdle, Failure(.local(.busy)))
+        let shares = Dictionary(evictable.map { ($0.address.host, 1) }, uniquingKeysWith: +)
+        let most = shares.values.max()
+        guard let oldest = evictable.first(where: { shares[$0.address.host] == most }) else { return false }
+        drop(oldest, Failure(.local(.busy)))
         return true
     }
 }

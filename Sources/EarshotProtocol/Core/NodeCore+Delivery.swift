@@ -5,7 +5,7 @@ extension NodeCore {
     /// The common case of ``send(_:in:to:timeout:)``, which needs no time. If it says no, it has done nothing.
     package func sendIfRoom(_ payload: Payload, in id: SessionID, to recipient: NodeID) -> Bool {
         guard !Outbox.needsReservation(size: payload.bytes.count), let link = sessions[id]?.links[recipient],
-            link.isMember, link.blockedSends.isEmpty, link.outbox.offer(payload)
+            link.isMember, link.blockedSends.isEmpty, link.offer(payload)
         else { return false }
         markForSending(link)
         return true
@@ -29,7 +29,7 @@ extension NodeCore {
                 settle(waiter(), missed: Failure(.notMember, peer: recipient))
                 continue
             }
-            if !link.blockedSends.isEmpty || !link.outbox.offer(payload) {
+            if !link.blockedSends.isEmpty || !link.offer(payload) {
                 link.blockedSends.append((payload, waiter()))
             }
             markForSending(link)
@@ -91,7 +91,7 @@ extension NodeCore {
     }
 
     func serveWaiters(on link: Link) {
-        while let (payload, waiter) = link.blockedSends.first, link.outbox.offer(payload) {
+        while let (payload, waiter) = link.blockedSends.first, link.offer(payload) {
             link.blockedSends.removeFirst()
             if waiter.awaitsTaking { link.confirmations.append((link.outbox.sent, waiter)) } else { settle(waiter) }
         }
@@ -227,9 +227,10 @@ extension NodeCore {
         for session in sessions.values where session.isOpen { budget -= session.events.largeBytes }
         for link in members { budget -= link.inbox.promised }
         for link in members {
+            let heldNone = link.inbox.promised == 0
             guard let grant = link.inbox.grant(from: &budget) else { continue }
             post(grant, on: link)
-            if link.grantTerm == nil { renewGrantTerm(of: link) }
+            if heldNone { renewGrantTerm(of: link) }
         }
     }
 
@@ -237,12 +238,12 @@ extension NodeCore {
     func holdsGrantUnused(_ link: Link) -> Bool {
         guard let term = link.grantTerm, isDue(max(term.deadline, judgeFrom)) else { return false }
         renewGrantTerm(of: link)
-        return link.grantTerm != nil && link.inbox.state.received < term.position && link.interruption == nil
+        return link.grantTerm != nil && link.progress < term.progress && link.interruption == nil
             && links.values.contains { $0 !== link && $0.inbox.isWaitingForGrant }
     }
 
     func renewGrantTerm(of link: Link) {
-        let position = link.inbox.state.received + UInt64(Limits.progressOnGrant)
-        link.grantTerm = link.inbox.promised > 0 ? (position, after(Timing.grantTerm)) : nil
+        let progress = link.progress + UInt64(Limits.progressOnGrant)
+        link.grantTerm = link.inbox.promised > 0 ? (progress, after(Timing.grantTerm)) : nil
     }
 }

@@ -75,7 +75,7 @@ extension NodeCore {
         if isDue(link.acknowledgeAt) { markForWriting(link.connection) }
         guard !isSuspended else { return }
         if holdsGrantUnused(link) {
-            return end(link, .protocolViolation, text: "it holds room that it does not use", isOurDoing: true)
+            return end(link, .busy, text: "room for a large message was held unused", isOurDoing: true)
         }
         if link.interruption == nil, isDue(max(link.lastHeard + Timing.silence, judgeFrom)) { interrupt(link) }
         guard let interruption = link.interruption else { return tickMove(of: link) }

@@ -184,9 +184,8 @@ extension NodeCore {
         case .peer(let reason) where Self.finalRefusals.contains(reason),
             .local(let reason) where Self.finalRefusals.contains(reason):
             shun(node, in: session)
-        case .transport(.incompatible):
-            shun(node, in: session)
-        case .peer(.full), .peer(.busy), .local(.full), .local(.busy):
+        // Another version is told before any key is proved, so it may be an impostor's word.
+        case .transport(.incompatible), .peer(.full), .peer(.busy), .local(.full), .local(.busy):
             break
         case .transport, .wrongIdentity, .reachedSelf, .timedOut:
             failure.cause = Prospect.unreachable

@@ -32,6 +32,7 @@ struct Outbox {
     var isOverfull: Bool { log.retained > Limits.sendLog }
     var isAllWritten: Bool { waiting.isEmpty && log.unwritten == 0 }
     var unwritten: Int { log.unwritten }
+    var acknowledged: UInt64 { log.acknowledged }
     /// Streams fill the log only a little ahead of the connection, so that a message never has much to wait behind.
     var hasRoomForStreams: Bool { log.unwritten < 4 * Limits.chunk && hasRoomToOpen }
     /// Enough to be worth waking a writer for.
@@ -44,7 +45,9 @@ struct Outbox {
     static func needsReservation(size: Int) -> Bool { charge(size: size) > Limits.window }
 
     /// Queues a message if there is room. For a large one it asks the peer for room; offer it again once granted.
-    mutating func offer(_ payload: Payload) -> Bool {
+    ///
+    /// While `streamsWait` it stays out of the log until its turn, or a flood of messages would never leave them room.
+    mutating func offer(_ payload: Payload, streamsWait: Bool) -> Bool {
         let size = payload.bytes.count
         // A peer may confirm what it never reads; that must not let the queue grow.
         guard log.retained <= Limits.inFlight + Limits.window else { return false }
@@ -53,7 +56,7 @@ struct Outbox {
         guard max(sentCharge - takenCharge, waitingCharge) + charge <= Limits.window else { return false }
         sentCharge += charge
         sent += 1
-        if waiting.isEmpty, size <= Self.largestSingleFrame {
+        if waiting.isEmpty, !streamsWait, size <= Self.largestSingleFrame {
             log.append(message: payload)
             endOfLastMessage = log.end
         } else {

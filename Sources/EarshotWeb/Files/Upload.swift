@@ -1,6 +1,6 @@
 import EarshotApp
 import Glibc
-import Synchronization
+import Locking
 
 /// Files that a browser puts up one by one, to be sent or stored together. They go straight to the disk.
 final class Upload: Sendable {
@@ -23,7 +23,7 @@ final class Upload: Sendable {
     let progress: AsyncThrowingStream<Transfer, any Error>
     private let report: AsyncThrowingStream<Transfer, any Error>.Continuation
     private let largest: Int64
-    private let state = Mutex(State())
+    private let state = Lock(State())
 
     init(for conversation: ConversationID, in parent: String, largest: Int64?) throws {
         self.conversation = conversation

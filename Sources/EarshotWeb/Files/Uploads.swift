@@ -1,9 +1,9 @@
 import EarshotApp
-import Synchronization
+import Locking
 
 /// The uploads that one browser has begun, and the routes that they have in common on both pages.
 final class Uploads: Sendable {
-    private let open = Mutex<[Upload]>([])
+    private let open = Lock<[Upload]>([])
 
     /// - Returns: The answer that tells the page where to put the files.
     func add(_ upload: Upload) -> [String: String] {

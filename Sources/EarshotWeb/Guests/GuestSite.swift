@@ -1,7 +1,7 @@
 import Earshot
 import EarshotApp
 import FoundationEssentials
-import Synchronization
+import Locking
 
 /// How a phone gets in.
 public struct GuestAccess: Sendable, Encodable {
@@ -36,12 +36,12 @@ final class GuestSite: Site {
     private let renewed: AsyncStream<Void>.Continuation
     private let messenger: Messenger
     private let linkLifetime: Duration
-    private let state: Mutex<State>
+    private let state: Lock<State>
 
     init(messenger: Messenger, linkLifetime: Duration = WebLimits.guestLinkLifetime) throws {
         self.messenger = messenger
         self.linkLifetime = linkLifetime
-        state = Mutex(State(expiry: .now + linkLifetime))
+        state = Lock(State(expiry: .now + linkLifetime))
         certificate = try Certificate(hosts: Self.hosts(of: messenger.node))
         (renewals, renewed) = AsyncStream.makeStream(bufferingPolicy: .bufferingNewest(1))
     }

@@ -1,6 +1,6 @@
 import EarshotApp
 import FoundationEssentials
-import Synchronization
+import Locking
 
 /// One guest, from its knock until it is removed. Its routes reach its own conversation and nothing else.
 final class Visit: Sendable {
@@ -33,7 +33,7 @@ final class Visit: Sendable {
     private let name: String
     private let messenger: Messenger
     private let uploads = Uploads()
-    private let state = Mutex(State())
+    private let state = Lock(State())
 
     init(name: String, messenger: Messenger) {
         self.name = name

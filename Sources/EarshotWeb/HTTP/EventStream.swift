@@ -1,5 +1,5 @@
 import Dispatch
-import Synchronization
+import Locking
 
 /// Server-sent events: added from anywhere with no wait, and taken by the connection's thread.
 final class EventStream: Sendable {
@@ -9,7 +9,7 @@ final class EventStream: Sendable {
         var hasEnded = false
     }
 
-    private let state = Mutex(State())
+    private let state = Lock(State())
     private let news = DispatchSemaphore(value: 0)
 
     func send(_ name: String, _ value: some Encodable) {

@@ -2,7 +2,7 @@ internal import CEarshotMicroHTTPD
 import Dispatch
 import FoundationEssentials
 import Glibc
-import Synchronization
+import Locking
 
 /// One request and its answer, on the connection's thread. Each step says whether the connection may go on.
 final class Exchange {
@@ -150,6 +150,6 @@ final class Exchange {
 }
 
 private final class Answer<Value: Sendable>: Sendable {
-    let result = Mutex<Result<Value, any Error>>(.failure(CancellationError()))
+    let result = Lock<Result<Value, any Error>>(.failure(CancellationError()))
     let isReady = DispatchSemaphore(value: 0)
 }

@@ -2,7 +2,7 @@ internal import CEarshotMicroHTTPD
 import Dispatch
 import EarshotApp
 import Glibc
-import Synchronization
+import Locking
 
 /// Serves one site with libmicrohttpd. Each connection has a thread, which waits there for the site's answers.
 ///
@@ -12,7 +12,7 @@ final class HTTPServer: @unchecked Sendable {
     let site: any Site
     private var daemon: OpaquePointer?
     /// Nil once it is stopping.
-    private let streams = Mutex<[EventStream]?>([])
+    private let streams = Lock<[EventStream]?>([])
 
     /// - Parameters:
     ///   - site: Gets every request.

@@ -1,4 +1,5 @@
 internal import Earshot
+internal import Locking
 
 /// Its methods are called on the main queue.
 public protocol MCNearbyServiceAdvertiserDelegate: NSObjectProtocol {
@@ -22,9 +23,9 @@ open class MCNearbyServiceAdvertiser: NSObject {
     private let type: String
     private let hub: PeerHub
     /// Takes the place of the delegate, for a caller that must know when an invitation expires.
-    let assistant = Locked<(@MainActor (Invitation) -> Void)?>(nil)
+    let assistant = Lock<(@MainActor (Invitation) -> Void)?>(nil)
     private let activity = Activity()
-    private let weakDelegate = Locked(Weak<AnyObject>())
+    private let weakDelegate = Lock(Weak<AnyObject>())
 
     /// Like Apple's, it ends the process if the service type is not valid.
     public init(peer myPeerID: MCPeerID, discoveryInfo info: [String: String]?, serviceType: String) {
@@ -80,7 +81,7 @@ open class MCNearbyServiceAdvertiser: NSObject {
     @MainActor private func present(_ invitation: Invitation) {
         if let assistant = assistant.withLock(\.self) { return assistant(invitation) }
         guard let delegate else { return invitation.decline() }
-        let isAnswered = Locked(false)
+        let isAnswered = Lock(false)
         let context = invitation.context.isEmpty ? nil : Data(invitation.context)
         delegate.advertiser(
             self, didReceiveInvitationFromPeer: MCPeerID(PeerLabel(invitation.peer)), withContext: context

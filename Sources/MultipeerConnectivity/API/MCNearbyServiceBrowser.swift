@@ -1,4 +1,5 @@
 internal import Earshot
+internal import Locking
 
 /// Its methods are called on the main queue.
 public protocol MCNearbyServiceBrowserDelegate: NSObjectProtocol {
@@ -23,9 +24,9 @@ open class MCNearbyServiceBrowser: NSObject {
     private let type: String
     private let hub: PeerHub
     private let activity = Activity()
-    private let weakDelegate = Locked(Weak<AnyObject>())
+    private let weakDelegate = Lock(Weak<AnyObject>())
     /// It outlasts a stop, since many apps stop browsing and then invite.
-    private let found = Locked<[PeerLabel: NearbyPeer]>([:])
+    private let found = Lock<[PeerLabel: NearbyPeer]>([:])
 
     /// Like Apple's, it ends the process if the service type is not valid.
     public init(peer myPeerID: MCPeerID, serviceType: String) {

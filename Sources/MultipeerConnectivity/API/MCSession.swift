@@ -1,4 +1,5 @@
 internal import Earshot
+internal import Locking
 
 public enum MCSessionSendDataMode: Int, Sendable {
     case reliable
@@ -24,7 +25,7 @@ open class MCSession: NSObject {
     private let peer: MCPeerID
     private let identity: [Any]?
     private let preference: MCEncryptionPreference
-    private let settings = Locked(Settings())
+    private let settings = Lock(Settings())
 
     private struct Settings {
         weak var delegate: (any MCSessionDelegate)?

@@ -1,4 +1,5 @@
 internal import Earshot
+internal import Locking
 
 /// A connected peer, with the reliable data that waits for room in its window.
 final class Member: Sendable {
@@ -13,11 +14,11 @@ final class Member: Sendable {
     let label: PeerLabel
     let peerID: Unchecked<MCPeerID>
     let session: Session
-    private let backlog = Locked(Backlog())
+    private let backlog = Lock(Backlog())
     /// Tells the sending task that the backlog has messages.
     private let doorbell: AsyncStream<Void>.Continuation
     private let sending: Task<Void, Never>
-    private let errands = Locked<[UUID: (task: Task<Void, Never>, isEnding: @Sendable () -> Bool)]>([:])
+    private let errands = Lock<[UUID: (task: Task<Void, Never>, isEnding: @Sendable () -> Bool)]>([:])
 
     private struct Backlog {
         var messages: [(message: EncodedMessage, charge: Int)] = []
@@ -58,7 +59,7 @@ final class Member: Sendable {
     }
 
     /// Takes all that waits at once, so that it and an app that floods seldom meet at the lock.
-    private static func send(_ backlog: Locked<Backlog>, to peer: Peer, in session: Session) async throws {
+    private static func send(_ backlog: Lock<Backlog>, to peer: Peer, in session: Session) async throws {
         var lastFirst = Array(backlog.withLock { exchange(&$0.messages, with: []) }.reversed())
         var sent = 0
         defer { backlog.withLock { $0.charge -= sent } }

@@ -1,6 +1,7 @@
 internal import Earshot
+internal import Locking
 
-private let confinement = Locked<String?>(nil)
+private let confinement = Lock<String?>(nil)
 
 /// Keeps later nodes on loopback and their key in this folder. Tests cannot safely set the environment instead, since
 /// other threads read it.
@@ -10,14 +11,14 @@ package func confinePeersToLoopback(keepingKeyIn folder: String) { confinement.w
 final class PeerHub: Sendable {
     /// Invitations of custom discovery come under the node's own service type.
     private static let directService = "earshot-direct"
-    private static let hubs = Locked<[PeerLabel: Weak<PeerHub>]>([:])
+    private static let hubs = Lock<[PeerLabel: Weak<PeerHub>]>([:])
 
     let label: PeerLabel
     let node: Result<Node, any Error>
-    private let advertisers = Locked<[String: UUID]>([:])
-    private let lastPresented = Locked<[String: Int]>([:])
-    private let departures = Locked<[UUID: Task<Void, Never>]>([:])
-    private let directInvitations = Locked<Invitations?>(nil)
+    private let advertisers = Lock<[String: UUID]>([:])
+    private let lastPresented = Lock<[String: Int]>([:])
+    private let departures = Lock<[UUID: Task<Void, Never>]>([:])
+    private let directInvitations = Lock<Invitations?>(nil)
 
     static var nodes: [Node] { hubs.withLock { Array($0.values) }.compactMap { try? $0.value?.node.get() } }
 
@@ -42,7 +43,7 @@ final class PeerHub: Sendable {
             ?? Node.Options(home: Self.home)
         options.label = label.number
         let (result, done) = (
-            Locked<Result<Node, any Error>>(.failure(CancellationError())), DispatchSemaphore(value: 0)
+            Lock<Result<Node, any Error>>(.failure(CancellationError())), DispatchSemaphore(value: 0)
         )
         Task.detached(executorPreference: QueueExecutor(DispatchQueue(label: "earshot.multipeer.start"))) { [options] in
             do {

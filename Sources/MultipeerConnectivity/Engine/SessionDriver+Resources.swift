@@ -1,9 +1,10 @@
 internal import Earshot
 internal import FoundationNetworking
+internal import Locking
 
 /// Foundation's one `cancellationHandler` is the app's to set, so cancelling is caught here instead.
 final class ResourceProgress: Progress, @unchecked Sendable {
-    private let onCancel = Locked<(isCancelled: Bool, action: (@Sendable () -> Void)?)>((false, nil))
+    private let onCancel = Lock<(isCancelled: Bool, action: (@Sendable () -> Void)?)>((false, nil))
 
     init(parent: Progress?, bytes: Int64) {
         super.init(parent: parent, userInfo: nil)
@@ -86,7 +87,7 @@ extension SessionDriver {
             Task.detached { await offer.decline(reason: "it takes one resource at a time, and needs a delegate") }
             return
         }
-        let report = Locked<Task<Bool, Never>?>(nil)
+        let report = Lock<Task<Bool, Never>?>(nil)
         let finish: @Sendable (URL?, (any Error)?) -> Void = { [self] url, error in
             let task = onQueue { [self] in
                 tell {

@@ -1,4 +1,5 @@
 internal import Earshot
+internal import Locking
 
 /// The working part of an `MCSession`. It outlives the session for as long as leaving takes.
 ///
@@ -29,7 +30,7 @@ final class SessionDriver: Sendable {
 
     let hub: PeerHub
     let queue = DispatchQueue(label: "earshot.multipeer.session")
-    let state = Locked(State())
+    let state = Lock(State())
     private let executor: QueueExecutor
 
     init(hub: PeerHub) {
@@ -74,7 +75,7 @@ final class SessionDriver: Sendable {
     func run() throws -> Session {
         try state.withLock { state in
             if let run = state.run { return run }
-            let itself = Locked(Weak<Session>())
+            let itself = Lock(Weak<Session>())
             let options = Session.Options(
                 memberLimit: Self.memberLimit, gracePeriod: Self.gracePeriod, drainTime: Self.drainTime
             ) { [weak self] peer in

@@ -1,4 +1,5 @@
 internal import Earshot
+internal import Locking
 
 /// Carries an app's value to another thread. Apple's API promises no more than that callbacks come there.
 struct Unchecked<Value>: @unchecked Sendable {
@@ -14,22 +15,9 @@ struct Weak<Object: AnyObject>: @unchecked Sendable {
     init(_ value: Object? = nil) { self.value = value }
 }
 
-/// A lock for values that are not `Sendable`, as none of Apple's are.
-final class Locked<Value>: @unchecked Sendable {
-    private let lock = NSLock()
-    private var value: Value
-
-    init(_ value: Value) { self.value = value }
-
-    @discardableResult
-    func withLock<Result>(_ body: (inout Value) throws -> Result) rethrows -> Result {
-        try lock.withLock { try body(&value) }
-    }
-}
-
 /// Something that is started and stopped, where doing either twice does nothing.
 struct Activity {
-    private let stopping = Locked<(() -> Void)?>(nil)
+    private let stopping = Lock<(() -> Void)?>(nil)
 
     /// - Parameter begin: Gives what undoes it.
     func start(_ begin: () throws -> () -> Void) rethrows {
@@ -55,7 +43,7 @@ func requireValid(serviceType: String) {
     do { _ = try Node.validated(service: serviceType) } catch { fatalError("Invalid serviceType: \(error)") }
 }
 
-private let warningsGiven = Locked<Set<String>>([])
+private let warningsGiven = Lock<Set<String>>([])
 
 func warnOnce(_ message: String) {
     guard warningsGiven.withLock({ $0.insert(message).inserted }) else { return }

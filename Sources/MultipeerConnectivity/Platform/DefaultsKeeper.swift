@@ -1,7 +1,9 @@
+internal import Locking
+
 /// On Linux, `UserDefaults` is lost at exit unless the app calls `synchronize()`, and apps written for Apple's systems
 /// do not. So once a peer ID has been archived, we do: soon after, when it is first used, and at exit.
 enum DefaultsKeeper {
-    private static let state = Locked((hasArchived: false, isScheduled: false))
+    private static let state = Lock((hasArchived: false, isScheduled: false))
 
     static func peerWasArchived() {
         AppLifecycle.begin()

@@ -1,3 +1,5 @@
+internal import Locking
+
 /// The bounded buffer between an app's thread, which may block, and the task that serves the network. It also keeps the
 /// stream's status and posts its events, since Foundation on Linux does neither.
 ///
@@ -17,7 +19,7 @@ final class StreamBuffer: @unchecked Sendable {
     private var owner = Weak<Stream>()
     /// A run loop keeps its streams alive on Apple's systems, and apps that store none rely on it. It has a lock of its
     /// own, since letting go of the stream may close it.
-    private let whileScheduled = Locked<Stream?>(nil)
+    private let whileScheduled = Lock<Stream?>(nil)
     private var told: Stream.Event = []
     private var isPostPending = false
 

@@ -1,4 +1,4 @@
-import Synchronization
+import Locking
 
 @testable import EarshotProtocol
 
@@ -20,7 +20,7 @@ struct Chance: RandomNumberGenerator {
 extension Crypto {
     /// Its hashes scramble well enough to tell inputs apart, which is all that the protocol's rules depend on.
     static func seeded(_ seed: UInt64) -> Crypto {
-        let chance = Mutex(Chance(state: seed))
+        let chance = Lock(Chance(state: seed))
         let scramble: @Sendable ([UInt8]) -> [UInt8] = { bytes in
             var chance = Chance(state: 1)
             for byte in bytes { chance.state = chance.next() ^ UInt64(byte) }

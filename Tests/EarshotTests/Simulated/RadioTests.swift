@@ -19,7 +19,7 @@ import Testing
         return (first, second)
     }
 
-    private func wait(until device: Device, reaches count: Int, by path: Path) async {
+    private func wait(until device: Device, reaches count: Int, by path: LinkPath) async {
         for await paths in device.session.paths where Array(paths.values) == Array(repeating: path, count: count) {
             return
         }
@@ -78,7 +78,7 @@ import Testing
                     return count
                 }
             }
-            for path in [Path.bluetooth, .network, .bluetooth, .network] {
+            for path in [LinkPath.bluetooth, .network, .bluetooth, .network] {
                 simulation.host(of: second).setCutOff(path == .bluetooth)
                 try await simulation.pass(.seconds(10))
                 for (one, other) in [(first, second), (second, first)] {

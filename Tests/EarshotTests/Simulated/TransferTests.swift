@@ -2,7 +2,7 @@ import Earshot
 import EarshotTesting
 import FoundationEssentials
 import Glibc
-import Synchronization
+import Locking
 import Testing
 
 /// A sender, a receiver, and a folder for each. The files are real; the network is not.
@@ -49,7 +49,7 @@ private struct Bench: Sendable {
         let receiver = if let receiver { receiver } else { try await start(1) }
         try await sender.invite(receiver)
         let offers = receiver.session.fileOffers()
-        let action = Mutex(midway)
+        let action = Lock(midway)
         let receiving = simulation.task {
             try await #require(await offers.first { _ in true }).accept(into: destination) { progress in
                 if progress.bytes >= progress.total / 2 { action.withLock { $0.take() }?() }
@@ -363,7 +363,7 @@ extension Result {
             let offers = receiver.session.fileOffers()
             let selection = try await sender.node.selectFiles(["\(bench.source)/d"])
             async let result = sender.session.sendFiles(selection, to: receiver.peer)
-            let tenths = Mutex<[Duration]>([])
+            let tenths = Lock<[Duration]>([])
             _ = try await #require(await offers.first { _ in true }).accept(into: bench.destination) { progress in
                 tenths.withLock {
                     while $0.count <= progress.bytes * 10 / progress.total {

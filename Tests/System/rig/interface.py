@@ -56,6 +56,10 @@ class Interface:
     def bring_down(self) -> None:
         self.namespace.ip(*self._address_commands("del"), f"link set dev {self.name} down")
 
+    def send_single_segments(self) -> None:
+        """Else TCP hands a virtual link many segments as one packet, and loss takes them all."""
+        self.namespace.ip(f"link set {self.name} gso_max_segs 1")
+
     def change_address(self) -> None:
         """Replaces every address with a new one, while the link stays up."""
         removals = self._address_commands("del")

@@ -39,6 +39,7 @@ final class Connection {
     var attempt: Attempt?
     /// A caller that waits on this connection, other than through `attempt`.
     var operation: OperationID?
+    var framesSkipped = 0
     var isMarkedForWriting = false
     var isFinished = false
 

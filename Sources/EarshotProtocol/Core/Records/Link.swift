@@ -44,8 +44,8 @@ final class Link {
     var outbox = Outbox()
     var inbox = Inbox()
     var acknowledgeAt: Instant?
-    /// While it holds part of the budget for large messages: how far it must have sent, by when.
-    var grantTerm: (position: UInt64, deadline: Instant)?
+    /// While it holds part of the budget for large messages: the `progress` that it must reach, by when.
+    var grantTerm: (progress: UInt64, deadline: Instant)?
     /// The app has taken a message, and has sent none since.
     var mayBeAnswered = false
     var blockedSends: [(payload: Payload, waiter: Fanout)] = []
@@ -85,6 +85,10 @@ final class Link {
         lastHeard = now
     }
 
+    func offer(_ payload: Payload) -> Bool { outbox.offer(payload, streamsWait: !blockedStreams.isEmpty) }
+
+    /// Bytes that have crossed. Ours count too, since a grant may wait behind them.
+    var progress: UInt64 { inbox.state.received + outbox.acknowledged }
     var isOnRadio: Bool { connection?.address.isRadio == true }
     var addresses: [Address] { parent?.addresses ?? [listener] + toldAddresses }
 }

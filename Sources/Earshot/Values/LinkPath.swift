@@ -2,7 +2,7 @@ import EarshotPlatform
 
 /// What carries a link.
 @nonexhaustive
-public enum Path: String, Hashable, Sendable {
+public enum LinkPath: String, Hashable, Sendable {
     /// IP, over a cable or Wi-Fi.
     case network
     case bluetooth
@@ -18,14 +18,15 @@ public struct Transport: Sendable {
 }
 
 extension Address {
-    public var path: Path { raw.isRadio ? .bluetooth : .network }
+    /// What would carry a connection to this address.
+    public var path: LinkPath { raw.isRadio ? .bluetooth : .network }
 }
 
 extension Session {
     /// What carries each member's link, or did before it was interrupted.
     ///
     /// A link prefers the network: it moves there when it can, and back when it must, with nothing lost.
-    public var paths: Latest<[Peer: Path]> {
+    public var paths: Latest<[Peer: LinkPath]> {
         latest { [id] state in
             let paths = state.core.members(of: id).compactMap { member in
                 state.core.address(of: member.id, in: id).map { (Peer(member), Address($0).path) }
@@ -35,5 +36,5 @@ extension Session {
     }
 
     /// Nil for a peer that is no member.
-    public func path(to member: Peer) -> Path? { address(of: member)?.path }
+    public func path(to member: Peer) -> LinkPath? { address(of: member)?.path }
 }
