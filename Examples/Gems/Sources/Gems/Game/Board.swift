@@ -1,0 +1,67 @@
+import Earshot
+
+struct Player {
+    let peer: Peer
+    var position: Position
+    var score = 0
+    var isReconnecting = false
+
+    init(_ peer: Peer) {
+        self.peer = peer
+        position = Position(cell: .scattered(by: peer.seed), tick: 0)
+    }
+}
+
+extension Peer {
+    /// Decides where a player starts and its colour, alike on every device.
+    var seed: UInt64 { UInt64(id.short, radix: 16) ?? 0 }
+}
+
+/// The rules, and one player's view of the game.
+///
+/// Nobody referees. Each player counts its own points, and two who reach a gem before they hear of each other both
+/// score. A gem's place follows from its round, which only rises, so boards agree whatever order news comes in.
+struct Board {
+    private(set) var me: Player
+    var others: [Peer: Player] = [:]
+    var heading: Direction?
+    /// How often each gem has been taken.
+    private var rounds = [UInt32](repeating: 0, count: 5)
+
+    init(for peer: Peer) { me = Player(peer) }
+
+    var gems: [Cell] { rounds.enumerated().map { gem, round in .scattered(by: UInt64(round) << 3 | UInt64(gem)) } }
+    var ranking: [Player] { ([me] + others.values).sorted { ($1.score, $0.peer.id) < ($0.score, $1.peer.id) } }
+    var welcome: Welcome { Welcome(score: me.score, rounds: rounds) }
+
+    /// Glides one cell on, and takes the gem there.
+    mutating func advance() -> PickUp? {
+        me.position.tick += 1
+        guard let next = heading.flatMap(me.position.cell.neighbour) else { return nil }
+        me.position.cell = next
+        guard let gem = gems.firstIndex(of: next) else { return nil }
+        let pickUp = PickUp(gem: gem, round: rounds[gem])
+        me.score += 1
+        rounds[gem] &+= 1
+        return pickUp
+    }
+
+    // Anyone nearby can join, so no number in what follows may make us trap.
+
+    mutating func apply(_ position: Position, from peer: Peer) {
+        guard let known = others[peer]?.position, position.tick > known.tick else { return }
+        others[peer]?.position = position
+    }
+
+    mutating func apply(_ pickUp: PickUp, from peer: Peer) {
+        guard rounds.indices.contains(pickUp.gem) else { return }
+        others[peer]?.score &+= 1
+        rounds[pickUp.gem] = max(rounds[pickUp.gem], pickUp.round &+ 1)
+    }
+
+    mutating func apply(_ welcome: Welcome, from peer: Peer) {
+        guard welcome.rounds.count == rounds.count else { return }
+        others[peer]?.score = welcome.score
+        rounds = zip(rounds, welcome.rounds).map(max)
+    }
+}
