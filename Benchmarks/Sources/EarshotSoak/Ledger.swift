@@ -30,7 +30,7 @@ actor Ledger {
 
     func left(_ peer: Peer, _ departure: Departure) {
         if departure.reason == .protocolViolation { fail("\(peer) broke the protocol: \(departure.message)") }
-        accounts[peer.name, default: Account()].unconfirmed += departure.unconfirmed
+        accounts[peer.name, default: Account()].unconfirmed += departure.unconfirmedCount
         accounts[peer.name]?.hasLeftSinceLastMessage = true
         count("departures")
     }

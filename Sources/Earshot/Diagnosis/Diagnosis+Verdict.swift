@@ -26,7 +26,7 @@ extension Diagnosis {
             devices.flatMap(\.routes).allSatisfy({ $0.address.path == .bluetooth })
         else { return nil }
         return (
-            .none, "Other devices are seen and reached, but only over Bluetooth, which is slow.",
+            .nothingWrong, "Other devices are seen and reached, but only over Bluetooth, which is slow.",
             "For large files, join a network that they are on, or let the two set up direct Wi-Fi."
         )
     }
@@ -87,7 +87,7 @@ extension Diagnosis {
         }
         if remote.contains(where: \.isDiscovered) {
             return (
-                .none,
+                .nothingWrong,
                 "This device sees others and reaches them. Whether they can reach it, this check cannot tell from here.",
                 "If a device is missing or cannot connect to this one, run this check on that device."
             )

@@ -55,7 +55,7 @@ public struct Diagnosis: Sendable {
     @nonexhaustive
     public enum Cause: String, Hashable, Sendable {
         /// Other devices are seen and reached.
-        case none
+        case nothingWrong = "none"
         case noNetwork
         case cannotSendMulticast
         case incomingMulticastBlocked

@@ -61,7 +61,7 @@ final class BatchReader: @unchecked Sendable {
         audit = TransferAudit(offer: offer, resumeAt: resumeAt)
         lastSync = now
         result = TransferResult(
-            fileCount: offer.fileCount, byteCount: offer.byteCount, resumedBytes: resumeAt,
+            fileCount: offer.fileCount, byteCount: offer.byteCount, resumedByteCount: resumeAt,
             startedOver: staging.hadOtherVersion)
     }
 

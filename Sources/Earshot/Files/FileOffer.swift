@@ -97,7 +97,7 @@ public struct FileOffer: Sendable {
         }
         do {
             try await stream.write(reader.acceptance.encoded, closingIfCancelled: false)
-            progress(TransferProgress(bytes: reader.position, total: offer.byteCount))
+            progress(TransferProgress(completedByteCount: reader.position, totalByteCount: offer.byteCount))
             var input = StreamReader(stream)
             while !reader.hasEnded {
                 let batch = try await input.read(
@@ -111,7 +111,7 @@ public struct FileOffer: Sendable {
                 }
                 // If the sender has gone, what it sent before is still worth storing, and the next read says so.
                 try? await stream.write(replies.flatMap(\.encoded), closingIfCancelled: false)
-                progress(TransferProgress(bytes: reader.position, total: offer.byteCount))
+                progress(TransferProgress(completedByteCount: reader.position, totalByteCount: offer.byteCount))
             }
             return try await scheduler.runBlocking { try reader.publish(in: path) }
         } catch {

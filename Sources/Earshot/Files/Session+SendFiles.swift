@@ -29,7 +29,7 @@ extension Session {
             guard case .accepted(let resumeAt, let startedOver) = answer, resumeAt <= selection.offer.byteCount else {
                 throw Violation("it answered an offer out of turn")
             }
-            progress(TransferProgress(bytes: resumeAt, total: selection.offer.byteCount))
+            progress(TransferProgress(completedByteCount: resumeAt, totalByteCount: selection.offer.byteCount))
             let writer = BatchWriter(selection, resumeAt: resumeAt)
             let refused = try await withThrowingTaskGroup { group in
                 // Whatever stops the writing stops the replies too, and they know the cause better.
@@ -43,7 +43,7 @@ extension Session {
                 selection.skipped + missing.map { SkippedFile(path: selection.path(of: $0.key), reason: $0.value) }
             return TransferResult(
                 fileCount: selection.offer.fileCount - lostFiles.count,
-                byteCount: selection.offer.byteCount - lostFiles.map(\.size).reduce(0, +), resumedBytes: resumeAt,
+                byteCount: selection.offer.byteCount - lostFiles.map(\.size).reduce(0, +), resumedByteCount: resumeAt,
                 startedOver: startedOver, skippedCount: skipped.count, skipped: skipped)
         } catch let violation as Violation {
             throw EarshotError(violation, by: member)
@@ -71,7 +71,7 @@ extension Session {
         while true {
             switch try await replies.nextReply() {
             case .progress(let position) where position <= total:
-                progress(TransferProgress(bytes: position, total: total))
+                progress(TransferProgress(completedByteCount: position, totalByteCount: total))
             case .skipped(let index, let reason)
             where index < selection.entries.count && index > refused.last?.index ?? -1:
                 refused.append((index, "the receiver cannot store it: \(reason.escapedForDisplay)"))

@@ -27,9 +27,9 @@ public struct FileSummary: Hashable, Sendable, Codable {
 /// How far a transfer has come.
 public struct TransferProgress: Hashable, Sendable {
     /// What the receiver has verified and written, with what it kept from an earlier try.
-    public let bytes: Int64
+    public let completedByteCount: Int64
     /// The size of all files together.
-    public let total: Int64
+    public let totalByteCount: Int64
 }
 
 /// Something under the paths given that has not arrived.
@@ -47,7 +47,7 @@ public struct TransferResult: Hashable, Sendable {
     /// Their size together.
     public internal(set) var byteCount: Int64
     /// How much was kept from an earlier try.
-    public internal(set) var resumedBytes: Int64
+    public internal(set) var resumedByteCount: Int64
     /// Whether an earlier try was dropped because the source has changed since.
     public internal(set) var startedOver: Bool
     /// How many entries have not arrived. The transfer is whole only if this is 0.

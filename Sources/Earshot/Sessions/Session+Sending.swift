@@ -37,9 +37,10 @@ extension Session {
 
     /// Sends a message to these members, or to all, and gives a receipt that tells when their apps have taken it.
     ///
-    /// It never waits, so messages go in the order of the calls. A member with a megabyte unread has up to 1,024 more
+    /// It never waits, so an actor can send in the order in which its state changes, receipt or not. A member with a megabyte unread has up to 1,024 more
     /// kept for it, and misses any beyond those.
     /// - Throws: `tooLarge`, or `noMembers` if there is nobody to send to.
+    @discardableResult
     public func sendWithReceipt(_ content: some MessageContent, to members: [Peer]? = nil) throws -> Receipt {
         let payload = try content.encodedMessage().payload
         try Validate.size(payload.bytes.count, of: "A message", limit: Limits.message)

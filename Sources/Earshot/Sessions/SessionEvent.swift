@@ -49,7 +49,7 @@ public struct Departure: Hashable, Sendable {
     /// The words given with the goodbye. They may be a peer's: escape them before they reach a terminal.
     public let message: String
     /// How many of the last messages sent to it were not confirmed. It may have got none, some or all of them.
-    public let unconfirmed: Int
+    public let unconfirmedCount: Int
 
     init(_ departure: EarshotProtocol.Departure) {
         switch departure.reason {
@@ -62,6 +62,6 @@ public struct Departure: Hashable, Sendable {
         }
         isLocal = departure.isOurDoing
         message = departure.text
-        unconfirmed = departure.unconfirmed
+        unconfirmedCount = departure.unconfirmed
     }
 }

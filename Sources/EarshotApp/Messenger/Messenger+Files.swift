@@ -107,7 +107,7 @@ extension Messenger {
     }
 
     private func show(_ steps: AsyncStream<TransferProgress>, of id: Entry.ID) async {
-        for await step in steps { advance(id) { $0.bytes = step.bytes } }
+        for await step in steps { advance(id) { $0.bytes = step.completedByteCount } }
     }
 
     private func end(_ id: Entry.ID, with peer: Peer, _ outcome: Result<TransferResult, any Error>) {

@@ -33,7 +33,7 @@ struct ChatPrinter {
                 "left",
                 [
                     "peer": .peer(peer), "reason": .string(departure.reason.rawValue),
-                    "unconfirmed": .number(departure.unconfirmed), "local": .bool(departure.isLocal),
+                    "unconfirmed": .number(departure.unconfirmedCount), "local": .bool(departure.isLocal),
                 ])
             if !output.isJSON, let story = departure.story { output.notice("\(labels.brief(peer)) \(story).") }
             present.removeAll { $0 == peer }

@@ -185,8 +185,8 @@ final class ChatRoom: Sendable {
         for try await event in session.events {
             printer.show(event)
             output.warnIfCopiedIdentity(joining: event, session)
-            if case .left(let peer, let departure) = event, departure.unconfirmed > 0 {
-                let message = "\(peer) has not confirmed the last \(counted(departure.unconfirmed, "line"))."
+            if case .left(let peer, let departure) = event, departure.unconfirmedCount > 0 {
+                let message = "\(peer) has not confirmed the last \(counted(departure.unconfirmedCount, "line"))."
                 fail(CommandError(code: "unconfirmed", message: message))
             }
         }

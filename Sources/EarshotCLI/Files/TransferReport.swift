@@ -28,22 +28,28 @@ final class TransferReport: Sendable {
     func update(_ progress: TransferProgress) {
         let now = ContinuousClock.now
         let oldest: Sample? = state.withLock { state in
-            if let last = state.samples.last, now - last.time < Self.updateInterval, progress.bytes < progress.total {
+            if let last = state.samples.last, now - last.time < Self.updateInterval,
+                progress.completedByteCount < progress.totalByteCount
+            {
                 return nil
             }
             state.start = state.start ?? now
-            state.samples = state.samples.suffix(Self.samplesKept) + [(now, progress.bytes)]
+            state.samples = state.samples.suffix(Self.samplesKept) + [(now, progress.completedByteCount)]
             return state.samples.first
         }
         guard let oldest else { return }
         output.emit(
-            "progress", ["peer": .peer(peer), "bytes": .number(progress.bytes), "total": .number(progress.total)])
+            "progress",
+            [
+                "peer": .peer(peer), "bytes": .number(progress.completedByteCount),
+                "total": .number(progress.totalByteCount),
+            ])
         guard showsBar else { return noteMilestone(progress, now: now) }
         let seconds = (now - oldest.time) / .seconds(1)
         output.setStatusLine(
             Self.bar(
-                bytes: progress.bytes, total: progress.total,
-                rate: seconds > 0 ? Double(progress.bytes - oldest.bytes) / seconds : 0)
+                bytes: progress.completedByteCount, total: progress.totalByteCount,
+                rate: seconds > 0 ? Double(progress.completedByteCount - oldest.bytes) / seconds : 0)
                 + "  \(peer.name.escapedForDisplay)")
     }
 
@@ -54,7 +60,9 @@ final class TransferReport: Sendable {
             return exchange(&last, with: now) != nil
         }
         guard isDue, !output.isJSON else { return }
-        output.notice("Files with \(peer): \(progress.bytes.inBytes) of \(progress.total.inBytes). /cancel stops them.")
+        output.notice(
+            "Files with \(peer): \(progress.completedByteCount.inBytes) of \(progress.totalByteCount.inBytes). /cancel stops them."
+        )
     }
 
     static func bar(bytes: Int64, total: Int64, rate: Double) -> String {
@@ -102,7 +110,7 @@ final class TransferReport: Sendable {
         }
         let fields: [(String, JSON)] = [
             ("peer", .peer(peer)), ("files", .number(result.fileCount)), ("bytes", .number(result.byteCount)),
-            ("resumed", .number(result.resumedBytes)), ("skipped", .number(result.skippedCount)),
+            ("resumed", .number(result.resumedByteCount)), ("skipped", .number(result.skippedCount)),
         ]
         if output.isJSON {
             output.emit(event, list: fields + (event == "received" ? [("paths", .texts(result.paths))] : []))
@@ -124,10 +132,10 @@ final class TransferReport: Sendable {
 
     private func pace(_ result: TransferResult) -> String {
         let time = state.withLock(\.start)?.duration(to: .now) ?? .zero
-        let resumed = result.resumedBytes > 0 ? ", going on from \(result.resumedBytes.inBytes)" : ""
+        let resumed = result.resumedByteCount > 0 ? ", going on from \(result.resumedByteCount.inBytes)" : ""
         guard time >= .milliseconds(100) else { return resumed }
         return
-            " in \(time.roughly) at \(Int64(Double(max(0, result.byteCount - result.resumedBytes)) / (time / .seconds(1))).inBytes)/s\(resumed)"
+            " in \(time.roughly) at \(Int64(Double(max(0, result.byteCount - result.resumedByteCount)) / (time / .seconds(1))).inBytes)/s\(resumed)"
     }
 }
 

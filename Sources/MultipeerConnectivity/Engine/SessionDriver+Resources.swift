@@ -28,8 +28,8 @@ final class ResourceProgress: Progress, @unchecked Sendable {
 
     /// It stays short of the whole until the resource is stored.
     func update(_ progress: TransferProgress) {
-        if totalUnitCount != max(1, progress.total) { totalUnitCount = max(1, progress.total) }
-        completedUnitCount = min(progress.bytes, totalUnitCount - 1)
+        if totalUnitCount != max(1, progress.totalByteCount) { totalUnitCount = max(1, progress.totalByteCount) }
+        completedUnitCount = min(progress.completedByteCount, totalUnitCount - 1)
     }
 
     func finish() { completedUnitCount = totalUnitCount }

@@ -113,7 +113,8 @@ import Testing
         arguments: zip(
             Trouble.allCases,
             [
-                Diagnosis.Cause.none, .unknown, .nobodyAdvertises, .networkDropsMulticast, .incomingMulticastBlocked,
+                Diagnosis.Cause.nothingWrong, .unknown, .nobodyAdvertises, .networkDropsMulticast,
+                .incomingMulticastBlocked,
                 .connectionsBlocked,
             ]))
     func aDiagnosisNamesTheLikelyCause(trouble: Trouble, cause: Diagnosis.Cause) async throws {

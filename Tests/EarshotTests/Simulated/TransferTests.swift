@@ -52,7 +52,7 @@ private struct Bench: Sendable {
         let action = Lock(midway)
         let receiving = simulation.task {
             try await #require(await offers.first { _ in true }).accept(into: destination) { progress in
-                if progress.bytes >= progress.total / 2 { action.withLock { $0.take() }?() }
+                if progress.completedByteCount >= progress.totalByteCount / 2 { action.withLock { $0.take() }?() }
             }
         }
         let selection = try await sender.node.selectFiles(paths.map { "\(source)/\($0)" })
@@ -172,7 +172,7 @@ extension Result {
                 }
             }
             #expect(
-                try sent.get().resumedBytes == 0 && bench.arrived("large", equalTo: Self.large)
+                try sent.get().resumedByteCount == 0 && bench.arrived("large", equalTo: Self.large)
                     && sender.memberNames == ["B"])
             #expect((.seconds(120) ... .seconds(130)).contains(bench.simulation.clock.now.offset))
         }
@@ -188,11 +188,12 @@ extension Result {
                 first.sent.code == .disconnected && first.received.code == .disconnected && !bench.listing.contains("d")
             )
             let result = try await bench.transfer(["d"]).sent.get()
-            #expect(result.resumedBytes >= 12 << 20 && !result.startedOver && bench.listing == ["d"])
+            #expect(result.resumedByteCount >= 12 << 20 && !result.startedOver && bench.listing == ["d"])
             for number in 0..<3 {
                 #expect(bench.arrived("d/\(number)", equalTo: pattern(8 << 20, from: UInt8(number))))
             }
-            #expect(try await bench.transfer(["d"]).sent.get().resumedBytes == 0 && bench.listing == ["d", "d (1)"])
+            #expect(
+                try await bench.transfer(["d"]).sent.get().resumedByteCount == 0 && bench.listing == ["d", "d (1)"])
         }
     }
 
@@ -208,7 +209,7 @@ extension Result {
             await old.node.suspend()
             let result = try await bench.transfer(["large"], to: receiver).sent.get()
             #expect(
-                result.resumedBytes >= 12 << 20 && bench.listing == ["large"]
+                result.resumedByteCount >= 12 << 20 && bench.listing == ["large"]
                     && bench.arrived("large", equalTo: Self.large))
             await old.node.shutdown()
             #expect(try await first.value == .closed)
@@ -227,7 +228,7 @@ extension Result {
             utimensat(AT_FDCWD, "\(bench.source)/large", [before.st_atim, before.st_mtim], 0)
             let result = try await bench.transfer(["large"]).sent.get()
             #expect(
-                result.startedOver && result.resumedBytes == 0 && bench.arrived("large", equalTo: changed)
+                result.startedOver && result.resumedByteCount == 0 && bench.arrived("large", equalTo: changed)
                     && bench.listing == ["large"])
         }
     }
@@ -283,7 +284,7 @@ extension Result {
                 #expect(bench.listing.isEmpty)
             }
             #expect(
-                try await bench.transfer(["large"]).sent.get().resumedBytes == 0
+                try await bench.transfer(["large"]).sent.get().resumedByteCount == 0
                     && bench.arrived("large", equalTo: Self.large))
         }
     }
@@ -323,7 +324,7 @@ extension Result {
             try await bench.simulation.pass(.milliseconds(400))
             first.cancel()
             _ = await first.result
-            #expect(try await sender.session.sendFiles(selection, to: receiver.peer).resumedBytes > 0)
+            #expect(try await sender.session.sendFiles(selection, to: receiver.peer).resumedByteCount > 0)
             #expect(bench.listing == ["large"] && bench.arrived("large", equalTo: Self.large))
         }
     }
@@ -366,7 +367,7 @@ extension Result {
             let tenths = Lock<[Duration]>([])
             _ = try await #require(await offers.first { _ in true }).accept(into: bench.destination) { progress in
                 tenths.withLock {
-                    while $0.count <= progress.bytes * 10 / progress.total {
+                    while $0.count <= progress.completedByteCount * 10 / progress.totalByteCount {
                         $0.append(bench.simulation.clock.now.offset)
                     }
                 }
