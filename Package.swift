@@ -6,7 +6,7 @@ let settings: [SwiftSetting] = [
     .enableUpcomingFeature("ExistentialAny"),
 ]
 
-// Run-time checks of exclusive access cost each message a tenth of its time. Debug builds, and so the tests, keep them.
+// Each message would pay for many run-time checks of exclusive access. Debug builds, and so the tests, keep them.
 let fastSettings = settings + [.unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release))]
 
 let pageFiles = [

@@ -20,7 +20,6 @@ struct Style: Sendable {
 
     func faint(_ text: String) -> String { paint(text, "2") }
     func urgent(_ text: String) -> String { paint(text, "1;33") }
-    func bold(_ text: String) -> String { paint(text, "1") }
 
     /// A device keeps its colour. Red and yellow stay free for trouble and questions.
     func name(_ text: String, of id: PeerID) -> String {
