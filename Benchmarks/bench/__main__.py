@@ -1,5 +1,7 @@
 """Measures Earshot beside its peers and the machine's limits, in turns, on namespace hosts.
 
+It installs the peers (apt-get and pip), and writes a few gigabytes to TMPDIR. The works limited-N
+and lossy-N send a file at N Mbit/s; more-files, more-bytes and more-members take ten times as many.
 The exit status is 1 if a row could not be run or something arrived wrong. Speed does not affect it.
 """
 
@@ -55,9 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--runs", type=int, metavar="N", help=f"for each contender (default: {FULL.runs})")
     add("--check-arguments", action="store_true", help=argparse.SUPPRESS)
     known = ", ".join(WORKS)
-    add(
-        "works", nargs="*", metavar="WORK", help=f"{known}, or a first word of these (default: all)"
-    )
+    add("works", nargs="*", metavar="WORK", help=f"{known}; lossy for both (default: all)")
     arguments = parser.parse_intermixed_args()
 
     if arguments.runs is not None:
@@ -92,7 +92,8 @@ def main() -> int:
     method = f"Medians of {sizes.runs} in turns, between network namespaces on one machine."
     if is_indicative:
         method += " Only indicative: this is less than a full run."
-    print(f"{machine.summary}; load {machine.load_at_start}\n{method}\n")
+    print(f"{machine.summary}; load {machine.load_at_start}\n{method}")
+    print("In brackets: the least and the greatest of the runs. Goals are this project's own.\n")
 
     results, failures = [], {}
     for name in arguments.works:
@@ -111,7 +112,9 @@ def main() -> int:
     if arguments.json:
         arguments.json.write_text(as_json(machine, results, failures, is_indicative=is_indicative))
     if arguments.chart:
-        arguments.chart.write_text(as_svg(results, [method, f"{machine.summary}."]))
+        arguments.chart.write_text(
+            as_svg(results, [f"{method} Lines span the runs.", f"{machine.summary}."])
+        )
     return 1 if failures else 0
 
 

@@ -55,7 +55,7 @@ def _panel(
     better = "more" if metric.more_is_better else "less"
     yield _text(x, y + 13, result.row.title, 'font-size="14" font-weight="bold"')
     yield _text(x, y + 29, f"{metric.unit}, {better} is better", 'font-size="11"')
-    scale = _BAR_WIDTH / max(bar.median for bar in bars)
+    scale = _BAR_WIDTH / max(max(bar.samples) for bar in bars)
     for index, bar in enumerate(bars):
         top, left, width = y + _HEADING + index * _LINE, x + _LABEL_WIDTH, bar.median * scale
         who = bar.contender
@@ -64,7 +64,9 @@ def _panel(
         paint = f'fill="{_OURS}"' if who.is_ours else f'fill="{_THEIRS}" fill-opacity="0.6"'
         yield _text(x, top + 12, label, ink)
         yield f'<rect x="{left}" y="{top}" width="{max(width, 1):.1f}" height="15" rx="2" {paint}/>'
-        yield _text(round(left + width) + 6, top + 12, number(bar.median), ink)
+        least, most = (left + pick(bar.samples) * scale for pick in (min, max))
+        yield f'<path d="M{least:.1f} {top + 7.5}H{most:.1f}" stroke="{_INK}" stroke-width="1.5"/>'
+        yield _text(round(most) + 6, top + 12, number(bar.median), ink)
 
 
 def _text(x: int, y: int, text: str, attributes: str) -> str:

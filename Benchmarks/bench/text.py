@@ -43,7 +43,7 @@ def _verdict(verdict: Verdict) -> str:
     return (
         f"{'met' if verdict.is_met else 'MISSED':<7}"
         f"{goal.subject.name} / {verdict.rival.name}, {goal.metric.name}:"
-        f" {number(verdict.ratio)} {_spread(verdict.ratios)};"
+        f" {verdict.ratio:.3f} {_spread(verdict.ratios)};"
         f" goal {goal.bound.value} {goal.limit:g}"
     )
 

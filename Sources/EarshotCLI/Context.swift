@@ -31,6 +31,10 @@ struct Context: Sendable {
         if arguments.has(.ephemeral), arguments.has(.home) {
             throw CommandError.usage("Give --home or --ephemeral, not both.")
         }
+        if arguments.has(DirectDesk.option), arguments.has(.noBluetooth) {
+            throw CommandError.usage(
+                "Give --direct or --no-bluetooth, not both: direct Wi-Fi is agreed over Bluetooth.")
+        }
         if arguments.has(.keyFile), acceptance == .paired {
             throw CommandError.usage("Give --key-file or --accept paired, not both: the key alone decides who gets in.")
         }

@@ -66,3 +66,15 @@ def test_a_hotspot_needs_network_manager(alice, has_bus):
         start_empty_bus(alice)
     (error,) = finish(alice, "hotspot", status=1).events("error", code="unavailable")
     assert "needs NetworkManager" in error["message"]
+
+
+@pytest.mark.parametrize(
+    "arguments", [("hotspot", "--interface=wlan1"), ("receive", "--direct", "--no-bluetooth")]
+)
+def test_options_that_would_be_ignored_are_refused(alice, arguments):
+    alice.earshot(*arguments).wait_for_exit(2)
+
+
+def test_a_bluetooth_address_gets_no_advice_about_firewalls(alice):
+    process = alice.earshot("chat", "ble-00aa01000000-p:128", "--json")
+    assert "Check that it is in range" in process.wait_for_event("error")["message"]

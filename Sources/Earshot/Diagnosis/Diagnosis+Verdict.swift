@@ -39,7 +39,7 @@ extension Diagnosis {
             return (
                 .noNetwork,
                 "No interface leads to other devices, so only programs on this one can be found.\(reasons.joined())",
-                "Join a Wi-Fi network or plug in a cable; if you have chosen interfaces, choose that one too."
+                "Join a Wi-Fi network or plug in a cable; if you have chosen interfaces, choose that one too. With no network at hand, switch Bluetooth on, or host a hotspot."
             )
         }
         let sending = outward.filter { $0.sendingProblem == nil }

@@ -179,7 +179,7 @@ final class Activation: Sendable {
         guard let returning, (try? await comesUp(returning.get())) != true else { return }
         throw EarshotError(
             .unreachable,
-            "The temporary network has ended, but \(device.interface.escapedForDisplay) could not rejoin the earlier one."
+            "The temporary network has ended, but \(device.interface.escapedForDisplay) could not rejoin the earlier one. Rejoin it in the Wi-Fi settings."
         )
     }
 }

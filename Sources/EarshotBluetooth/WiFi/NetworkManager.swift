@@ -14,7 +14,8 @@ struct NetworkManager: Sendable {
         let bus: AsyncBus
         do { bus = try await AsyncBus.open(onSignal: onSignal) } catch {
             throw EarshotError(
-                .unavailable, "Direct Wi-Fi needs NetworkManager, and there is no system D-Bus to reach it through.",
+                .unavailable,
+                "Setting up Wi-Fi needs NetworkManager, and there is no system D-Bus to reach it through.",
                 cause: error)
         }
         return NetworkManager(bus: bus)
@@ -74,7 +75,7 @@ extension EarshotError {
 
     fileprivate init(_ error: BusError) {
         if error.isServiceMissing {
-            self.init(.unavailable, "Direct Wi-Fi needs NetworkManager, which is not running.", cause: error)
+            self.init(.unavailable, "Setting up Wi-Fi needs NetworkManager, which is not running.", cause: error)
         } else if error.isDenial {
             self.init(.notPermitted, Self.notPermittedToChangeWiFi.message, cause: error)
         } else {

@@ -13,6 +13,9 @@ enum HostHotspot: Command {
 
     static func run(_ context: Context) async throws {
         let output = context.output
+        guard !context.arguments.has(.interface) else {
+            throw CommandError.usage("hotspot picks its Wi-Fi adapter itself, so leave out --interface.")
+        }
         try await DirectWiFi.checkAvailability()
         output.notice("Starting a hotspot…")
         try await withHotspot { hotspot in
@@ -28,7 +31,7 @@ enum HostHotspot: Command {
         if hotspot.ipv4Address == nil {
             output.warning(
                 "noAddresses",
-                "NetworkManager cannot give out IPv4 addresses, so phones will not stay. It needs dnsmasq, and port 53 free."
+                "NetworkManager cannot give out IPv4 addresses, so phones may not stay. It needs dnsmasq, and port 53 free."
             )
         }
         let code = (try? QRCode(hotspot.qrCodeText))?.lines(usesColor: Style.of(STDOUT_FILENO).usesColor) ?? ""

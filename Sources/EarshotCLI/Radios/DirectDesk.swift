@@ -6,7 +6,7 @@ import Locking
 /// Applies `--direct`, or asks the person: moves transfers from Bluetooth to direct Wi-Fi, and back before the exit.
 final class DirectDesk: Sendable {
     static let option = Option(
-        name: "direct", help: "Agree to leave this device's Wi-Fi to speed up a Bluetooth transfer")
+        name: "direct", help: "Leave this device's Wi-Fi, unasked, to speed up any send over Bluetooth")
 
     /// Anything smaller is over before a network is up.
     private static let worthMoving: Int64 = 256 << 10
@@ -14,7 +14,8 @@ final class DirectDesk: Sendable {
     private static let worthAsking: Int64 = 4 << 20
     /// A link that has a network to move to is there by then.
     private static let settlingTime = Duration.seconds(1)
-    private static let price = "which takes this device off its Wi-Fi meanwhile"
+    private static let price =
+        "With y, this device leaves its Wi-Fi, and any internet over it, until the files are through; with n, they go on over Bluetooth"
 
     private let isAgreed: Bool
     private let output: Output
@@ -31,7 +32,7 @@ final class DirectDesk: Sendable {
         open(session) { [isAgreed, output] peer in
             var isYes = isAgreed
             if !isYes, let prompts, let terminal = Input.terminal {
-                let wish = "wants to send over direct Wi-Fi, \(Self.price)"
+                let wish = "wants to send over direct Wi-Fi. \(Self.price)"
                 isYes = await prompts.ask(peer, wish, timeLeft: nil, on: terminal) {}
             } else if !isYes {
                 let message = "\(peer) asks for direct Wi-Fi, and stays on Bluetooth. --direct would agree."
@@ -75,7 +76,7 @@ final class DirectDesk: Sendable {
         await terminal.discardTyped()
         defer { output.setPrompt(nil) }
         while true {
-            output.setPrompt("\(situation) Set up direct Wi-Fi, \(Self.price)? [y/n] ")
+            output.setPrompt("\(situation) \(Self.price). Set up direct Wi-Fi? [y/n] ")
             guard let line = try await terminal.text() else { return false }
             output.setPrompt(nil)
             if let isYes = Bool(yesOrNo: line) { return isYes }
