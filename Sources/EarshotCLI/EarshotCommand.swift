@@ -16,7 +16,7 @@ enum EarshotCommand {
             Demo.self, ShowIdentity.self, ListPeers.self, Chat.self, UserInterface.self, Send.self, Receive.self,
             Pipe.self, Ping.self,
             Pair.self, ListTrusted.self, Trust.self,
-            Forget.self, WriteKey.self, HostHotspot.self, Doctor.self,
+            Forget.self, WriteKey.self, HostHotspot.self, Doctor.self, Generate.self,
         ]
     }
 

@@ -7,7 +7,7 @@ import pytest
 from rig import Capture
 from steps import finish
 
-COMMANDS = "demo id peers chat ping pair trusted trust forget key hotspot doctor"
+COMMANDS = "demo id peers chat ping pair trusted trust forget key hotspot doctor generate"
 
 
 def test_help_lists_every_command_and_each_has_a_page(rig):
@@ -47,6 +47,9 @@ def test_version(rig):
         ("ping", "Usage: earshot ping PEER"),
         ("ping living room", "quotes round a name"),
         ("ping bob --count 0", "at least 1"),
+        ("completions", 'Did you mean "generate"?'),
+        ("generate", "bash|zsh|fish|man is missing"),
+        ("generate csh", "Give bash, zsh, fish or man"),
         ("trust 1234", "not a full peer ID"),
     ],
 )

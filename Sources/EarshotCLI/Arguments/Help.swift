@@ -1,13 +1,15 @@
 import EarshotApp
 
 enum Help {
-    private static let peerForms = """
+    static let introduction = "Earshot finds nearby devices and talks to them, encrypted, with no server and no set-up."
+    static let exitStatuses = "0 done, 1 failed, 2 wrong usage."
+    static let peerForms = """
         A PEER is a device's name, its peer ID or the start of that, HOST:PORT, or an earshot:// link.
         """
 
     static func overview(of commands: [Syntax]) -> String {
         """
-        Earshot finds nearby devices and talks to them, encrypted, with no server and no set-up.
+        \(introduction)
 
         Usage: earshot COMMAND [OPTIONS]
 
@@ -18,7 +20,7 @@ enum Help {
 
         \(sharedOptions)
 
-        Exit status: 0 done, 1 failed, 2 wrong usage. For more on one command: earshot COMMAND --help
+        Exit status: \(exitStatuses) For more on one command: earshot COMMAND --help
         """
     }
 

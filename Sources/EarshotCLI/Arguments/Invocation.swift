@@ -42,7 +42,7 @@ enum Invocation {
         if let command = commands.first(where: { $0.syntax.name == name }) { return command }
         let synonyms = [
             "unpair": "forget", "untrust": "forget", "list": "peers", "ls": "peers", "recv": "receive",
-            "version": "--version",
+            "version": "--version", "completion": "generate", "completions": "generate", "man": "generate",
         ]
         let hint = (synonyms[name] ?? closest(to: name, among: commands.map { $0.syntax.name })).map {
             "Did you mean \"\($0)\"?"
@@ -57,8 +57,8 @@ enum Invocation {
         let spelling = String(word.prefix { $0 != "=" })
         let attached = spelling == word ? nil : String(word.dropFirst(spelling.count + 1))
         let known = (command?.syntax.options ?? []) + Option.shared
-        guard let option = known.first(where: { "--\($0.name)" == spelling }) else {
-            let owner = commands.first { $0.syntax.options.contains { "--\($0.name)" == spelling } }
+        guard let option = known.first(where: { $0.spelling == spelling }) else {
+            let owner = commands.first { $0.syntax.options.contains { $0.spelling == spelling } }
             let near = closest(to: String(spelling.drop { $0 == "-" }), among: known.map(\.name))
             let hint =
                 owner.map { "It goes after the command \"\($0.syntax.name)\"." } ?? near.map {
@@ -81,7 +81,7 @@ enum Invocation {
 
     private static func check(_ operands: [String], against syntax: Syntax) throws {
         if operands.count < syntax.operandCount.lowerBound {
-            let missing = syntax.operands.split(separator: " ")[operands.count].filter(\.isLetter)
+            let missing = syntax.operandList[operands.count].placeholder
             throw CommandError.usage("\(missing) is missing. Usage: \(syntax.usage)")
         }
         if operands.count > syntax.operandCount.upperBound {

@@ -1,4 +1,4 @@
-/// What a command takes. Parsing and help are both made from it.
+/// What a command takes. Parsing, help, the man page and the completions are all made from it.
 struct Syntax {
     let name: String
     var operands = ""
@@ -16,7 +16,8 @@ struct Option: Hashable {
     var value: String?
     let help: String
 
-    var label: String { "--\(name)\(value.map { " \($0)" } ?? "")" }
+    var spelling: String { "--\(name)" }
+    var label: String { "\(spelling)\(value.map { " \($0)" } ?? "")" }
 }
 
 extension Option {
