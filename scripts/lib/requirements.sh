@@ -34,6 +34,8 @@ is_provided() {
     chromium-driver) has_program chromedriver ;;
     avahi-utils) has_program avahi-browse ;;
     zbar-tools) has_program zbarimg ;;
+    binutils) has_program strip ;;
+    dpkg-dev) has_program dpkg-shlibdeps ;;
     dbus) has_program dbus-daemon ;;
     iproute2) has_program ip && has_program tc ;;
     nftables) has_program nft ;;
