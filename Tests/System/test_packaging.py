@@ -23,6 +23,18 @@ def test_the_readme_example_prints_the_move_of_the_other_copy(rig, programs):
         assert re.fullmatch(r"Kitchen.* plays [0-8]\n", player.stdout)
 
 
+def test_the_testing_and_bluetooth_products_can_be_used(rig, programs):
+    assert rig.host("alice").run(programs / "Extras") == "A invited B. Bluetooth is optional.\n"
+
+
+def test_earshot_alone_needs_only_openssl_and_libuv(rig, programs):
+    needed = rig.host("alice").run("readelf", "--dynamic", programs / "Readme")
+    libraries = set(re.findall(r"NEEDED.*\[lib(.*?)\.so", needed))
+    of_swift = {name for name in libraries if name.startswith(("swift", "Foundation"))}
+    runtime = of_swift | {"BlocksRuntime", "dispatch", "c", "m", "gcc_s", "stdc++"}
+    assert libraries - runtime == {"crypto", "ssl", "uv"}
+
+
 def test_earshot_alone_brings_neither_multipeer_nor_curl(rig, programs):
     host = rig.host("alice")
     libraries = host.run("ldd", programs / "Readme")

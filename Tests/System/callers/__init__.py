@@ -30,8 +30,8 @@ def _publish_working_tree(destination: Path) -> None:
             (destination / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(REPOSITORY / name, destination / name)
     author = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
-    for arguments in (("init", "--initial-branch=main"), ("add", "."), ("commit", "-m", "Publish")):
-        _run(destination, "git", *author, *arguments, GIT_CONFIG_GLOBAL=os.devnull)
+    for step in ("init --initial-branch=main", "add .", "commit -m Publish", "tag 1.0.0"):
+        _run(destination, "git", *author, *step.split(), GIT_CONFIG_GLOBAL=os.devnull)
 
 
 def _assemble(package: Path) -> None:
