@@ -61,8 +61,10 @@ apt_install() {
 # networks. The tests start their own, so the units are masked meanwhile and disabled afterwards.
 apt_install_leaving_avahi_off() {
   local units=(avahi-daemon.service avahi-daemon.socket) status=0
-  as_root systemctl --quiet mask "${units[@]}" || return
+  if has_program systemctl; then as_root systemctl --quiet mask "${units[@]}" || return; fi
   apt_install "$@" || status=$?
+  # Asked again: on a minimal system, these very packages bring systemd.
+  has_program systemctl || return "$status"
   as_root systemctl --quiet unmask "${units[@]}" || return
   if has_program avahi-daemon; then
     as_root systemctl --quiet disable "${units[@]}" || return
@@ -82,7 +84,7 @@ require_packages() {
     fail "install your system's equivalents of these Debian packages, then try again: ${missing[*]}"
   ((EUID == 0)) || has_program sudo ||
     fail "packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}"
-  if [[ " ${missing[*]} " == *" avahi-daemon "* ]] && has_program systemctl; then
+  if [[ " ${missing[*]} " == *" avahi-daemon "* ]]; then
     install=apt_install_leaving_avahi_off
   fi
 
