@@ -81,7 +81,7 @@ func pattern(_ count: Int, from first: UInt8 = 0) -> [UInt8] {
             let count = try await received
             #expect(count == 3 << 20)
             #expect(try await second.next(1) == ["A: still here"])
-            #expect(await written.elements.count == 1024)
+            #expect(await written.elements.count == 2048)
             writing.cancel()
             await expectError(.disconnected) { _ = try await unread.readAll() }
         }
