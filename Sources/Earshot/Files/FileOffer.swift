@@ -60,6 +60,13 @@ public struct FileOffer: Sendable {
         } catch let violation as Violation {
             await sayLast(.failed(.invalid, text: violation.what))
             throw EarshotError(violation, by: peer)
+        } catch let later as Journal.LaterFormat {
+            let words = "what was kept from an earlier try has format \(later.format), from a later Earshot"
+            await sayLast(.failed(.storage, text: words))
+            throw EarshotError(
+                .storage,
+                "Cannot go on in \(folder.escapedForDisplay): \(words). Update this one, or delete the .earshot-partial folders there.",
+                peers: [peer])
         } catch is BatchReader.PartialDataIsDamaged {
             let words = "what was kept from an earlier try is damaged, and has been removed; send again"
             await sayLast(.failed(.storage, text: words))

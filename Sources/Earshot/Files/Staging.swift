@@ -6,20 +6,8 @@ import FoundationEssentials
 ///
 /// Top-level entries lie there under their numbers, so nothing bears its final name before it is moved out.
 final class Staging {
-    /// How far the data is good.
-    private struct Journal: Codable {
-        var format = 1
-        var version: String
-        /// Good until the system restarts, since it may not be on the disk yet.
-        var written: Int64 = 0
-        var boot: String?
-        var synced: Int64 = 0
-    }
-
     private static let prefix = Array(".earshot-partial-".utf8)
     private static let journalName = Array("journal".utf8)
-    /// One sector, written in place: it needs no new room on a full disk, and is never torn.
-    private static let journalSize = 512
 
     let folder: OpenFolder
     let hadOtherVersion: Bool
@@ -51,18 +39,12 @@ final class Staging {
             journalFile = try folder.makeFile(Self.journalName, permissions: 0o600)
         }
         var bytes: [UInt8] = []
-        _ = try journalFile.read(Self.journalSize, at: 0, appendingTo: &bytes)
-        // A journal that cannot be read only costs the sending of everything again.
-        let old = (try? JSONDecoder().decode(Journal.self, from: Data(bytes))).flatMap { $0.format == 1 ? $0 : nil }
+        _ = try journalFile.read(Journal.size, at: 0, appendingTo: &bytes)
+        let old = try Journal(decoding: bytes)
         journal = Journal(
             version: offer.version.hex, boot: bootID.map { String(decoding: $0.prefix(36), as: UTF8.self) })
         hadOtherVersion = old.map { [version = journal.version] in $0.version != version && $0.written > 0 } ?? false
-        if let old, old.version == journal.version, 0 <= old.synced, old.synced <= old.written,
-            old.written <= offer.byteCount
-        {
-            journal.synced = old.synced
-            journal.written = old.boot != nil && old.boot == journal.boot ? old.written : old.synced
-        }
+        if let old { journal.carryOn(from: old, byteCount: offer.byteCount) }
         try save()
         guard journal.written == 0 else { return }
         // The old journal must not outlive its data.
@@ -162,9 +144,5 @@ final class Staging {
         }
     }
 
-    private func save() throws {
-        let text = Array(try JSONEncoder().encode(journal))
-        try journalFile.write(
-            (text + repeatElement(UInt8(ascii: " "), count: Self.journalSize - text.count))[...], at: 0)
-    }
+    private func save() throws { try journalFile.write(journal.encoded()[...], at: 0) }
 }
