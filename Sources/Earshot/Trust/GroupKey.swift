@@ -2,7 +2,9 @@ import EarshotLinux
 
 /// A secret that admits its holders to a session, for devices with no screen. It is always generated, never chosen.
 public struct GroupKey: Hashable, Sendable, CustomStringConvertible, CustomReflectable {
-    private static let prefix = "earshot-key-1-"
+    private static let stem = "earshot-key-"
+    private static let version = 1
+    private static let prefix = "\(stem)\(version)-"
     private static let size = 32
     private static let checksumSize = 4
 
@@ -14,6 +16,10 @@ public struct GroupKey: Hashable, Sendable, CustomStringConvertible, CustomRefle
     /// Reads ``text``. Letter case, white space and a byte order mark do not matter.
     public init(text: String) throws {
         let compact = text.filter { !$0.isWhitespace && $0 != "\u{FEFF}" }.lowercased()
+        let number = compact.dropFirst(Self.stem.count).prefix { $0 != "-" }
+        if compact.hasPrefix("\(Self.stem)\(number)-"), let found = Int(number), found > Self.version {
+            throw EarshotError.invalid("The group key has format \(found), from a later Earshot. Update this one.")
+        }
         guard compact.hasPrefix(Self.prefix) else {
             throw EarshotError.invalid(
                 "This is no group key: one starts with \"\(Self.prefix)\". Keys are generated, not chosen.")
