@@ -31,10 +31,7 @@ public struct FileTrustStore: TrustStore {
                 let before = try decode(bytes)
                 var devices = before
                 change(&devices)
-                guard devices != before else { return nil }
-                let encoder = JSONEncoder()
-                encoder.outputFormatting = [.prettyPrinted, .sortedKeys]
-                return Array(try encoder.encode(Contents(devices: devices))) + [UInt8(ascii: "\n")]
+                return devices == before ? nil : try Self.encode(devices)
             }
         }
     }
@@ -47,7 +44,13 @@ public struct FileTrustStore: TrustStore {
         do { return try await offload(work) } catch let error as PlatformError { throw EarshotError(.storage, error) }
     }
 
-    private func decode(_ bytes: [UInt8]?) throws -> [PairedDevice] {
+    static func encode(_ devices: [PairedDevice]) throws -> [UInt8] {
+        let encoder = JSONEncoder()
+        encoder.outputFormatting = [.prettyPrinted, .sortedKeys]
+        return Array(try encoder.encode(Contents(devices: devices))) + [UInt8(ascii: "\n")]
+    }
+
+    func decode(_ bytes: [UInt8]?) throws -> [PairedDevice] {
         guard let bytes else { return [] }
         let path = folder.path(of: Self.name)
         do {

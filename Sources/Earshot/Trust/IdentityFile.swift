@@ -22,7 +22,7 @@ enum IdentityFile {
         }
     }
 
-    private static func key(from contents: [UInt8], at path: String) throws -> PrivateKey {
+    static func key(from contents: [UInt8], at path: String) throws -> PrivateKey {
         let firstLine = String(decoding: contents, as: UTF8.self).drop { $0 == "\u{FEFF}" || $0.isWhitespace }.prefix {
             !$0.isNewline
         }
