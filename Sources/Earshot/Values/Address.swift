@@ -21,7 +21,9 @@ public struct Address: Hashable, Sendable, LosslessStringConvertible {
         // With no brackets, only a zone shows where an IPv6 address ends and the port begins.
         let isIPv6 =
             IPAddress(text: String(host.prefix { $0 != "%" }))?.isIPv6 == true && (isBracketed || host.contains("%"))
-        guard isIPv6 || (isName && !isBracketed) else { return nil }
+        // Any other zone might be printed in escapes, and so read back as another.
+        let isPlain = host.utf8.allSatisfy { (0x21...0x7E).contains($0) }
+        guard isPlain, isIPv6 || (isName && !isBracketed) else { return nil }
         raw = EarshotProtocol.Address(host: String(host), port: port)
     }
 
