@@ -17,7 +17,10 @@ package struct Address: Hashable, Sendable {
     var isLoopback: Bool { host.utf8.starts(with: "127.".utf8) || host == "::1" }
 
     /// A zone names one of this machine's interfaces, so it means nothing to a peer.
-    package var withoutZone: Address { Address(host: String(host.prefix { $0 != "%" }), port: port) }
+    /// By bytes: with a combining mark after it, a percent sign is another character.
+    package var withoutZone: Address {
+        Address(host: String(decoding: host.utf8.prefix { $0 != UInt8(ascii: "%") }, as: UTF8.self), port: port)
+    }
 
     /// A link-local address with no zone could be on any link, so it becomes one address for each.
     func scoped(to zones: [String]) -> [Address] {
