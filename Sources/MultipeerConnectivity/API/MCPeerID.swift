@@ -45,7 +45,7 @@ open class MCPeerID: NSObject, NSCopying, NSSecureCoding {
 
 /// An `MCPeerID` as a value that may cross threads.
 struct PeerLabel: Hashable, Sendable {
-    private static let format = "1"
+    private static let format = 1
 
     let number: UInt64
     let name: String
@@ -63,7 +63,11 @@ extension PeerLabel {
     init?(archived text: String) {
         let parts = text.utf8.split(separator: UInt8(ascii: ":"), maxSplits: 2, omittingEmptySubsequences: false)
             .map { String(decoding: $0, as: UTF8.self) }
-        guard parts.count == 3, parts[0] == Self.format, let number = UInt64(parts[1], radix: 16),
+        // Foundation's own error would say only that the archive may be corrupt.
+        if let found = Int(parts[0]), found > Self.format {
+            warnOnce("An archived MCPeerID has format \(found), from a later Earshot. Update this one.")
+        }
+        guard parts.count == 3, Int(parts[0]) == Self.format, let number = UInt64(parts[1], radix: 16),
             Self.isValid(name: parts[2])
         else { return nil }
         self.init(number: number, name: parts[2])
