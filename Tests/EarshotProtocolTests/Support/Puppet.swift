@@ -1,33 +1,40 @@
-import Testing
-
 @testable import EarshotProtocol
 
 /// A core, and a peer of it that sends whatever a test says.
 final class Puppet {
     let core: NodeCore
     let session: SessionID
-    /// Higher than the core's key, so the core chooses.
     let key: KeyID
-    private(set) var connection: Int
+    /// The one that it speaks on.
+    var connection = 0
+    private var lastAccepted: Int
     private let link: LinkID
 
+    static let exporter = [UInt8](repeating: 5, count: 32)
+    static let hello = Frame.Hello(
+        instance: RandomID(high: 9, low: 9), uptimeMilliseconds: 0, port: 1, name: "puppet", service: "test")
     static let invite = Frame.Invite(
         session: RandomID(high: 3, low: 3), link: RandomID(high: 4, low: 4), isMesh: true, isAutomatic: false,
         timeoutMilliseconds: 30_000, introducedTo: nil, purpose: "", context: [])
 
-    init(_ policy: Policy) {
-        let crypto = Crypto.seeded(1)
+    init(
+        _ policy: Policy, coreChooses: Bool = true, crypto: Crypto = .seeded(1),
+        adjusting adjust: (inout SessionSettings) -> Void = { _ in }
+    ) {
         let me = NamedNode(id: NodeID(key: KeyID(bytes: crypto.random(32))!, instance: crypto.randomID()), name: "core")
+        var settings = SessionSettings(policy: policy, service: "test")
+        adjust(&settings)
         core = NodeCore(me: me, crypto: crypto, now: .zero)
-        session = core.openSession(SessionSettings(policy: policy, service: "test"))
-        (key, connection, link) = (KeyID(bytes: [UInt8](repeating: 0xFF, count: 32))!, 0, Self.invite.link)
+        session = core.openSession(settings)
+        key = KeyID(bytes: [UInt8](repeating: coreChooses ? 0xFF : 0, count: 32))!
+        (lastAccepted, link) = (0, Self.invite.link)
     }
 
     /// Another peer of the same core. Each needs a number of its own, from 1.
     init(beside first: Puppet, number: UInt8) {
         (core, session) = (first.core, first.session)
         key = KeyID(bytes: [UInt8](repeating: 0xFF, count: 31) + [number])!
-        (connection, link) = (-10_000 * Int(number), RandomID(high: 5, low: UInt64(number)))
+        (lastAccepted, link) = (-10_000 * Int(number), RandomID(high: 5, low: UInt64(number)))
     }
 
     var isConnected: Bool {
@@ -35,18 +42,33 @@ final class Puppet {
         if case .closing = phase { return false } else { return true }
     }
 
+    /// Connects, and stops before the end of the handshake.
+    @discardableResult
+    func knock(from host: String = "puppet") -> Puppet {
+        lastAccepted -= 1
+        connection = lastAccepted
+        core.accepted(connection, from: Address(host: host, port: 9))
+        return self
+    }
+
     @discardableResult
     func connect(from host: String = "puppet", greeting: Bool = true) -> Puppet {
-        connection -= 1
-        core.accepted(connection, from: Address(host: host, port: 9))
-        core.secured(connection, key: key, exporter: [UInt8](repeating: 5, count: 32))
-        if greeting {
-            send(
-                .hello(
-                    .init(
-                        instance: RandomID(high: 9, low: 9), uptimeMilliseconds: 0, port: 1, name: "puppet",
-                        service: "test")))
-        }
+        knock(from: host).secure(greeting: greeting)
+    }
+
+    /// Takes the core's latest call, if it is making one.
+    @discardableResult
+    func answer(greeting: Bool = true) -> Puppet {
+        let call = core.connections.values.last { if case .securing = $0.phase { $0.isOutgoing } else { false } }
+        guard let call else { return self }
+        connection = call.id
+        core.reached(connection)
+        return secure(greeting: greeting)
+    }
+
+    private func secure(greeting: Bool) -> Puppet {
+        core.secured(connection, key: key, exporter: Self.exporter)
+        if greeting { send(.hello(Self.hello)) }
         return self
     }
 
@@ -54,7 +76,9 @@ final class Puppet {
     func join() -> Puppet {
         var invite = Self.invite
         invite.link = link
-        connect().send(.invite(invite), .ready(.init(existing: nil, held: [], addresses: [])))
+        let coreChooses = core.me.id.key < key
+        connect().send(
+            .invite(invite), coreChooses ? .ready(.init(existing: nil, held: [], addresses: [])) : .join(addresses: []))
         return self
     }
 
