@@ -75,12 +75,17 @@ let package = Package(
             providers: [.apt(["libsystemd-dev"]), .yum(["systemd-devel"])]),
 
         .testTarget(name: "MulticastDNSTests", dependencies: ["MulticastDNS"]),
-        .testTarget(name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux", "Locking"]),
-        .testTarget(name: "EarshotTests", dependencies: ["Earshot", "EarshotTesting", "Locking"]),
+        .testTarget(
+            name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux", "Locking"],
+            exclude: ["Fixtures"]),
+        .testTarget(
+            name: "EarshotTests", dependencies: ["Earshot", "EarshotTesting", "EarshotProtocol", "Locking"],
+            exclude: ["Fixtures"]),
         .testTarget(name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotPlatform"]),
         .testTarget(
             name: "EarshotAppTests", dependencies: ["EarshotApp", "EarshotWeb", "Earshot"], exclude: ["Fixtures"]),
-        .testTarget(name: "EarshotCLITests", dependencies: ["EarshotCLI", "EarshotApp", "Earshot"]),
+        .testTarget(
+            name: "EarshotCLITests", dependencies: ["EarshotCLI", "EarshotApp", "Earshot"], exclude: ["Fixtures"]),
     ]
 )
 
@@ -90,6 +95,6 @@ let package = Package(
     package.targets += [
         .target(name: "MultipeerConnectivity", dependencies: ["Earshot", "CMultipeerHeaders", "Locking"]),
         .target(name: "CMultipeerHeaders"),
-        .testTarget(name: "MultipeerConnectivityTests", dependencies: ["MultipeerConnectivity"]),
+        .testTarget(name: "MultipeerConnectivityTests", dependencies: ["MultipeerConnectivity"], exclude: ["Fixtures"]),
     ]
 #endif
