@@ -89,6 +89,18 @@ let package = Package(
     ]
 )
 
+// The fuzz targets are tests, except for scripts/fuzz, which links them with libFuzzer.
+let fuzzed: [Target.Dependency] = [
+    "Earshot", "EarshotApp", "EarshotBluetooth", "EarshotLinux", "EarshotPlatform", "EarshotProtocol", "EarshotWeb",
+    "Locking", "MulticastDNS",
+]
+package.targets.append(
+    Context.environment["EARSHOT_FUZZING"] == nil
+        ? .testTarget(name: "EarshotFuzzTests", dependencies: fuzzed, exclude: ["Finds"])
+        : .executableTarget(
+            name: "EarshotFuzzer", dependencies: fuzzed, path: "Tests/EarshotFuzzTests",
+            exclude: ["Finds", "PropertyTests.swift"]))
+
 // Where Apple's module of this name exists, ours must not stand in its way.
 #if !canImport(Darwin)
     package.products.append(.library(name: "MultipeerConnectivity", targets: ["MultipeerConnectivity"]))

@@ -1,0 +1,1 @@
+../../EarshotProtocolTests/Support/Chance.swift

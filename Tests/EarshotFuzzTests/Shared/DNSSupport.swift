@@ -1,0 +1,1 @@
+../../MulticastDNSTests/Support.swift
