@@ -55,7 +55,7 @@ import Testing
             let boot = try String(contentsOfFile: "/proc/sys/kernel/random/boot_id", encoding: .utf8).prefix(36)
             try layOutPartial(in: root) { $0.replacing(/[0-9a-f]{8}-[-0-9a-f]{27}/, with: afterRestart ? "x" : boot) }
             let result = try await transfer(in: root).get()
-            #expect(result.resumedBytes == (afterRestart ? Self.synced : Self.written) && result.skippedCount == 0)
+            #expect(result.resumedByteCount == (afterRestart ? Self.synced : Self.written) && result.skippedCount == 0)
             #expect(try contents(of: "\(root)/to") == Dictionary(uniqueKeysWithValues: Self.files))
         }
     }
