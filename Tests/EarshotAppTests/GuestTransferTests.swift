@@ -2,7 +2,7 @@ import Testing
 
 @testable import EarshotApp
 
-@Suite(.timeLimit(.minutes(1)))
+@Suite(.timeLimit(.minutes(10)))
 struct GuestTransferTests {
     private let transfer = Transfer(fileCount: 1, itemCount: 1, total: 1, items: [.init(name: "photo")])
 

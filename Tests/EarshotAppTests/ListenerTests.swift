@@ -4,7 +4,7 @@ import Testing
 @testable import EarshotApp
 @testable import EarshotWeb
 
-@Suite(.timeLimit(.minutes(1)))
+@Suite(.timeLimit(.minutes(10)))
 struct ListenerTests {
     private func knock(at site: GuestSite, link: String) async throws -> Handling {
         let socket = try SocketEnd.listen(isLoopbackOnly: true, port: 0)

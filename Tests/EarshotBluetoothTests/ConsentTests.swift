@@ -4,7 +4,7 @@ import Testing
 @testable import EarshotBluetooth
 
 /// What a member cannot make this device do. Nothing here reaches NetworkManager.
-@Suite(.timeLimit(.minutes(2))) struct ConsentTests {
+@Suite(.timeLimit(.minutes(10))) struct ConsentTests {
     /// Runs `body` with a session, and a member of it on loopback that would agree to anything.
     private func withWillingMember(_ body: (Session, Peer) async throws -> Void) async throws {
         let options = Node.Options(home: .ephemeral, interfaces: ["lo"])

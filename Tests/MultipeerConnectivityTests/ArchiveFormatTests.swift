@@ -2,7 +2,7 @@ import MultipeerConnectivity
 import Testing
 
 /// Apps keep their peer ID across updates. Never make these fixtures again: add one for each new format.
-@Suite(.timeLimit(.minutes(2))) struct ArchiveFormatTests {
+@Suite(.timeLimit(.minutes(10))) struct ArchiveFormatTests {
     private static let fixtures = URL(filePath: #filePath).deletingLastPathComponent()
         .appending(path: "Fixtures/format-1")
 

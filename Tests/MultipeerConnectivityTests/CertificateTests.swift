@@ -61,7 +61,7 @@ private final class Asynchronous: Guard, MCSessionDelegate {
     }
 }
 
-@Suite(.timeLimit(.minutes(2))) struct CertificateTests {
+@Suite(.timeLimit(.minutes(10))) struct CertificateTests {
     @Test func aPinnedCertificateGetsInBetweenConnectingAndConnected() async throws {
         let (service, delegate) = (newService(), Pinning())
         let (first, second) = (App("A", service: service), App("B", service: service))

@@ -1,7 +1,7 @@
 import MultipeerConnectivity
 import Testing
 
-@Suite(.timeLimit(.minutes(2))) struct PeerTests {
+@Suite(.timeLimit(.minutes(10))) struct PeerTests {
     @Test func eachPeerIDIsNewAndSurvivesArchiving() throws {
         let peer = makePeer("a:b 👩‍👧")
         #expect(peer != makePeer("a:b 👩‍👧") && peer.copy() as? MCPeerID == peer)

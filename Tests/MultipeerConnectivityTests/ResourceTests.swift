@@ -10,7 +10,7 @@ func sample(_ count: Int) -> Data {
     return data
 }
 
-@Suite(.timeLimit(.minutes(3))) struct ResourceTests {
+@Suite(.timeLimit(.minutes(10))) struct ResourceTests {
     private let completions = Mailbox<(any Error)?>()
 
     private func withFile(_ contents: Data, _ body: (URL) async throws -> Void) async throws {

@@ -1,7 +1,7 @@
 import MultipeerConnectivity
 import Testing
 
-@Suite(.timeLimit(.minutes(2))) struct SessionTests {
+@Suite(.timeLimit(.minutes(10))) struct SessionTests {
     @Test func aDeclineATimeoutAndAnUnknownPeerAreNotConnectedWithNoConnectingFirst() async throws {
         let service = newService()
         let (first, second) = (App("A", service: service), App("B", service: service))

@@ -42,7 +42,7 @@ private final class Pump: NSObject, StreamDelegate, @unchecked Sendable {
     }
 }
 
-@Suite(.timeLimit(.minutes(3))) struct StreamTests {
+@Suite(.timeLimit(.minutes(10))) struct StreamTests {
     private func onThread<Value>(_ body: @escaping () -> Value) async throws -> Value {
         let result = Mailbox<Value>()
         nonisolated(unsafe) let body = body

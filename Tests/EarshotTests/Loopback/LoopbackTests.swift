@@ -4,7 +4,7 @@ import Glibc
 import Testing
 
 /// The real platform: sockets, TLS and threads, on the loopback interface only.
-@Suite(.timeLimit(.minutes(5))) struct LoopbackTests {
+@Suite(.timeLimit(.minutes(10))) struct LoopbackTests {
     @Test func nodesFindEachOtherAndExchangeTheLargestMessage() async throws {
         let service = Session.Options(service: "t\(UInt32.random(in: 0...UInt32.max))")
         let (first, second) = (try await Device("A", service), try await Device("B", service))

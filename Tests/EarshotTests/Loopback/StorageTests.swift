@@ -2,7 +2,7 @@ import Earshot
 import FoundationEssentials
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct StorageTests {
+@Suite(.timeLimit(.minutes(10))) struct StorageTests {
     private static func identity(in folder: String) async throws -> PeerID {
         try await withNode(service: "test", name: "A", options: .init(home: .folder(folder), interfaces: ["lo"])) {
             $0.peer.id

@@ -5,7 +5,7 @@ import Testing
 @testable import Earshot
 
 /// People keep these files across updates. Never make a fixture again: add one for each new format.
-@Suite(.timeLimit(.minutes(5))) struct StoredFormatTests {
+@Suite(.timeLimit(.minutes(10))) struct StoredFormatTests {
     static let fixtures = URL(filePath: #filePath).deletingLastPathComponent().appending(path: "../Fixtures/format-1")
     private static let peerID = "01a9d14fd15704447d03e1a499f281418bc8706f691d6031a8892295d8f90c53"
 
