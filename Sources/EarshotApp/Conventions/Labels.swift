@@ -14,10 +14,12 @@ public struct Labels {
     public let node: Node
     /// Others that are on show with it.
     private let company: [any NamedDevice]
+    private let companyIDs: [PeerID]
 
     public init(node: Node, company: [any NamedDevice] = []) {
         self.node = node
         self.company = company
+        companyIDs = company.map(\.id)
     }
 
     /// The name, the start of the ID, and whether it is paired.
@@ -34,7 +36,7 @@ public struct Labels {
     }
 
     public func id(of device: some NamedDevice) -> String {
-        device.id.distinctStart(among: company.map(\.id) + node.pairedDevices.current.map(\.id) + [node.peer.id])
+        device.id.distinctStart(among: companyIDs + node.pairedDevices.current.map(\.id) + [node.peer.id])
     }
 
     public func standing(of device: some NamedDevice) -> String {
@@ -61,7 +63,13 @@ extension PeerID {
     /// The short form, or as much more as it takes to differ from the others: eight digits can be forged.
     public func distinctStart(among others: [PeerID]) -> String {
         let text = description
-        let shared = others.filter { $0 != self }.map { zip(text, $0.description).prefix { $0 == $1 }.count }.max() ?? 0
+        // Those that share most digits are next to it in order. Spelling out a whole crowd's would stall a listing.
+        var (below, above): (PeerID?, PeerID?) = (nil, nil)
+        for other in others where other != self {
+            if other < self { below = max(below ?? other, other) } else { above = min(above ?? other, other) }
+        }
+        let shared =
+            [below, above].compactMap(\.self).map { zip(text, $0.description).prefix { $0 == $1 }.count }.max() ?? 0
         return String(text.prefix(shared < short.count ? short.count : shared + 4))
     }
 }
