@@ -28,12 +28,14 @@ let package = Package(
     targets: [
         .executableTarget(
             name: "EarshotCLI",
-            dependencies: ["EarshotWeb", "EarshotApp", "EarshotBluetooth", "Earshot", "CEarshotEdit", "Locking"],
+            dependencies: [
+                "EarshotWeb", "EarshotApp", "EarshotBluetooth", "Earshot", "CEarshotEdit", "EarshotLocking",
+            ],
             packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotWeb",
             dependencies: [
-                "EarshotApp", "Earshot", "CEarshotMicroHTTPD", "CEarshotQREncode", "CEarshotOpenSSL", "Locking",
+                "EarshotApp", "Earshot", "CEarshotMicroHTTPD", "CEarshotQREncode", "CEarshotOpenSSL", "EarshotLocking",
             ],
             resources: pageFiles.map { .embedInCode("Page/\($0)") }, packageAccess: false, swiftSettings: settings),
         .target(
@@ -41,21 +43,22 @@ let package = Package(
             swiftSettings: settings),
         .target(
             name: "EarshotBluetooth",
-            dependencies: ["Earshot", "EarshotLinux", "EarshotPlatform", "CEarshotSystemd", "Locking"],
+            dependencies: ["Earshot", "EarshotLinux", "EarshotPlatform", "CEarshotSystemd", "EarshotLocking"],
             swiftSettings: settings),
         .target(
-            name: "EarshotTesting", dependencies: ["Earshot", "EarshotPlatform", "Locking"], swiftSettings: settings),
+            name: "EarshotTesting", dependencies: ["Earshot", "EarshotPlatform", "EarshotLocking"],
+            swiftSettings: settings),
         .target(
             name: "Earshot",
-            dependencies: ["EarshotLinux", "EarshotPlatform", "EarshotProtocol", "MulticastDNS", "Locking"],
+            dependencies: ["EarshotLinux", "EarshotPlatform", "EarshotProtocol", "MulticastDNS", "EarshotLocking"],
             swiftSettings: fastSettings),
         .target(
-            name: "EarshotLinux", dependencies: ["EarshotPlatform", "CEarshotOpenSSL", "CEarshotUV", "Locking"],
+            name: "EarshotLinux", dependencies: ["EarshotPlatform", "CEarshotOpenSSL", "CEarshotUV", "EarshotLocking"],
             swiftSettings: fastSettings),
         .target(name: "EarshotPlatform", swiftSettings: settings),
         .target(name: "EarshotProtocol", swiftSettings: fastSettings),
         .target(name: "MulticastDNS", swiftSettings: settings),
-        .target(name: "Locking", swiftSettings: settings),
+        .target(name: "EarshotLocking", swiftSettings: settings),
         .systemLibrary(
             name: "CEarshotOpenSSL", pkgConfig: "openssl", providers: [.apt(["libssl-dev"]), .yum(["openssl-devel"])]),
         .systemLibrary(
@@ -76,10 +79,10 @@ let package = Package(
 
         .testTarget(name: "MulticastDNSTests", dependencies: ["MulticastDNS"]),
         .testTarget(
-            name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux", "Locking"],
+            name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux", "EarshotLocking"],
             exclude: ["Fixtures"]),
         .testTarget(
-            name: "EarshotTests", dependencies: ["Earshot", "EarshotTesting", "EarshotProtocol", "Locking"],
+            name: "EarshotTests", dependencies: ["Earshot", "EarshotTesting", "EarshotProtocol", "EarshotLocking"],
             exclude: ["Fixtures"]),
         .testTarget(name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotPlatform"]),
         .testTarget(
@@ -92,7 +95,7 @@ let package = Package(
 // The fuzz targets are tests, except for scripts/fuzz, which links them with libFuzzer.
 let fuzzed: [Target.Dependency] = [
     "Earshot", "EarshotApp", "EarshotBluetooth", "EarshotLinux", "EarshotPlatform", "EarshotProtocol", "EarshotWeb",
-    "Locking", "MulticastDNS",
+    "EarshotLocking", "MulticastDNS",
 ]
 package.targets.append(
     Context.environment["EARSHOT_FUZZING"] == nil
@@ -105,7 +108,7 @@ package.targets.append(
 #if !canImport(Darwin)
     package.products.append(.library(name: "MultipeerConnectivity", targets: ["MultipeerConnectivity"]))
     package.targets += [
-        .target(name: "MultipeerConnectivity", dependencies: ["Earshot", "CMultipeerHeaders", "Locking"]),
+        .target(name: "MultipeerConnectivity", dependencies: ["Earshot", "CMultipeerHeaders", "EarshotLocking"]),
         .target(name: "CMultipeerHeaders"),
         .testTarget(name: "MultipeerConnectivityTests", dependencies: ["MultipeerConnectivity"], exclude: ["Fixtures"]),
     ]

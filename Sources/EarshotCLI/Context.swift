@@ -2,7 +2,6 @@ import Earshot
 import EarshotApp
 import EarshotBluetooth
 import FoundationEssentials
-import Glibc
 
 /// The options that every command has, checked, and the node that they describe.
 struct Context: Sendable {
@@ -23,7 +22,7 @@ struct Context: Sendable {
         self.output = output
         signals = Signals(output: output)
         direct = DirectDesk(arguments: arguments, output: output)
-        name = arguments.text(.name) ?? Self.hostName
+        name = arguments.text(.name) ?? Node.deviceName
         service = arguments.text(.service) ?? "earshot"
         port = try arguments.number(.port, in: 0...65_535).map(UInt16.init)
         timeout = try arguments.seconds(.timeout) ?? .seconds(30)
@@ -59,7 +58,7 @@ struct Context: Sendable {
         var options = Node.Options(
             home: home.map(Home.folder) ?? .ephemeral, interfaces: chosen, port: port ?? (listens ? nil : 0))
         // Choosing interfaces promises where packets go.
-        if !arguments.has(.noBluetooth), options.chosenInterfaces == nil { options.transports = [.bluetooth] }
+        if !arguments.has(.noBluetooth), options.interfaces == nil { options.transports = [.bluetooth] }
         let node = try await Node.start(service: service, name: name, options: options)
         signals.follow(node)
         warnOfMissingInterfaces(node)
@@ -78,13 +77,5 @@ struct Context: Sendable {
                 "There is no interface \"\(name)\" yet; it is used if it appears. There are: \(present.joined(separator: ", "))."
             output.warning("noInterface", message.escapedForDisplay)
         }
-    }
-
-    private static var hostName: String {
-        var bytes = [CChar](repeating: 0, count: 256)
-        gethostname(&bytes, bytes.count - 1)
-        let name = String(decoding: bytes.prefix { $0 != 0 }.map { UInt8(truncatingIfNeeded: $0) }, as: UTF8.self)
-            .truncatedToDisplayName
-        return name.isEmpty ? "device" : name
     }
 }

@@ -45,6 +45,12 @@ package struct LinuxPlatform: Platform {
     }
 }
 
+package func hostName() -> String {
+    var name = [CChar](repeating: 0, count: 256)
+    gethostname(&name, name.count - 1)
+    return String(terminated: name)
+}
+
 private final class LinuxNetwork: Network {
     private let monitor: InterfaceMonitor
     private let linuxStreams: LinuxStreams

@@ -7,35 +7,46 @@ public struct SimulatedHost: Hashable, Sendable {
     let number: Int
 
     /// Nodes that start inside `body` run on this machine. Those with the same home share an identity, in memory.
+    ///
+    /// Cancelling reaches `body`.
     public func run<Result>(_ body: () async throws -> Result) async rethrows -> Result {
         try await Surroundings.$current.withValue(Surroundings { surroundings($0, $1) }) { try await body() }
     }
 
     /// While it is cut off, its packets vanish and nothing tells it so.
-    public func setCutOff(_ isCutOff: Bool) { change { $0.isCutOff = isCutOff } }
+    public var isCutOff: Bool {
+        get { faults.isCutOff }
+        nonmutating set { changeFaults { $0.isCutOff = newValue } }
+    }
 
     /// While it is out of range, ``Earshot/Transport/simulatedBluetooth`` neither hears nor reaches it.
-    public func setInRadioRange(_ isInRange: Bool) {
-        change { $0.isInRadioRange = isInRange }
-        world.change { SimulatedRadio.airChanged(in: $0) }
+    public var isInRadioRange: Bool {
+        get { faults.isInRadioRange }
+        nonmutating set { changeFaults { $0.isInRadioRange = newValue } }
     }
 
     /// A firewall that silently drops connections to this machine.
-    public func setBlocksIncomingConnections(_ blocks: Bool) { change { $0.blocksConnections = blocks } }
+    public var blocksIncomingConnections: Bool {
+        get { faults.blocksConnections }
+        nonmutating set { changeFaults { $0.blocksConnections = newValue } }
+    }
 
     /// A firewall that drops multicast to this machine.
-    public func setBlocksIncomingMulticast(_ blocks: Bool) { change { $0.blocksMulticast = blocks } }
+    public var blocksIncomingMulticast: Bool {
+        get { faults.blocksMulticast }
+        nonmutating set { changeFaults { $0.blocksMulticast = newValue } }
+    }
 
     /// A firewall that drops the UDP packets of datagrams, which then go over their connections.
-    public func setBlocksIncomingDatagrams(_ blocks: Bool) { change { $0.blocksPackets = blocks } }
+    public var blocksIncomingDatagrams: Bool {
+        get { faults.blocksPackets }
+        nonmutating set { changeFaults { $0.blocksPackets = newValue } }
+    }
 
     /// While it sleeps it is cut off, and its nodes' timers stand still.
-    public func setAsleep(_ isAsleep: Bool) {
-        change { machine in
-            guard exchange(&machine.isAsleep, with: isAsleep), !isAsleep else { return }
-            for network in machine.networks { network.wakeUp() }
-        }
-        world.change { SimulatedRadio.airChanged(in: $0) }
+    public var isAsleep: Bool {
+        get { faults.isAsleep }
+        nonmutating set { changeFaults { $0.isAsleep = newValue } }
     }
 
     /// Gives it an address that it has not had before. Its connections break.
@@ -56,6 +67,20 @@ public struct SimulatedHost: Hashable, Sendable {
     func surroundings(_ service: String, _ options: Node.Options) -> (any Platform, any TrustStore) {
         let (key, store) = world.identity(on: number, home: options.home.path(service: service))
         return (SimulatedPlatform(world: world, host: number, keyDigest: key), store)
+    }
+
+    private var faults: HostFaults { world.settings.withLock { $0.hosts[number] } ?? HostFaults() }
+
+    private func changeFaults(_ body: (inout HostFaults) -> Void) {
+        world.settings.withLock { settings in
+            body(&settings.hosts[number, default: HostFaults()])
+            let faults = settings.hosts[number] ?? HostFaults()
+            change { machine in
+                let old = exchange(&machine.faults, with: faults)
+                if old.isAsleep, !faults.isAsleep { for network in machine.networks { network.wakeUp() } }
+                if old.isOnAir != faults.isOnAir { SimulatedRadio.airChanged(in: world) }
+            }
+        }
     }
 
     private func change(_ body: @escaping @Sendable (Machine) -> Void) { world.change { body($0.machine(number)) } }

@@ -1,6 +1,6 @@
 import Dispatch
+import EarshotLocking
 import EarshotPlatform
-import Locking
 
 /// The one thread of a simulation. It runs what is ready, and then jumps to the next timer.
 final class SimulatedLoop: Scheduler, TaskExecutor {

@@ -53,7 +53,7 @@ final class SimulatedNetwork: Network, MulticastSockets {
         alarm = time
         guard let time else { return }
         world.schedule(at: time) { [self] in
-            guard alarm == time, !machine.isAsleep else { return }
+            guard alarm == time, !machine.faults.isAsleep else { return }
             alarm = nil
             delegate?.alarmRang()
         }
@@ -107,7 +107,7 @@ final class SimulatedNetwork: Network, MulticastSockets {
         guard isInGroup else { return false }
         if let peer = datagram.peer {
             guard peer == (machine.address, oneShotPort) else { return false }
-        } else if machine.blocksMulticast || (world.dropsMulticast && source !== machine) {
+        } else if machine.faults.blocksMulticast || (world.faults.dropsMulticast && source !== machine) {
             return false
         }
         return world.carries(from: source, to: machine)

@@ -78,7 +78,7 @@ final class SimulatedRadio: Radio {
         let machine = network.machine
         let beacons = radios.compactMap { other -> Beacon? in
             let source = other.network.machine
-            guard source !== machine, source.isOnAir, machine.isOnAir, let token = other.token,
+            guard source !== machine, source.faults.isOnAir, machine.faults.isOnAir, let token = other.token,
                 let port = other.streams.port
             else { return nil }
             return Beacon(host: source.radioHost, port: port, token: token)

@@ -20,7 +20,7 @@ final class SimulatedStreams: SecureStreams {
     private func host(of machine: Machine) -> String { isRadio ? machine.radioHost : machine.host }
 
     fileprivate func carries(from source: Machine, to destination: Machine, in world: World) -> Bool {
-        isRadio ? source.isOnAir && destination.isOnAir : world.carries(from: source, to: destination)
+        isRadio ? source.faults.isOnAir && destination.faults.isOnAir : world.carries(from: source, to: destination)
     }
 
     func listen(port wanted: UInt16) throws(PlatformError) -> UInt16 {
@@ -39,7 +39,7 @@ final class SimulatedStreams: SecureStreams {
         let (world, source) = (network.world, network.machine)
         guard network.isAlive else { return }
         world.schedule(at: world.arrivalTime()) {
-            guard let machine = world.machines.first(where: { $0.host == host }), !machine.blocksPackets,
+            guard let machine = world.machines.first(where: { $0.host == host }), !machine.faults.blocksPackets,
                 world.carries(from: source, to: machine)
             else { return }
             machine.networks.first { $0.ownStreams.port == port }?.delegate?.received(packet: packet)
@@ -68,7 +68,7 @@ final class SimulatedStreams: SecureStreams {
         world.schedule(at: world.arrivalTime()) { [self] in
             guard end.isOpen else { return }
             guard let machine = world.machines.first(where: { self.host(of: $0) == host }),
-                isRadio || !machine.blocksConnections || machine === source,
+                isRadio || !machine.faults.blocksConnections || machine === source,
                 carries(from: source, to: machine, in: world)
             else {
                 return world.schedule(at: world.loop.now + delay) {

@@ -46,29 +46,39 @@ public final class Simulation: Sendable {
     /// Virtual time. Sleep on this, not with `Task.sleep`.
     public var clock: SimulatedClock { SimulatedClock(loop: world.loop) }
 
-    /// The time that a packet takes, one way. It starts at 1 ms, and up to a tenth is added at random.
-    public func setLatency(_ latency: Duration) { world.change { $0.latency = max(latency, .microseconds(1)) } }
+    /// The time that a packet takes, one way: from 1 µs to a day, and at first 1 ms. Up to a tenth is added at random.
+    public var latency: Duration {
+        get { world.settings.withLock(\.network.latency) }
+        set { world.changeFaults { $0.latency = min(max(newValue, .microseconds(1)), .seconds(86_400)) } }
+    }
 
     /// The share of packets that is lost, from 0 to 1. Connections send them again, after a delay, as TCP does.
-    public func setLoss(_ share: Double) { world.change { $0.loss = share } }
+    public var packetLoss: Double {
+        get { world.settings.withLock(\.network.loss) }
+        set { world.changeFaults { $0.loss = newValue } }
+    }
 
     /// A network that drops multicast, as many guest networks do.
-    public func setDropsMulticast(_ drops: Bool) { world.change { $0.dropsMulticast = drops } }
+    public var dropsMulticast: Bool {
+        get { world.settings.withLock(\.network.dropsMulticast) }
+        set { world.changeFaults { $0.dropsMulticast = newValue } }
+    }
 
-    /// Silently drops all packets between the two groups, until ``heal()``.
+    /// Silently drops all packets between the two groups, until ``endPartitions()``.
     public func partition(_ first: [SimulatedHost], from second: [SimulatedHost]) {
-        world.change { world in
-            for one in first { for other in second { world.barriers.insert([one.number, other.number]) } }
+        world.changeFaults { faults in
+            for one in first { for other in second { faults.barriers.insert([one.number, other.number]) } }
         }
     }
 
-    /// Ends every partition.
-    public func heal() { world.change { $0.barriers = [] } }
+    /// Ends every partition. Other faults stay.
+    public func endPartitions() { world.changeFaults { $0.barriers = [] } }
 
     /// Adds a machine. Nodes that start outside ``SimulatedHost/run(_:)`` each get one of their own.
     public func makeHost() -> SimulatedHost { world.makeHost() }
 
     /// The machine that a node of this simulation runs on.
+    /// - Precondition: The node was started in this simulation.
     public func host(of node: Node) -> SimulatedHost {
         guard let host = world.host(withKey: node.peer.id) else {
             preconditionFailure("the node is not in this simulation")

@@ -1,17 +1,12 @@
 import Earshot
+import EarshotLocking
 import EarshotPlatform
-import Locking
 
 /// One host's place on the network. Used on the loop only.
 final class Machine {
     let number: Int
     var address: IPAddress
-    var isCutOff = false
-    var isAsleep = false
-    var blocksConnections = false
-    var blocksMulticast = false
-    var blocksPackets = false
-    var isInRadioRange = true
+    var faults = HostFaults()
     var networks: [SimulatedNetwork] = []
 
     init(number: Int, address: IPAddress) {
@@ -21,7 +16,6 @@ final class Machine {
 
     var host: String { address.bytes.map(String.init).joined(separator: ".") }
     var radioHost: String { "ble-\(100_000_000_000 + number)-p" }
-    var isOnAir: Bool { isInRadioRange && !isAsleep }
 }
 
 /// The wire that all hosts share, and the source of all chance.
@@ -36,10 +30,9 @@ final class World: Cryptography, @unchecked Sendable {
     }
 
     let loop = SimulatedLoop()
-    var latency = Duration.milliseconds(1)
-    var loss = 0.0
-    var dropsMulticast = false
-    var barriers: Set<Set<Int>> = []
+    /// The faults as tasks read and set them. The loop has its own copy, which follows in its turn.
+    let settings = Lock((network: NetworkFaults(), hosts: [Int: HostFaults]()))
+    private(set) var faults = NetworkFaults()
     private(set) var machines: [Machine] = []
     private var addressCount = 0
     private let ledger: Lock<Ledger>
@@ -48,6 +41,13 @@ final class World: Cryptography, @unchecked Sendable {
     init(seed: UInt64) { ledger = Lock(Ledger(randomState: seed)) }
 
     func change(_ body: @escaping @Sendable (World) -> Void) { loop.submit { body(self) } }
+
+    func changeFaults(_ body: (inout NetworkFaults) -> Void) {
+        settings.withLock { settings in
+            body(&settings.network)
+            change { [faults = settings.network] in $0.faults = faults }
+        }
+    }
 
     // MARK: Hosts
 
@@ -87,14 +87,14 @@ final class World: Cryptography, @unchecked Sendable {
 
     /// Whether one packet gets through now.
     func carries(from source: Machine, to destination: Machine) -> Bool {
-        if source.isAsleep || destination.isAsleep { return false }
+        if source.faults.isAsleep || destination.faults.isAsleep { return false }
         if source === destination { return true }
-        if source.isCutOff || destination.isCutOff { return false }
-        if !barriers.isEmpty, barriers.contains([source.number, destination.number]) { return false }
-        return loss <= 0 || fraction() >= loss
+        if source.faults.isCutOff || destination.faults.isCutOff { return false }
+        if !faults.barriers.isEmpty, faults.barriers.contains([source.number, destination.number]) { return false }
+        return faults.loss <= 0 || fraction() >= faults.loss
     }
 
-    func arrivalTime() -> Duration { loop.now + latency + latency / 1000 * Int(nextRandom() % 100) }
+    func arrivalTime() -> Duration { loop.now + faults.latency + faults.latency / 1000 * Int(nextRandom() % 100) }
 
     /// Runs `work` on the loop, where it may use what is not `Sendable`.
     func schedule(at time: Duration, _ work: @escaping () -> Void) {

@@ -1,8 +1,8 @@
 import Earshot
 import EarshotApp
+import EarshotLocking
 import FoundationEssentials
 import Glibc
-import Locking
 
 /// The owner's page and its routes. Every one of them lies under the token.
 final class OwnerSite: Site {

@@ -2,6 +2,8 @@ import Earshot
 import EarshotTesting
 import Testing
 
+import enum EarshotProtocol.Limits
+
 @Suite struct ValueTests {
     private static let id = String(repeating: "0f", count: 32)
 
@@ -56,7 +58,12 @@ import Testing
             "a\u{1B}[2J\u{9B}\r\n\u{7F}\u{202E}\u{2066}\u{2028}".escapedForDisplay
                 == #"a\u{1B}[2J\u{9B}\u{D}\n\u{7F}\u{202E}\u{2066}\u{2028}"#)
         #expect("👩‍👩‍👧\tשלום é".escapedForDisplay == "👩‍👩‍👧\tשלום é")
-        #expect(String(repeating: "👩‍👩‍👧", count: 4).truncatedToDisplayName == String(repeating: "👩‍👩‍👧", count: 3))
+    }
+
+    @Test func aNameIsMeasuredInBytesAndCutBetweenCharacters() {
+        let (three, four) = (String(repeating: "👩‍👩‍👧", count: 3), String(repeating: "👩‍👩‍👧", count: 4))
+        #expect(four.prefix(utf8Count: Limits.name) == three)
+        #expect(["", three, four, Node.deviceName].map(Node.isValid(name:)) == [false, true, false, true])
     }
 
     @Test func addressesReadBackAsTyped() {

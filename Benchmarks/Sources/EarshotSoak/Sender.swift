@@ -40,7 +40,7 @@ struct Sender {
     }
 
     private func sendDatagram(to member: Peer) throws {
-        try session.sendDatagram(randomPattern(upTo: 1500), to: [member])
+        try session.sendDatagram(randomPattern(upTo: 1500), to: member)
     }
 
     private func ask(_ member: Peer) async throws {

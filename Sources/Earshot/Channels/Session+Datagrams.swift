@@ -17,6 +17,11 @@ extension Session {
         if !missed.isEmpty { throw EarshotError(missed) }
     }
 
+    /// Sends a datagram to one member. See ``sendDatagram(_:to:)-(_,[Peer]?)``.
+    public func sendDatagram(_ content: some MessageContent, to member: Peer) throws {
+        try sendDatagram(content, to: [member])
+    }
+
     /// The datagrams that members send, each given to one consumer. Beyond a megabyte unread, the oldest are dropped.
     public var datagrams: Datagrams { Datagrams(session: self) }
 

@@ -1,13 +1,14 @@
-import EarshotLinux
+import EarshotLocking
 import EarshotPlatform
 import EarshotProtocol
-import Locking
 
 /// Puts the synchronous core behind a lock, and lets tasks wait for it to change.
 ///
 /// A call from the app runs the core on the caller's own thread, so sending or taking a message costs no thread hop.
 /// Only IO is left to the loop, where the ``Driver`` does it in batches.
-final class Engine: Sendable {
+///
+/// Unchecked because the core is not `Sendable`. It stays behind the lock, since ``update(_:)`` returns only what is.
+final class Engine: @unchecked Sendable {
     let platform: any Platform
     let scheduler: any Scheduler
     let trustStore: any TrustStore

@@ -3,8 +3,9 @@ import EarshotProtocol
 extension Session {
     /// Offers files to a member and sends them. It returns when the member has stored, verified and synced them.
     ///
-    /// Eight transfers to one member run at once, and more wait. One that runs waits out an interruption. After an error or a cancellation the receiver keeps what it has, out of
-    /// sight, and sending the same files again from the same identity goes on from there.
+    /// Eight transfers to one member run at once, and more wait. One that runs waits out an interruption. After an
+    /// error or a cancellation the receiver keeps what it has, out of sight, and sending the same files again from the
+    /// same identity goes on from there.
     /// - Parameters:
     ///   - selection: From ``Node/selectFiles(_:)``.
     ///   - name: For the receiving app to know the offer by; at most 255 bytes.

@@ -9,9 +9,13 @@ extension Node {
         public var home: Home
         /// Replaces the trust store of ``home``.
         public var trustStore: (any TrustStore)?
-        /// Use only the interfaces of these names. Nil takes them from `EARSHOT_INTERFACES`, or else uses all.
-        /// With `["lo"]`, nothing leaves the machine.
-        public var interfaces: [String]?
+        /// Use only the interfaces of these names; nil for all. With `["lo"]`, nothing leaves the machine.
+        ///
+        /// Unless it is set to a list, it is that of `EARSHOT_INTERFACES`, if there is one.
+        public var interfaces: [String]? {
+            get { givenInterfaces ?? Self.interfacesInEnvironment }
+            set { givenInterfaces = newValue }
+        }
         /// The port to listen on; 0 for any. Nil prefers one that follows from the identity, so that paired devices
         /// find it again without multicast, and takes any other if that is in use.
         public var port: UInt16?
@@ -19,6 +23,7 @@ extension Node {
         public var transports: [Transport]
         /// Takes the place of the first half of the random instance, and so is known wherever this node is.
         package var label: UInt64?
+        private var givenInterfaces: [String]?
 
         public init(
             home: Home = .standard, trustStore: (any TrustStore)? = nil, interfaces: [String]? = nil,
@@ -27,13 +32,11 @@ extension Node {
             self.transports = transports
             self.home = home
             self.trustStore = trustStore
-            self.interfaces = interfaces
+            givenInterfaces = interfaces
             self.port = port
         }
 
-        /// ``interfaces``, or else those of `EARSHOT_INTERFACES`. Nil if neither chooses any.
-        public var chosenInterfaces: [String]? {
-            if let interfaces { return interfaces }
+        private static var interfacesInEnvironment: [String]? {
             let names = ProcessInfo.processInfo.environment["EARSHOT_INTERFACES"]?.split {
                 $0 == "," || $0.isWhitespace
             }
@@ -88,7 +91,7 @@ package struct Surroundings: Sendable {
             do {
                 let key = try folder.map(IdentityFile.loadOrCreate(in:)) ?? PrivateKey()
                 let store: any TrustStore = folder.map(FileTrustStore.init(folder:)) ?? MemoryTrustStore()
-                return (try LinuxPlatform(key: key, chosenInterfaces: options.chosenInterfaces), store)
+                return (try LinuxPlatform(key: key, chosenInterfaces: options.interfaces), store)
             } catch let error as PlatformError {
                 throw EarshotError(.system, error)
             }

@@ -59,7 +59,7 @@ public final class Node: Sendable {
         let engine = Engine(
             platform: platform, name: name, label: options.label, trustStore: options.trustStore ?? ownStore)
         try await Driver.start(engine, options: options, trustChanges: engine.trustStore.changes())
-        let node = Node(engine: engine, service: service, chosenInterfaces: options.chosenInterfaces)
+        let node = Node(engine: engine, service: service, chosenInterfaces: options.interfaces)
         do {
             try await engine.reloadTrust()
         } catch {

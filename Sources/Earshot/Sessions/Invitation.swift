@@ -13,10 +13,20 @@ public struct Invitation: Hashable, Sendable, Identifiable {
         case nearby
     }
 
+    /// Tells an invitation from all others. Of one node's invitations, a later one has a greater ID.
+    public struct ID: Hashable, Comparable, Sendable {
+        let serial: Int
+        let invited: NodeID
+
+        public static func < (lhs: Self, rhs: Self) -> Bool {
+            lhs.serial == rhs.serial ? lhs.invited < rhs.invited : lhs.serial < rhs.serial
+        }
+    }
+
     let engine: Engine
     let question: Question
 
-    public var id: Int { question.id.serial }
+    public var id: ID { ID(serial: question.id.serial, invited: engine.me.node.id) }
     /// The handshake has proved the ID, or will before the peer gets in. The name is only its own word.
     public var peer: Peer { Peer(question.peer) }
     /// The service type that the peer asks for.
@@ -53,7 +63,7 @@ public struct Invitation: Hashable, Sendable, Identifiable {
     /// - Parameter reason: Shown to the inviter; cut to 255 bytes.
     public func decline(reason: String = "") { engine.update { $0.core.decline(question.id, text: reason) } }
 
-    public static func == (lhs: Self, rhs: Self) -> Bool { lhs.engine === rhs.engine && lhs.id == rhs.id }
+    public static func == (lhs: Self, rhs: Self) -> Bool { lhs.id == rhs.id }
     public func hash(into hasher: inout Hasher) { hasher.combine(id) }
 }
 
@@ -66,16 +76,16 @@ public struct Invitations: AsyncSequence, Sendable {
 
     public struct Iterator: AsyncIteratorProtocol {
         let source: Invitations
-        var lastID = 0
+        var lastSerial = 0
 
         public mutating func next(isolation actor: isolated (any Actor)?) async -> Invitation? {
-            let (engine, service, seen) = (source.hold.engine, source.service, lastID)
+            let (engine, service, seen) = (source.hold.engine, source.service, lastSerial)
             let next = try? await engine.wait(for: .core(.questions)) { state in
                 state.invitations(of: engine).first {
-                    $0.id > seen && $0.question.session == nil && $0.service == service
+                    $0.id.serial > seen && $0.question.session == nil && $0.service == service
                 }
             }
-            lastID = next?.id ?? lastID
+            lastSerial = next?.id.serial ?? lastSerial
             return next
         }
     }

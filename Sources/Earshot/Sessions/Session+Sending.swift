@@ -37,8 +37,8 @@ extension Session {
 
     /// Sends a message to these members, or to all, and gives a receipt that tells when their apps have taken it.
     ///
-    /// It never waits, so an actor can send in the order in which its state changes, receipt or not. A member with a megabyte unread has up to 1,024 more
-    /// kept for it, and misses any beyond those.
+    /// It never waits, so an actor can send in the order in which its state changes, receipt or not. A member with a
+    /// megabyte unread has up to 1,024 more kept for it, and misses any beyond those.
     /// - Throws: `tooLarge`, or `noMembers` if there is nobody to send to.
     @discardableResult
     public func sendWithReceipt(_ content: some MessageContent, to members: [Peer]? = nil) throws -> Receipt {
@@ -48,6 +48,12 @@ extension Session {
             state.core.sendWithReceipt(payload, in: id, to: try recipients(members, in: state))
         }
         return Receipt(operation, engine: engine)
+    }
+
+    /// Sends a message to one member, with a receipt. See ``sendWithReceipt(_:to:)-(_,[Peer]?)``.
+    @discardableResult
+    public func sendWithReceipt(_ content: some MessageContent, to member: Peer) throws -> Receipt {
+        try sendWithReceipt(content, to: [member])
     }
 
     private func recipients(_ members: [Peer]?, in state: EngineState) throws -> [NamedNode] {

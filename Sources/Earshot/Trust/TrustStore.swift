@@ -1,5 +1,5 @@
+import EarshotLocking
 import EarshotProtocol
-import Locking
 
 /// A device that the user has vouched for.
 public struct PairedDevice: Hashable, Sendable, Codable, Identifiable {

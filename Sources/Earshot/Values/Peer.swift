@@ -30,7 +30,8 @@ extension PeerID: Codable {
 
 /// One running node. Two processes that share an identity are two peers with one ``id``.
 ///
-/// Peers are equal when they are the same run of the same identity. The name plays no part.
+/// Peers are equal when they are the same run of the same identity. The name plays no part. So in a list, identify a
+/// peer by the whole value, and not by ``id``.
 public struct Peer: Hashable, Sendable, CustomStringConvertible {
     let node: NamedNode
 

@@ -16,9 +16,6 @@ extension String {
         return result
     }
 
-    /// The longest start of this text that is a valid display name, cut between characters. It may be empty.
-    public var truncatedToDisplayName: String { prefix(utf8Count: Limits.name) }
-
     /// For quoting bad input in an error, however long it is.
     var quoted: String {
         let start = prefix(utf8Count: 80)

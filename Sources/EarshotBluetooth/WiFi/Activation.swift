@@ -1,5 +1,5 @@
 import Earshot
-import Locking
+import EarshotLocking
 
 /// This device's time on a temporary network, from leaving its earlier one to being back there.
 ///

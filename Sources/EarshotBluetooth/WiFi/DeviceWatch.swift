@@ -1,5 +1,5 @@
 import Earshot
-import Locking
+import EarshotLocking
 
 /// What NetworkManager's signals have said of one device, and a way to wait for the next.
 final class DeviceWatch: Sendable {

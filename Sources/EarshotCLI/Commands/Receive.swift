@@ -1,8 +1,8 @@
 import Earshot
 import EarshotApp
+import EarshotLocking
 import FoundationEssentials
 import Glibc
-import Locking
 
 enum Receive: Command {
     static let once = Option(name: "once", help: "Exit with the result of the first offer that is accepted")

@@ -32,7 +32,7 @@ enum Trust: Command {
         }
         // This command starts no node, so --name can only mean the other device.
         let name = operands.dropFirst().first ?? context.arguments.text(.name)
-        guard name == nil || (name?.isEmpty == false && name?.truncatedToDisplayName == name) else {
+        guard name.map(Node.isValid(name:)) ?? true else {
             throw CommandError.usage("A name must be 1 to 63 bytes of UTF-8.")
         }
         let store = try context.trustStore()

@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import Locking
+import EarshotLocking
 
 /// Shows one transfer: its progress as a bar or as events, and how it ended.
 final class TransferReport: Sendable {

@@ -1,7 +1,7 @@
 import Earshot
 import EarshotApp
 import EarshotBluetooth
-import Locking
+import EarshotLocking
 
 /// Applies `--direct`, or asks the person: moves transfers from Bluetooth to direct Wi-Fi, and back before the exit.
 final class DirectDesk: Sendable {

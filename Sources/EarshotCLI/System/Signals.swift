@@ -1,7 +1,7 @@
 import Dispatch
 import Earshot
+import EarshotLocking
 import Glibc
-import Locking
 
 /// Turns Ctrl-C and `kill` into cancellation, and Ctrl-Z and `fg` into the node's suspension and return.
 final class Signals: Sendable {

@@ -1,7 +1,7 @@
 import Earshot
 import EarshotApp
+import EarshotLocking
 import Glibc
-import Locking
 
 /// Shows the app's updates in a terminal: what has happened as lines, and what is going on as the status below them.
 final class ChatScreen: Sendable {

@@ -1,5 +1,5 @@
 import Dispatch
-import Locking
+import EarshotLocking
 
 /// A sync of a file system, on a thread of its own. It proves nothing, and only shortens the one that follows.
 package final class EarlySync: Sendable {

@@ -1,5 +1,5 @@
 import Dispatch
-import Locking
+import EarshotLocking
 
 /// Runs a call that blocks on a thread that may block: never the loop, nor Swift's cooperative pool.
 package func offload<Value: Sendable, Failure: Error>(

@@ -1,8 +1,8 @@
 internal import CEarshotUV
 import Dispatch
+import EarshotLocking
 import EarshotPlatform
 import Glibc
-import Locking
 import Synchronization
 
 /// A libuv loop on a thread of its own. It is also a task executor, so a task can run there and skip the thread hops.

@@ -156,10 +156,10 @@ extension NodeCore {
         if let connection = link.connection.take() {
             close(connection, after: link.farewell?.isSent == true && isAgreed ? nil : goodbye)
         }
-        for attempt in attempts.values where attempt.link === link { finish(attempt, .failure(Failure(.closed))) }
         for connection in connections.values {
             if case .resuming(let other) = connection.phase, other === link { close(connection, after: goodbye) }
         }
+        for attempt in attempts.values where attempt.link === link { finish(attempt, .failure(Failure(.closed))) }
 
         cutOffStreams(on: link, because: departure.reason, text: departure.text)
         guard link.parent == nil else {

@@ -1,6 +1,6 @@
 import EarshotApp
+import EarshotLocking
 import Glibc
-import Locking
 
 /// Files that a browser puts up one by one, to be sent or stored together. They go straight to the disk.
 final class Upload: Sendable {

@@ -1,5 +1,5 @@
 import EarshotApp
-import Locking
+import EarshotLocking
 
 /// The uploads that one browser has begun, and the routes that they have in common on both pages.
 final class Uploads: Sendable {

@@ -1,7 +1,7 @@
 import Earshot
 import EarshotApp
+import EarshotLocking
 import FoundationEssentials
-import Locking
 
 /// How a phone gets in.
 public struct GuestAccess: Sendable, Encodable {
@@ -135,7 +135,7 @@ final class GuestSite: Site {
 
     private func beginVisit(named typed: String, by link: String) throws -> Visit {
         let name = String(typed.drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed())
-        guard !name.isEmpty, name.truncatedToDisplayName == name else {
+        guard Node.isValid(name: name) else {
             throw AppError("invalidArgument", name.isEmpty ? "Give a name." : "That name is too long: 63 bytes fit.")
         }
         let visit = Visit(name: name, messenger: messenger)

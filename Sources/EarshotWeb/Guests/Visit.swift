@@ -1,6 +1,6 @@
 import EarshotApp
+import EarshotLocking
 import FoundationEssentials
-import Locking
 
 /// One guest, from its knock until it is removed. Its routes reach its own conversation and nothing else.
 final class Visit: Sendable {

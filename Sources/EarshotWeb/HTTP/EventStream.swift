@@ -1,5 +1,5 @@
 import Dispatch
-import Locking
+import EarshotLocking
 
 /// Server-sent events: added from anywhere with no wait, and taken by the connection's thread.
 final class EventStream: Sendable {

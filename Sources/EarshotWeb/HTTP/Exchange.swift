@@ -1,8 +1,8 @@
 internal import CEarshotMicroHTTPD
 import Dispatch
+import EarshotLocking
 import FoundationEssentials
 import Glibc
-import Locking
 
 /// One request and its answer, on the connection's thread. Each step says whether the connection may go on.
 final class Exchange {

@@ -1,8 +1,8 @@
 internal import CEarshotMicroHTTPD
 import Dispatch
 import EarshotApp
+import EarshotLocking
 import Glibc
-import Locking
 
 /// Serves one site with libmicrohttpd. Each connection has a thread, which waits there for the site's answers.
 ///

@@ -1,5 +1,5 @@
 internal import Earshot
-internal import Locking
+internal import EarshotLocking
 
 /// Its methods are called on the main queue.
 public protocol MCNearbyServiceBrowserDelegate: NSObjectProtocol {

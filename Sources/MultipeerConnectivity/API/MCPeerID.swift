@@ -9,7 +9,7 @@ open class MCPeerID: NSObject, NSCopying, NSSecureCoding {
 
     /// Makes a new identity each time. Like Apple's, it ends the process unless the name has 1 to 63 bytes.
     public init(displayName myDisplayName: String) {
-        guard PeerLabel.isValid(name: myDisplayName) else {
+        guard Node.isValid(name: myDisplayName) else {
             fatalError("Invalid displayName passed to MCPeerID: it must have 1 to 63 bytes of UTF-8.")
         }
         label = PeerLabel(number: .random(in: 1...UInt64.max), name: myDisplayName)
@@ -50,10 +50,6 @@ struct PeerLabel: Hashable, Sendable {
     let number: UInt64
     let name: String
 
-    static func isValid(name: String) -> Bool {
-        !name.isEmpty && name.truncatedToDisplayName.utf8.count == name.utf8.count
-    }
-
     var archived: String { "\(Self.format):\(String(number, radix: 16)):\(name)" }
 }
 
@@ -68,7 +64,7 @@ extension PeerLabel {
             warnOnce("An archived MCPeerID has format \(found), from a later Earshot. Update this one.")
         }
         guard parts.count == 3, Int(parts[0]) == Self.format, let number = UInt64(parts[1], radix: 16),
-            Self.isValid(name: parts[2])
+            Node.isValid(name: parts[2])
         else { return nil }
         self.init(number: number, name: parts[2])
     }

@@ -1,5 +1,5 @@
 internal import Earshot
-internal import Locking
+internal import EarshotLocking
 
 public enum MCSessionSendDataMode: Int, Sendable {
     case reliable

@@ -1,5 +1,5 @@
 internal import Earshot
-internal import Locking
+internal import EarshotLocking
 
 /// A connected peer, with the reliable data that waits for room in its window.
 final class Member: Sendable {

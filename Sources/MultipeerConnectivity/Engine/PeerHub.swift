@@ -1,5 +1,5 @@
 internal import Earshot
-internal import Locking
+internal import EarshotLocking
 
 private let confinement = Lock<String?>(nil)
 
@@ -16,7 +16,7 @@ final class PeerHub: Sendable {
     let label: PeerLabel
     let node: Result<Node, any Error>
     private let advertisers = Lock<[String: UUID]>([:])
-    private let lastPresented = Lock<[String: Int]>([:])
+    private let lastPresented = Lock<[String: Invitation.ID]>([:])
     private let departures = Lock<[UUID: Task<Void, Never>]>([:])
     private let directInvitations = Lock<Invitations?>(nil)
 
@@ -94,8 +94,9 @@ final class PeerHub: Sendable {
     /// False for one that an earlier advertiser has passed to the app.
     func isNew(_ invitation: Invitation) -> Bool {
         lastPresented.withLock { last in
-            defer { last[invitation.service] = max(invitation.id, last[invitation.service] ?? 0) }
-            return invitation.id > last[invitation.service] ?? 0
+            if let newest = last[invitation.service], invitation.id <= newest { return false }
+            last[invitation.service] = invitation.id
+            return true
         }
     }
 

@@ -1,6 +1,6 @@
 internal import Earshot
+internal import EarshotLocking
 internal import FoundationNetworking
-internal import Locking
 
 /// Foundation's one `cancellationHandler` is the app's to set, so cancelling is caught here instead.
 final class ResourceProgress: Progress, @unchecked Sendable {

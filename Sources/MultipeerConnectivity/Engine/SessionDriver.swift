@@ -1,5 +1,5 @@
 internal import Earshot
-internal import Locking
+internal import EarshotLocking
 
 /// The working part of an `MCSession`. It outlives the session for as long as leaving takes.
 ///
@@ -199,7 +199,7 @@ final class SessionDriver: Sendable {
                 let member = try member(label)
                 if !reliably {
                     // One that is too large for a datagram goes reliably, unless it would have to wait.
-                    if (try? member.session.sendDatagram(data, to: [member.peer])) == nil, member.isIdle {
+                    if (try? member.session.sendDatagram(data, to: member.peer)) == nil, member.isIdle {
                         _ = member.enqueue(data)
                     }
                 } else if !member.enqueue(data) {

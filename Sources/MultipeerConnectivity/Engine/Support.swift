@@ -1,5 +1,5 @@
 internal import Earshot
-internal import Locking
+internal import EarshotLocking
 
 /// Carries an app's value to another thread. Apple's API promises no more than that callbacks come there.
 struct Unchecked<Value>: @unchecked Sendable {
@@ -16,7 +16,9 @@ struct Weak<Object: AnyObject>: @unchecked Sendable {
 }
 
 /// Something that is started and stopped, where doing either twice does nothing.
-struct Activity {
+///
+/// Unchecked because what undoes it runs once, and is then let go.
+struct Activity: @unchecked Sendable {
     private let stopping = Lock<(() -> Void)?>(nil)
 
     /// - Parameter begin: Gives what undoes it.

@@ -1,4 +1,4 @@
-internal import Locking
+internal import EarshotLocking
 
 /// On Linux, `UserDefaults` is lost at exit unless the app calls `synchronize()`, and apps written for Apple's systems
 /// do not. So once a peer ID has been archived, we do: soon after, when it is first used, and at exit.

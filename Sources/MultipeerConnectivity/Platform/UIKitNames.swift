@@ -8,13 +8,7 @@ open class UIDevice: NSObject, @unchecked Sendable {
     open class var current: UIDevice { device }
 
     /// The host's name, cut to fit an `MCPeerID`.
-    open var name: String {
-        var bytes = [CChar](repeating: 0, count: 256)
-        gethostname(&bytes, bytes.count - 1)
-        let name = String(decoding: bytes.prefix { $0 != 0 }.map { UInt8(truncatingIfNeeded: $0) }, as: UTF8.self)
-            .truncatedToDisplayName
-        return name.isEmpty ? model : name
-    }
+    open var name: String { Node.deviceName }
 
     open var model: String { "Linux" }
     open var systemName: String { "Linux" }

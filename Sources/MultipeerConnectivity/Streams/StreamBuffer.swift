@@ -1,4 +1,4 @@
-internal import Locking
+internal import EarshotLocking
 
 /// The bounded buffer between an app's thread, which may block, and the task that serves the network. It also keeps the
 /// stream's status and posts its events, since Foundation on Linux does neither.

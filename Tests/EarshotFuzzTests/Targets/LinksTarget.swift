@@ -57,7 +57,7 @@ extension FuzzTarget {
     }
 
     private static func checkDisplay(_ text: String) throws {
-        let (escaped, name) = (text.escapedForDisplay, text.truncatedToDisplayName)
+        let (escaped, name) = (text.escapedForDisplay, text.prefix(utf8Count: 63))
         try ensure(escaped.isSafeToDisplay && text.quoted.isSafeToDisplay, "escaped text is safe to display")
         try ensure(text.isSafeToDisplay == escaped.utf8.elementsEqual(text.utf8), "only unsafe text is changed")
         try ensure(text.quoted.utf8.count < 600, "a quotation is short")

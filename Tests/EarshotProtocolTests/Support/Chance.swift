@@ -1,4 +1,4 @@
-import Locking
+import EarshotLocking
 
 @testable import EarshotProtocol
 

@@ -68,8 +68,7 @@ extension Scene {
         case .agreedAsChooser: return [.ready: .goesOn(.linked, saying: [.join])]
         case .agreedAndReady: return [.join: .goesOn(.linked)]
         case .atLastCheck: return [.ready: .goesOn(.agreed)]
-        // To a dialler, `goodbye` only repeats that the link has ended, so the call is merely given up.
-        case .resumingAsChooser: return [.resume: attaches, .goodbye: .refuses(.withdrawn)]
+        case .resumingAsChooser: return [.resume: attaches, .goodbye: answersGoodbye]
         case .resumingAsOther: return [.resume: .goesOn(.resuming), .attach: attaches, .goodbye: answersGoodbye]
         case .linkedBeforeReplay: return onLink(taking: [.attach])
         case .linked, .linkedAsOther:

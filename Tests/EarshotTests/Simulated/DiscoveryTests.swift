@@ -42,10 +42,10 @@ import Testing
             let browser = try seeker.node.browse()
             try await simulation.pass(.seconds(100))
             #expect(browser.peers.current.count == 1)
-            simulation.host(of: shown).setCutOff(true)
+            simulation.host(of: shown).isCutOff = true
             try await simulation.pass(.seconds(15))
             #expect(browser.peers.current.isEmpty)
-            simulation.host(of: shown).setCutOff(false)
+            simulation.host(of: shown).isCutOff = false
             try await simulation.pass(.seconds(21))
             #expect(browser.peers.current.count == 1)
         }
@@ -122,9 +122,9 @@ import Testing
             let (patient, other) = (try await Device("A"), try await Device("B"))
             if trouble != .alone { try other.node.advertise(service: trouble == .otherService ? "other" : nil) }
             if trouble == .noMulticastButPaired { _ = try await pair(patient, with: other) }
-            simulation.setDropsMulticast(trouble == .noMulticastButPaired)
-            simulation.host(of: patient).setBlocksIncomingMulticast(trouble == .ownFirewall)
-            simulation.host(of: other).setBlocksIncomingConnections(trouble == .peersFirewall)
+            simulation.dropsMulticast = trouble == .noMulticastButPaired
+            simulation.host(of: patient).blocksIncomingMulticast = trouble == .ownFirewall
+            simulation.host(of: other).blocksIncomingConnections = trouble == .peersFirewall
             let diagnosis = try await patient.node.diagnose()
             #expect(diagnosis.cause == cause, "\(diagnosis.explanation)")
             #expect(try await other.history().isEmpty)
@@ -136,8 +136,8 @@ import Testing
     @Test func aSeedRepeatsARunExactly() async throws {
         func run(seed: UInt64) async throws -> String {
             try await withSimulation(seed: seed) { simulation in
-                simulation.setLoss(0.1)
-                simulation.setLatency(.milliseconds(20))
+                simulation.packetLoss = 0.1
+                simulation.latency = .milliseconds(20)
                 let devices = [
                     try await Device("A"), try await Device("B"), try await Device("C"), try await Device("D"),
                 ]
@@ -152,7 +152,7 @@ import Testing
 
     @Test func latencyShowsInARoundTrip() async throws {
         let time = try await withSimulation { simulation in
-            simulation.setLatency(.milliseconds(50))
+            simulation.latency = .milliseconds(50)
             let (first, second) = (try await Device("A"), try await Device("B"))
             return try await first.node.probe(second.node.link).roundTrip()
         }

@@ -96,7 +96,7 @@ import Testing
             try await hub.invite(second)
             await first.wait(until: second, is: .unreachable)
             try await simulation.pass(.seconds(600))
-            simulation.heal()
+            simulation.endPartitions()
             #expect(try await first.next(2) == ["C unreachable", "C joined"])
         }
     }

@@ -24,7 +24,7 @@ import Testing
             let declining = try await Device("No", admitting: .asking { _ in false })
             let ignoring = try await Device("Away", admitting: .asking)
             let walled = try await Device("Walled")
-            simulation.host(of: walled).setBlocksIncomingConnections(true)
+            simulation.host(of: walled).blocksIncomingConnections = true
             let hosts = ignoring.node.link.description.split(separator: "/").last!
             let misdirected = try #require(PeerLink("earshot://\(declining.peer.id):\(ignoring.node.port)/\(hosts)"))
             let cases: [(PeerLink, EarshotError.Code)] = [

@@ -39,7 +39,7 @@ private struct OtherMove: Message {
 
     @Test func eachFormArrivesAsItWasSentAndInOrder() async throws {
         try await withSimulation { simulation in
-            simulation.setLoss(0.2)
+            simulation.packetLoss = 0.2
             let (sender, receiver) = try await linkedPair()
             let sizes = [0, 1, 65_278, 65_279, 65_535, 131_071, (1 << 20) - 64, (1 << 20) - 63, 3 << 20, 5]
             let contents = sizes.map { size in
@@ -160,7 +160,7 @@ private struct OtherMove: Message {
     @Test func leavingThrowsIfWhatWasSentDidNotArrive() async throws {
         try await withSimulation { simulation in
             let (sender, receiver) = try await linkedPair()
-            simulation.host(of: receiver).setCutOff(true)
+            simulation.host(of: receiver).isCutOff = true
             try await sender.session.send("lost")
             let error = await expectError(.unconfirmed) { try await sender.session.leave() }
             #expect(error?.peers == [receiver.peer])

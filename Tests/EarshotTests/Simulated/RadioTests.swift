@@ -7,7 +7,7 @@ import Testing
     /// A device with a radio, and by default with no network.
     private func device(_ name: String, in simulation: Simulation, isCutOff: Bool = true) async throws -> Device {
         let host = simulation.makeHost()
-        host.setCutOff(isCutOff)
+        host.isCutOff = isCutOff
         return try await host.run { try await Device(name, transports: [.simulatedBluetooth]) }
     }
 
@@ -65,9 +65,9 @@ import Testing
     func aLinkMovesBackAndForthWithNothingLost(seed: UInt64) async throws {
         try await withSimulation(seed: seed) { simulation in
             let (first, second) = try await pair(in: simulation, isCutOff: seed.isMultiple(of: 2))
-            simulation.host(of: first).setCutOff(false)
+            simulation.host(of: first).isCutOff = false
             // Whichever side cannot be dialled does the dialling.
-            if seed > 5 { simulation.host(of: seed > 8 ? first : second).setBlocksIncomingConnections(true) }
+            if seed > 5 { simulation.host(of: seed > 8 ? first : second).blocksIncomingConnections = true }
             let senders = [first, second].map { device in
                 simulation.task {
                     var count = 0
@@ -79,7 +79,7 @@ import Testing
                 }
             }
             for path in [LinkPath.bluetooth, .network, .bluetooth, .network] {
-                simulation.host(of: second).setCutOff(path == .bluetooth)
+                simulation.host(of: second).isCutOff = path == .bluetooth
                 try await simulation.pass(.seconds(10))
                 for (one, other) in [(first, second), (second, first)] {
                     #expect(one.session.path(to: other.peer) == path && one.session.state(of: other.peer) == .connected)
@@ -98,7 +98,7 @@ import Testing
     @Test func movingToTheNetworkIsNoInterruption() async throws {
         try await withSimulation { simulation in
             let (first, second) = try await pair(in: simulation)
-            for each in [first, second] { simulation.host(of: each).setCutOff(false) }
+            for each in [first, second] { simulation.host(of: each).isCutOff = false }
             for each in [first, second] { await wait(until: each, reaches: 1, by: .network) }
             try await simulation.pass(.seconds(10))
             #expect(try await first.history().isEmpty)
@@ -112,7 +112,7 @@ import Testing
             for name in ["A", "B", "C", "D", "E"] { devices.append(try await device(name, in: simulation)) }
             for each in devices { try await each.session.joinNearby() }
             for each in devices { await wait(until: each, reaches: 4, by: .bluetooth) }
-            for each in devices.prefix(3) { simulation.host(of: each).setCutOff(false) }
+            for each in devices.prefix(3) { simulation.host(of: each).isCutOff = false }
             try await simulation.pass(.seconds(10))
             #expect(
                 devices.dropFirst().map { devices[0].session.path(to: $0.peer) } == [
@@ -126,12 +126,12 @@ import Testing
     @Test func outOfRangeIsAnInterruptionLikeAnyOther() async throws {
         try await withSimulation { simulation in
             let (first, second) = try await pair(in: simulation)
-            simulation.host(of: second).setInRadioRange(false)
+            simulation.host(of: second).isInRadioRange = false
             try await first.session.send("kept")
             try await simulation.pass(.seconds(60))
-            simulation.host(of: second).setInRadioRange(true)
+            simulation.host(of: second).isInRadioRange = true
             #expect(try await second.next(3) == ["A interrupted", "A resumed", "A: kept"])
-            try first.session.sendDatagram("by the connection")
+            try first.session.sendDatagram("by the connection", to: second.peer)
             var datagrams = second.session.datagrams.makeAsyncIterator()
             #expect(await datagrams.next()?.text == "by the connection")
         }
@@ -150,7 +150,7 @@ import Testing
                 }
                 try await simulation.pass(.seconds(20))
                 let start = simulation.clock.now
-                for each in [sender, receiver] { simulation.host(of: each).setCutOff(false) }
+                for each in [sender, receiver] { simulation.host(of: each).isCutOff = false }
                 _ = try await (sending.value, receiving.value)
                 // By radio, the rest would take three minutes.
                 #expect(start.duration(to: simulation.clock.now) < .seconds(15))

@@ -6,7 +6,9 @@ import Testing
     @Test func eachReceiptTellsOfItsOwnMessage() async throws {
         try await withSimulation { simulation in
             let (sender, receiver) = try await linkedPair()
-            let receipts = try ["taken", "never taken"].map { try sender.session.sendWithReceipt($0) }
+            let receipts = try ["taken", "never taken"].map {
+                try sender.session.sendWithReceipt($0, to: receiver.peer)
+            }
             #expect(try await receiver.next(1) == ["A: taken"])
             try await receipts[0].waitUntilConfirmed()
             simulation.host(of: receiver).killNodes()

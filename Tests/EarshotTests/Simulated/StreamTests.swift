@@ -38,7 +38,7 @@ func pattern(_ count: Int, from first: UInt8 = 0) -> [UInt8] {
 
     @Test func aStreamSurvivesCutsAndNewAddresses() async throws {
         try await withSimulation { simulation in
-            simulation.setLatency(.milliseconds(50))
+            simulation.latency = .milliseconds(50)
             let (first, second) = try await linkedPair()
             let (near, far) = try await open(from: first, to: second)
             let bytes = pattern(12 << 20)
@@ -48,9 +48,9 @@ func pattern(_ count: Int, from first: UInt8 = 0) -> [UInt8] {
             }
             let reading = simulation.task { try await far.readAll() }
             try await simulation.pass(.milliseconds(400))
-            simulation.host(of: second).setCutOff(true)
+            simulation.host(of: second).isCutOff = true
             try await simulation.pass(.seconds(60))
-            simulation.host(of: second).setCutOff(false)
+            simulation.host(of: second).isCutOff = false
             await first.wait(until: second, is: .connected)
             try await simulation.pass(.milliseconds(200))
             simulation.host(of: first).changeAddress()
@@ -102,7 +102,7 @@ func pattern(_ count: Int, from first: UInt8 = 0) -> [UInt8] {
             case .closed: near?.close(reason: "enough")
             case .released: near = nil
             case .left: try await first.session.leave()
-            case .lost: simulation.host(of: first).setCutOff(true)
+            case .lost: simulation.host(of: first).isCutOff = true
             case .restarted: simulation.host(of: first).killNodes()
             }
             try await far.waitUntilClosed()
@@ -240,8 +240,8 @@ private struct Countdown: Request {
     private func exchange(loss: Double, blocksUDP: Bool = false, padding: Int = 0) async throws -> [Int] {
         try await withSimulation { simulation in
             let (sender, receiver) = try await linkedPair()
-            simulation.setLoss(loss)
-            simulation.host(of: receiver).setBlocksIncomingDatagrams(blocksUDP)
+            simulation.packetLoss = loss
+            simulation.host(of: receiver).blocksIncomingDatagrams = blocksUDP
             let reading = simulation.task {
                 await receiver.session.datagrams.reduce(into: [Int]()) {
                     $0.append(Int($1.text!.prefix { $0 != " " })!)

@@ -29,10 +29,10 @@ import Testing
         try await withSimulation { simulation in
             let (sender, receiver) = try await linkedPair()
             try await expectNoGap(from: sender, to: receiver, in: simulation) {
-                simulation.host(of: receiver).setCutOff(true)
+                simulation.host(of: receiver).isCutOff = true
                 try await simulation.pass(.seconds(seconds))
                 #expect(sender.session.state(of: receiver.peer) == .interrupted)
-                simulation.host(of: receiver).setCutOff(false)
+                simulation.host(of: receiver).isCutOff = false
                 try await simulation.pass(.seconds(2))
                 #expect(sender.session.state(of: receiver.peer) == .connected)
             }
@@ -61,7 +61,7 @@ import Testing
     @Test func aLinkResumesWhenOnlyOneSideCanDial() async throws {
         try await withSimulation { simulation in
             let (sender, receiver) = try await linkedPair()
-            simulation.host(of: receiver).setBlocksIncomingConnections(true)
+            simulation.host(of: receiver).blocksIncomingConnections = true
             try await expectNoGap(from: sender, to: receiver, in: simulation) {
                 simulation.host(of: receiver).changeAddress()
                 try await simulation.pass(.seconds(5))
@@ -72,7 +72,7 @@ import Testing
     @Test func aMemberThatStaysAwayLeavesAfterTheGracePeriodWithItsCount() async throws {
         try await withSimulation { simulation in
             let (sender, receiver) = try await linkedPair()
-            simulation.host(of: receiver).setCutOff(true)
+            simulation.host(of: receiver).isCutOff = true
             for _ in 0..<3 { try await sender.session.send("gone") }
             #expect(try await sender.next(2) == ["B interrupted", "B lost, 3 unconfirmed"])
             #expect((.seconds(184) ... .seconds(186)).contains(simulation.clock.now.offset))
@@ -136,10 +136,10 @@ import Testing
             try sleeper.node.advertise()
             let browser = try awake.node.browse()
             try await expectNoGap(from: awake, to: sleeper, in: simulation) {
-                simulation.host(of: sleeper).setAsleep(true)
+                simulation.host(of: sleeper).isAsleep = true
                 try await simulation.pass(.seconds(120))
                 #expect(browser.peers.current.isEmpty)
-                simulation.host(of: sleeper).setAsleep(false)
+                simulation.host(of: sleeper).isAsleep = false
                 try await simulation.pass(.seconds(2))
                 #expect(browser.peers.current.count == 1 && awake.session.state(of: sleeper.peer) == .connected)
             }
@@ -150,8 +150,8 @@ import Testing
     func whicheverSideCanSeeAndReachTheOtherStarts(seed: UInt64, blocksMulticast: Bool) async throws {
         try await withSimulation(seed: seed) { simulation in
             let (walled, open) = (try await Device("Walled"), try await Device("Open"))
-            simulation.host(of: walled).setBlocksIncomingMulticast(blocksMulticast)
-            simulation.host(of: walled).setBlocksIncomingConnections(!blocksMulticast)
+            simulation.host(of: walled).blocksIncomingMulticast = blocksMulticast
+            simulation.host(of: walled).blocksIncomingConnections = !blocksMulticast
             for device in [walled, open] { try await device.session.joinNearby() }
             for device in [walled, open] { try await device.session.send("hi", to: device.session.firstMember()) }
             #expect(try await walled.next(2) == ["Open joined", "Open: hi"])

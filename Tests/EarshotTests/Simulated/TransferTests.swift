@@ -1,8 +1,8 @@
 import Earshot
+import EarshotLocking
 import EarshotTesting
 import FoundationEssentials
 import Glibc
-import Locking
 import Testing
 
 /// A sender, a receiver, and a folder for each. The files are real; the network is not.
@@ -16,7 +16,7 @@ private struct Bench: Sendable {
         try await withTemporaryFolder { root in
             try FileManager.default.createDirectory(atPath: "\(root)/from", withIntermediateDirectories: true)
             try await withSimulation { simulation in
-                simulation.setLatency(.milliseconds(10))
+                simulation.latency = .milliseconds(10)
                 try await body(
                     Bench(
                         simulation: simulation, source: "\(root)/from", destination: "\(root)/to",
@@ -159,10 +159,10 @@ extension Result {
             try receiver.node.advertise()
             let (sent, _) = try await bench.transfer(["large"], from: sender, to: receiver) {
                 #expect(!bench.listing.contains("large"))
-                bench.machines[1].setAsleep(true)
+                bench.machines[1].isAsleep = true
                 bench.simulation.task {
                     try await bench.simulation.pass(.seconds(120))
-                    bench.machines[1].setAsleep(false)
+                    bench.machines[1].isAsleep = false
                     for movers in [[0], [0, 1]] {
                         await sender.wait(until: receiver, is: .connected)
                         try await bench.simulation.pass(.milliseconds(100))
@@ -333,7 +333,7 @@ extension Result {
         try await Bench.run { bench in
             try bench.write(pattern(2 << 20), to: "same")
             let (first, second) = try await linkedPair()
-            bench.simulation.host(of: second).setBlocksIncomingConnections(true)
+            bench.simulation.host(of: second).blocksIncomingConnections = true
             try await withThrowingTaskGroup { group in
                 for (sender, receiver) in [(first, second), (second, first)] {
                     let offers = receiver.session.fileOffers()

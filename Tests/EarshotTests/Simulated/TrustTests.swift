@@ -79,7 +79,7 @@ import Testing
 
     @Test func pairedDevicesMeetAtTheirLastAddressesWithNoMulticast() async throws {
         try await withSimulation { simulation in
-            simulation.setDropsMulticast(true)
+            simulation.dropsMulticast = true
             let machines = [simulation.makeHost(), simulation.makeHost()]
             func start(_ index: Int) async throws -> Device {
                 try await machines[index].run { try await Device("D\(index)", admitting: .paired, home: .standard) }

@@ -9,7 +9,7 @@ private func withThreePlayers(
     seed: UInt64 = 0, loss: Double = 0, _ body: @escaping @Sendable (Simulation, Bot, Bot, Bot) async throws -> Void
 ) async throws {
     try await withSimulation(seed: seed, timeLimit: .seconds(300)) { simulation in
-        simulation.setLoss(loss)
+        simulation.packetLoss = loss
         let red = try await Bot("red", in: simulation)
         let green = try await Bot("green", in: simulation)
         try await expectAgreement(of: [red, green], on: ["red": 0, "green": 0])
@@ -45,7 +45,7 @@ func playersWhoRaceAgreeThoughAFifthOfThePacketsIsLost(seed: UInt64) async throw
 
 @Test func aPlayerWhoIsCutOffComesBackWithNothingLost() async throws {
     try await withThreePlayers { _, red, green, blue in
-        blue.host.setCutOff(true)
+        blue.host.isCutOff = true
         try await blue.collect(3)
         try await red.collect(2)
         let seenByGreen = try await green.wait { $0.reconnecting == ["blue"] && $0.scores["red"] == 2 }
@@ -54,7 +54,7 @@ func playersWhoRaceAgreeThoughAFifthOfThePacketsIsLost(seed: UInt64) async throw
         #expect(seenByBlue.scores["red"] == 0)
 
         blue.host.changeAddress()
-        blue.host.setCutOff(false)
+        blue.host.isCutOff = false
         try await expectAgreement(of: [red, green, blue], on: ["red": 2, "green": 0, "blue": 3])
     }
 }

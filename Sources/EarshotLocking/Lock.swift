@@ -4,7 +4,7 @@ import Glibc
 ///
 /// The standard library's `Mutex` hands itself to a sleeping waiter, so two busy threads pay a context switch for each
 /// turn. It also looks like a race to the thread sanitizer.
-public final class Lock<Value>: @unchecked Sendable {
+public final class Lock<Value> {
     @usableFromInline let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
     @usableFromInline let value = UnsafeMutablePointer<Value>.allocate(capacity: 1)
 
@@ -33,3 +33,6 @@ public final class Lock<Value>: @unchecked Sendable {
         return true
     }
 }
+
+/// Nothing stops a body from keeping a reference to what it was given, so only a `Sendable` value is safe by itself.
+extension Lock: @unchecked Sendable where Value: Sendable {}

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # Used by the scripts that source this file.
+library_products=(Earshot EarshotTesting EarshotBluetooth MultipeerConnectivity)
