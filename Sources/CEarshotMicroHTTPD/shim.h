@@ -21,7 +21,8 @@ struct earshot_http_options {
 // A thread for each connection, so that a handler may wait for the disk or for news.
 static inline struct MHD_Daemon *earshot_http_start(struct earshot_http_options options,
                                                     MHD_AccessHandlerCallback handle,
-                                                    MHD_RequestCompletedCallback completed, void *owner) {
+                                                    MHD_RequestCompletedCallback completed,
+                                                    MHD_NotifyConnectionCallback notify, void *owner) {
     unsigned int flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
     struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)options.key},
                                    {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)options.certificate},
@@ -30,6 +31,7 @@ static inline struct MHD_Daemon *earshot_http_start(struct earshot_http_options 
     return MHD_start_daemon(flags | (options.key ? MHD_USE_TLS : 0), 0, NULL, NULL, handle, owner,
                             MHD_OPTION_LISTEN_SOCKET, options.socket,
                             MHD_OPTION_NOTIFY_COMPLETED, completed, owner,
+                            MHD_OPTION_NOTIFY_CONNECTION, notify, owner,
                             MHD_OPTION_CONNECTION_LIMIT, options.connections,
                             MHD_OPTION_PER_IP_CONNECTION_LIMIT, options.connections_for_one_host,
                             MHD_OPTION_CONNECTION_TIMEOUT, options.idle_seconds,
@@ -42,3 +44,4 @@ static inline int earshot_http_socket(struct MHD_Connection *connection) {
 }
 
 static const ssize_t earshot_http_end_of_stream = MHD_CONTENT_READER_END_OF_STREAM;
+static const ssize_t earshot_http_end_with_error = MHD_CONTENT_READER_END_WITH_ERROR;

@@ -70,7 +70,6 @@ extension Messenger {
     }
 
     public func guestFetched(item index: Int, of id: Entry.ID) {
-        // A download that was withdrawn ends early, and libmicrohttpd may still call it complete.
         guard live[id]?.isCancelled == false, let items = live[id]?.entry.transfer?.items,
             items.indices.contains(index),
             live[id]?.fetched.insert(index).inserted == true

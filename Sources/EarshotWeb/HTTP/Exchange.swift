@@ -105,7 +105,16 @@ final class Exchange {
         case .bytes(var bytes):
             return MHD_create_response_from_buffer(bytes.count, &bytes, .RESPMEM_MUST_COPY)
         case .file(let descriptor, let size):
-            return MHD_create_response_from_fd64(UInt64(size), descriptor)
+            // Given the descriptor itself, libmicrohttpd spins on a file that has shrunk, or calls it complete.
+            let read: MHD_ContentReaderCallback = { descriptor, offset, buffer, capacity in
+                guard let buffer else { return earshot_http_end_with_error }
+                let count = pread(Int32(Int(bitPattern: descriptor)), buffer, capacity, off_t(offset))
+                return count > 0 ? count : earshot_http_end_with_error
+            }
+            let context = UnsafeMutableRawPointer(bitPattern: Int(descriptor))
+            return MHD_create_response_from_callback(UInt64(size), 128 << 10, read, context) {
+                close(Int32(Int(bitPattern: $0)))
+            }
         case .events(let stream):
             server.follow(stream)
             let read: MHD_ContentReaderCallback = { stream, _, buffer, capacity in

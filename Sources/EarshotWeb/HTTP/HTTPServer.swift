@@ -10,6 +10,7 @@ import Glibc
 final class HTTPServer: @unchecked Sendable {
     let port: UInt16
     let site: any Site
+    fileprivate let headerWatch: HeaderWatch
     private var daemon: OpaquePointer?
     /// Nil once it is stopping.
     private let streams = Lock<[EventStream]?>([])
@@ -18,7 +19,12 @@ final class HTTPServer: @unchecked Sendable {
     ///   - site: Gets every request.
     ///   - socket: A listening one, which the server takes over.
     ///   - certificate: Nil is plain HTTP.
-    init(_ site: any Site, on socket: Int32, certificate: Certificate?) throws {
+    ///   - headerTime: How long a connection may take over the headers of its next request.
+    init(
+        _ site: any Site, on socket: Int32, certificate: Certificate?,
+        headerTime: DispatchTimeInterval = .seconds(Int(WebLimits.idleSeconds))
+    ) throws {
+        headerWatch = HeaderWatch(patience: headerTime)
         self.site = site
         port = SocketEnd(of: socket, isLocal: true).port
         let options = earshot_http_options(
@@ -29,7 +35,7 @@ final class HTTPServer: @unchecked Sendable {
         defer { for text in [options.key, options.certificate] { free(UnsafeMutablePointer(mutating: text)) } }
         // The daemon's threads use it until `stop()`, even if everyone else has let go.
         let held = Unmanaged.passRetained(self)
-        daemon = earshot_http_start(options, handleRequest, endRequest, held.toOpaque())
+        daemon = earshot_http_start(options, handleRequest, endRequest, noteConnection, held.toOpaque())
         guard daemon != nil else {
             held.release()
             throw AppError("system", "libmicrohttpd cannot start\(certificate == nil ? "" : " with HTTPS").")
@@ -70,7 +76,9 @@ private func handleRequest(
         pieceSize.pointee = 0
         goesOn = bytes.isEmpty ? exchange.finish() : exchange.take(bytes)
     } else {
-        let exchange = Exchange(on: connection, of: Unmanaged<HTTPServer>.fromOpaque(server).takeUnretainedValue())
+        let server = owner(server)
+        server.headerWatch.headersArrived(on: earshot_http_socket(connection))
+        let exchange = Exchange(on: connection, of: server)
         slot.pointee = Unmanaged.passRetained(exchange).toOpaque()
         goesOn = exchange.begin(method: String(cString: method), url: String(cString: url))
     }
@@ -81,6 +89,20 @@ private func endRequest(
     server: UnsafeMutableRawPointer?, connection: OpaquePointer?, slot: UnsafeMutablePointer<UnsafeMutableRawPointer?>?,
     how: MHD_RequestTerminationCode
 ) {
+    if let server, let connection { owner(server).headerWatch.expectHeaders(on: earshot_http_socket(connection)) }
     guard let exchange = slot?.pointee.take() else { return }
     Unmanaged<Exchange>.fromOpaque(exchange).takeRetainedValue().end(isWhole: how == .REQUEST_TERMINATED_COMPLETED_OK)
+}
+
+private func noteConnection(
+    server: UnsafeMutableRawPointer?, connection: OpaquePointer?, slot: UnsafeMutablePointer<UnsafeMutableRawPointer?>?,
+    event: MHD_ConnectionNotificationCode
+) {
+    guard let server, let connection else { return }
+    let (watch, socket) = (owner(server).headerWatch, earshot_http_socket(connection))
+    if event == .CONNECTION_NOTIFY_STARTED { watch.opened(socket) } else { watch.closing(socket) }
+}
+
+private func owner(_ pointer: UnsafeMutableRawPointer) -> HTTPServer {
+    Unmanaged.fromOpaque(pointer).takeUnretainedValue()
 }
