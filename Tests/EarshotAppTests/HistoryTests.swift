@@ -72,6 +72,22 @@ struct HistoryTests: ~Copyable {
         #expect(try everythingOnDisk().range(of: Data("to be kept".utf8)) != nil)
     }
 
+    @Test func clearingLeavesNoTraceOfRowsThatWereMovedBetweenPages() throws {
+        let history = try History(folder: folder)
+        var seed: UInt32 = 1
+        for _ in 0..<6000 {
+            seed = seed &* 1_664_525 &+ 1_013_904_223
+            let (number, length) = (Int(seed >> 8) % 3, [1, 3, 20, 120][Int(seed >> 30)])
+            add(String(repeating: "words of \(number) ", count: length), to: history, in: .guest(UInt64(number)))
+        }
+        for number in 0...1 {
+            try history.clear(.guest(UInt64(number)))
+            try history.overwriteCleared()
+        }
+        let disk = try everythingOnDisk()
+        #expect((0...2).map { disk.range(of: Data("words of \($0)".utf8)) != nil } == [false, false, true])
+    }
+
     @Test func clearingSaysSoWhenAReaderKeepsTheWordsOnTheDisk() throws {
         let (history, reader) = (try History(folder: folder), try Database(path: path))
         add("to be forgotten", to: history)

@@ -118,7 +118,11 @@ final class Ledger {
     }
 
     /// Until then, the file and its log still hold the words that were cleared.
-    func overwriteCleared() throws { try database.emptyLog() }
+    func overwriteCleared() throws {
+        // `secure_delete` misses the stale copies of rows that SQLite has moved between pages.
+        try database.run(script: "PRAGMA temp_store = MEMORY; VACUUM")
+        try database.emptyLog()
+    }
 
     func dropOldest(keeping count: Int) throws {
         try database.run(
