@@ -48,10 +48,8 @@ final class AdapterClient {
         isChangingScan = true
         let starts = wantsScan
         if starts {
-            // Repeats are what tells that a device is still there.
-            let filter = BusValue.properties([
-                "UUIDs": .strings(Announcement.uuid), "Transport": .string("le"), "DuplicateData": .bool(true),
-            ])
+            // Repeats are what tells that a device is still there. A filter by UUID crashes BlueZ 5.87.
+            let filter = BusValue.properties(["Transport": .string("le"), "DuplicateData": .bool(true)])
             bus.call(call("SetDiscoveryFilter", filter))
         }
         bus.call(call(starts ? "StartDiscovery" : "StopDiscovery")) { [weak self] result in

@@ -23,7 +23,7 @@ struct Announcement: Equatable {
     var properties: BusValue {
         .properties([
             "Type": .string("peripheral"), "ServiceUUIDs": .strings(Self.uuid), "ManufacturerData": manufacturerData,
-            // In milliseconds. The kernel's default of over a second would slow both finding and dialling.
+            // In milliseconds. The kernel's default of over a second, which BlueZ 5.66 keeps, slows finding and dialling.
             "MinInterval": .uint32(150), "MaxInterval": .uint32(210),
         ])
     }

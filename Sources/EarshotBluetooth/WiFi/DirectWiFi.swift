@@ -52,16 +52,17 @@ public actor DirectWiFi {
         }
     }
 
-    /// Throws the reason if this device could not take part. It changes nothing, so use it before asking a person.
+    /// Throws the reason if this device could not join a network. It changes nothing, so use it before asking a person.
     /// - Throws: `unavailable`, `notPermitted`, or `busy` while a temporary network is in use.
     public static func checkAvailability() async throws { _ = try await WiFiDevice.survey() }
 
     /// Asks a member, and returns once the link is on Wi-Fi; at once if it is on a network already.
     ///
     /// Calling it is this side's agreement. This device hosts or, if it cannot, the member does. After a failure, or
-    /// cancelling, the earlier network is rejoined first, and the link stays on Bluetooth.
+    /// cancelling, the earlier network is rejoined first, which can take two minutes, and the link stays on Bluetooth.
     /// - Throws: `declined`; `unavailable`, `notPermitted` or `busy` for this device; `unavailable` if the member cannot
-    ///   take part, as when both ask at once; `unreachable`, `disconnected` or `timedOut`; `closed` after ``close()``.
+    ///   take part, as when both ask at once; `unreachable`, `disconnected` or `timedOut`; `closed` after ``close()``;
+    ///   `invalidData` for a reply that makes no sense; `system` if NetworkManager fails.
     public func connect(to member: Peer) async throws {
         guard !session.reachesOverNetwork(member) else { return }
         let move = try begin(with: member)

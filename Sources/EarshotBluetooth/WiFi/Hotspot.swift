@@ -28,9 +28,11 @@ public final class Hotspot: Sendable, CustomStringConvertible {
     /// Its name.
     public var description: String { name }
 
-    /// Returns once others can join. After a failure, or cancelling, the earlier network is rejoined first.
+    /// Returns once others can join. After a failure, or cancelling, the earlier network is rejoined first,
+    /// which can take two minutes.
     /// - Throws: `unavailable` with no NetworkManager or no chip that can host; `notPermitted`; `busy` while another
-    ///   temporary network is in use; or `unreachable` if it failed and the earlier network could not be rejoined.
+    ///   temporary network is in use; `system` if NetworkManager fails; or `unreachable` if the start failed and the
+    ///   earlier network could not be rejoined.
     public static func start() async throws -> Hotspot {
         let network = WiFiNetwork.random()
         let activation = try await Activation.start(network, as: .hostWithAddresses) { throw $0 }

@@ -13,6 +13,9 @@ struct WiFiProfile {
     /// After the rule for this device's own addresses, and before any that could route.
     private static let rulePriority: UInt32 = 1
     private static let noWPS: UInt32 = 1
+    private static let defaultFrameProtection: Int32 = 0
+    /// Some chips are reported to host a network that nobody can join if protected management frames are offered.
+    private static let noFrameProtection: Int32 = 1
     /// Allowed everywhere. Left to itself, NetworkManager may pick 13, where many chips and countries forbid hosting.
     private static let channels: [UInt32] = [1, 6, 11]
 
@@ -30,6 +33,7 @@ struct WiFiProfile {
             "802-11-wireless-security": .properties([
                 "key-mgmt": .string("wpa-psk"), "psk": .string(network.key), "proto": .strings("rsn"),
                 "pairwise": .strings("ccmp"), "group": .strings("ccmp"), "wps-method": .uint32(Self.noWPS),
+                "pmf": .int32(role == .guest ? Self.defaultFrameProtection : Self.noFrameProtection),
             ]),
             "ipv4": role == .hostWithAddresses ? sharedIPv4 : .properties(["method": .string("disabled")]),
             "ipv6": .properties(["method": .string("link-local")]),

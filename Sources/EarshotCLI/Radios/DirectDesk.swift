@@ -15,7 +15,7 @@ final class DirectDesk: Sendable {
     /// A link that has a network to move to is there by then.
     private static let settlingTime = Duration.seconds(1)
     private static let price =
-        "With y, this device leaves its Wi-Fi, and any internet over it, until the files are through; with n, they go on over Bluetooth"
+        "With y, this device leaves its Wi-Fi, and any internet or VPN over it, until the files are through; with n, they go on over Bluetooth"
 
     private let isAgreed: Bool
     private let output: Output

@@ -62,7 +62,8 @@ extension NodeCore {
         guard let address = attempt.race.start(id, now: now) else { return }
         let connection = Connection(id: id, address: address)
         connection.attempt = attempt
-        connection.deadline = after(attempt.link == nil || address.isRadio ? Timing.reach : Timing.reachAgain)
+        connection.deadline = after(
+            address.isRadio ? Timing.step : attempt.link == nil ? Timing.reach : Timing.reachAgain)
         connections[id] = connection
         commands.append(.dial(id, address))
         if attempt.race.hasUntried { wake(at: attempt.race.nextStart) }
