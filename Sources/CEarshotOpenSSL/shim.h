@@ -25,6 +25,10 @@ static inline void earshot_free(void *memory) { OPENSSL_free(memory); }
 static inline int earshot_restrict_context(SSL_CTX *context, long certificate_limit) {
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_CIPHER_SERVER_PREFERENCE);
+#ifdef SSL_OP_NO_RX_CERTIFICATE_COMPRESSION
+    // A compressed certificate would unpack beyond the limit.
+    SSL_CTX_set_options(context, SSL_OP_NO_RX_CERTIFICATE_COMPRESSION);
+#endif
     SSL_CTX_clear_options(context, SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_max_cert_list(context, certificate_limit);

@@ -30,6 +30,7 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
     private let loopThread = Atomic<UInt>(0)
 
     package init() throws(PlatformError) {
+        processSetUp
         var status = uv_loop_init(handle)
         if status == 0 {
             status = uv_async_init(handle, wakeUp, nil)
