@@ -19,8 +19,13 @@ final class SimulatedLoop: Scheduler, TaskExecutor {
         /// It starts as true, so that nothing runs before `start`.
         var isRunning = true
         var limit = Duration.zero
+        /// Nil once the limit has been reached.
+        var onLimit: Work?
         var onEnd: (@Sendable (_ inTime: Bool) -> Void)?
     }
+
+    /// Time runs on after the limit, since some cleaning up waits for a timer and cannot be cancelled.
+    private static let overtime = Duration.seconds(600)
 
     private let state = Lock(State())
     private let queue = DispatchQueue(label: "earshot.simulation")
@@ -29,15 +34,17 @@ final class SimulatedLoop: Scheduler, TaskExecutor {
     var executor: any TaskExecutor { self }
     var appExecutor: (any TaskExecutor)? { self }
 
-    func start(until limit: Duration, onEnd: @escaping @Sendable (_ inTime: Bool) -> Void) {
-        state.withLock { ($0.limit, $0.onEnd) = (limit, onEnd) }
+    func start(until limit: Duration, onLimit: @escaping Work, onEnd: @escaping @Sendable (_ inTime: Bool) -> Void) {
+        state.withLock { ($0.limit, $0.onLimit, $0.onEnd) = (limit, onLimit, onEnd) }
         queue.async { self.drain() }
     }
 
     /// Work that is ready still runs, so that nodes can shut down.
     func stopTime() {
-        let (onEnd, _) = state.withLock { ($0.onEnd.take(), exchange(&$0.timers, with: [])) }
-        onEnd?(true)
+        let (onEnd, onLimit, _) = state.withLock {
+            ($0.onEnd.take(), $0.onLimit.take(), exchange(&$0.timers, with: []))
+        }
+        onEnd?(onLimit != nil)
     }
 
     func enqueue(_ job: consuming ExecutorJob) {
@@ -86,7 +93,12 @@ final class SimulatedLoop: Scheduler, TaskExecutor {
             return nil
         }
         guard let timer = state.timers.last, timer.time <= state.limit else {
-            (state.now, state.onEnd) = (state.limit, nil)
+            state.now = state.limit
+            if let onLimit = state.onLimit.take() {
+                state.limit += overtime
+                return onLimit
+            }
+            state.onEnd = nil
             return { onEnd(false) }
         }
         state.timers.removeLast()

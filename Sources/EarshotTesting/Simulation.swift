@@ -23,10 +23,9 @@ public func withSimulation<Result: Sendable>(
     }
     return try await withTaskCancellationHandler {
         let endedInTime = await withCheckedContinuation { continuation in
-            loop.start(until: timeLimit) { continuation.resume(returning: $0) }
+            loop.start(until: timeLimit, onLimit: { task.cancel() }, onEnd: { continuation.resume(returning: $0) })
         }
         guard endedInTime else {
-            task.cancel()
             _ = await task.result
             throw EarshotError(
                 .timedOut, "The simulation with seed \(seed) was still running after \(timeLimit) of virtual time.")
