@@ -20,7 +20,7 @@ def test_a_healthy_network_with_its_interfaces_and_paths(rig):
     assert report.events("interface", name="eth0", skipped=None, multicast={"hearsOthers": True})
     assert report.events("interface", name="eth1", skipped="it is switched off")
     (device,) = report.events("device", peer=peer(listener), discovered=True)
-    connected = [path["address"] for path in device["paths"] if "milliseconds" in path]
+    connected = [route["address"] for route in device["routes"] if "milliseconds" in route]
     assert f"{alice.ipv4}:{ready(listener)['port']}" in connected
 
 

@@ -124,7 +124,7 @@ def test_killing_the_sender_and_then_the_receiver_costs_few_bytes(hosts, disk):
 
     receive(bob, inbox)
     sender.wait_for_exit(1)
-    assert wait_until_sent(send(alice, bob, source))["resumed"] >= size // 4
+    assert wait_until_sent(send(alice, bob, source))["resumedBytes"] >= size // 4
     print(f"On the wire: {wire_bytes(alice) / size:.2%} of the file")
     assert size < wire_bytes(alice) < size * 1.05
     assert names(inbox) == ["film"]
@@ -149,7 +149,7 @@ def test_a_source_that_changed_between_two_tries_starts_over(hosts, disk):
         sender.kill()
     rewrite_in_place(source)
     sender = send(alice, bob, source)
-    assert wait_until_sent(sender)["resumed"] == 0
+    assert wait_until_sent(sender)["resumedBytes"] == 0
     assert len(sender.events("warning", code="sourceChanged")) == 1
     assert names(disk / "inbox") == ["film"]
     assert differences(source, disk / "inbox/film") == []
@@ -213,7 +213,7 @@ def test_both_sides_name_a_disk_that_fills_and_with_room_it_resumes(hosts, disk,
 
     # Room for what is missing, and not for a second copy.
     bob.run("mount", "-o", "remount,size=17m", inbox)
-    assert wait_until_sent(send(alice, bob, source))["resumed"] > 0
+    assert wait_until_sent(send(alice, bob, source))["resumedBytes"] > 0
     assert bob.run("ls", "-A", inbox) == "photos\n"
     bob.run("diff", "-r", source, inbox / "photos")
 
@@ -282,5 +282,5 @@ def test_ctrl_c_in_mid_transfer_is_a_failure_that_can_be_resumed(hosts, disk, si
         receive(bob, inbox)
     assert sender.events("sent") == receiver.events("received") == final_names(inbox) == []
     (sent,) = finish(alice, "send", "bob", source).events("sent")
-    assert sent["resumed"] > 0
+    assert sent["resumedBytes"] > 0
     assert differences(source, inbox / "film") == []

@@ -111,7 +111,7 @@ def test_links_that_stay_inside_arrive_and_other_links_and_special_files_are_rep
     receiver.wait_for_exit(1)
     missing = [*refused, "fifo", "socket"]
     assert skipped_paths(sender) == sorted(f"tree/{name}" for name in missing)
-    assert receiver.wait_for_event("received")["skipped"] == len(missing)
+    assert receiver.wait_for_event("received")["skippedCount"] == len(missing)
     assert differences(tree, inbox / "tree") == only_in(tree / name for name in missing)
 
 
@@ -157,7 +157,7 @@ def test_a_second_send_makes_a_numbered_copy_even_of_the_longest_name(alice, bob
     sources = [make_file(alice.home / name, KIB) for name in ("notes.txt", "\u00e9" * 127)]
     receiver = receive(bob, inbox)
     for _ in range(2):
-        assert wait_until_sent(send(alice, bob, *sources))["resumed"] == 0
+        assert wait_until_sent(send(alice, bob, *sources))["resumedBytes"] == 0
         paths = [Path(path) for path in receiver.wait_for_event("received")["paths"]]
         assert [path.read_bytes() for path in paths] == [path.read_bytes() for path in sources]
     assert paths[0] == inbox / "notes (1).txt"
@@ -171,7 +171,7 @@ def test_the_system_headers_arrive_equal_apart_from_what_is_reported(alice, bob,
     status = sender.wait_for_exit(timeout=TRANSFER_TIMEOUT)
     skipped = [source.parent / path for path in skipped_paths(sender)]
     assert status == (1 if skipped else 0)
-    assert sender.wait_for_event("sent")["skipped"] == len(skipped)
+    assert sender.wait_for_event("sent")["skippedCount"] == len(skipped)
     assert all(path.is_symlink() for path in skipped)
     assert differences(source, inbox / "include") == only_in(skipped)
 

@@ -29,7 +29,7 @@ actor Ledger {
     }
 
     func left(_ peer: Peer, _ departure: Departure) {
-        if departure.reason == .protocolViolation { fail("\(peer) broke the protocol: \(departure.message)") }
+        if departure.cause == .protocolViolation { fail("\(peer) broke the protocol: \(departure.reason)") }
         accounts[peer.name, default: Account()].unconfirmed += departure.unconfirmedCount
         accounts[peer.name]?.hasLeftSinceLastMessage = true
         count("departures")

@@ -96,10 +96,12 @@ final class Engine: @unchecked Sendable {
         return try await outcome(of: operation)
     }
 
-    func outcome(of operation: OperationID) async throws -> Outcome {
-        let outcome: Outcome
+    func outcome(of operation: OperationID) async throws -> Outcome { try await ending(of: operation).successful() }
+
+    /// Throws only when it is cancelled, or the node stops.
+    func ending(of operation: OperationID) async throws -> Outcome {
         do {
-            outcome = try await wait(for: .core(.operation(operation))) { $0.core.takeOutcome(of: operation) }
+            return try await wait(for: .core(.operation(operation))) { $0.core.takeOutcome(of: operation) }
         } catch {
             let last = update { state in
                 state.core.cancel(operation)
@@ -108,10 +110,9 @@ final class Engine: @unchecked Sendable {
             // Work that was done just before the cancellation is reported as done.
             switch last {
             case nil, .failed, .missed: throw error
-            case let success?: outcome = success
+            case let success?: return success
             }
         }
-        return try outcome.successful()
     }
 
     /// Runs `body` on the loop, unless the node has stopped. Cancellation does not interrupt it.

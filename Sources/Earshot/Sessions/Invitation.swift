@@ -51,12 +51,18 @@ public struct Invitation: Hashable, Sendable, Identifiable {
 
     /// Lets the peer in. If it is the one that invited, this returns once it has joined, and cancelling turns it away.
     /// - Parameter session: By default the session whose policy asked. An invitation from
-    ///   ``Node/invitations(service:)`` has none, and needs one here.
+    ///   ``Node/invitations(service:)`` has none, and needs one here, with the invitation's ``purpose``.
     public func accept(into session: Session? = nil) async throws {
         guard let id = session?.id ?? question.session, session?.node.engine ?? engine === engine else {
             throw EarshotError.invalid("Give accept(into:) a session of the node that was invited.")
         }
-        try await engine.perform { $0.core.accept(question.id, into: id) }
+        try await engine.perform { state in
+            if let other = state.core.purpose(of: id), other != purpose {
+                throw EarshotError.invalid(
+                    "The invitation is for \(purpose.quoted), but the session's purpose is \(other.quoted).")
+            }
+            return state.core.accept(question.id, into: id)
+        }
     }
 
     /// Turns the peer away. It does nothing if the invitation has been answered or has expired.

@@ -70,6 +70,12 @@ extension Session {
     /// - Throws: `unconfirmed` after the timeout, or if a member has left with messages unconfirmed that no earlier call
     ///   has reported.
     public func waitUntilConfirmed(by members: [Peer]? = nil, timeout: Duration? = nil) async throws {
-        try await engine.perform { $0.core.awaitConfirmation(in: id, from: members?.map(\.node), timeout: timeout) }
+        let operation = try engine.update { state in
+            guard state.phase != .stopped else { throw EarshotError.closed }
+            return state.core.awaitConfirmation(in: id, from: members?.map(\.node), timeout: timeout)
+        }
+        let outcome = try await engine.ending(of: operation)
+        if case .missed(let losses) = outcome { engine.update { $0.core.lossesWereReported(losses, in: id) } }
+        _ = try outcome.successful()
     }
 }

@@ -28,7 +28,7 @@ public enum SessionEvent: Sendable {
 public struct Departure: Hashable, Sendable {
     /// How the link ended.
     @nonexhaustive
-    public enum Reason: String, Hashable, Sendable {
+    public enum Cause: String, Hashable, Sendable {
         /// One side left its session.
         case left
         /// One side removed the other.
@@ -41,27 +41,31 @@ public struct Departure: Hashable, Sendable {
         case restarted
         /// One side broke the protocol.
         case protocolViolation
+        /// Any other cause, such as one that only a later version knows. ``Departure/reason`` may tell more.
+        case other
     }
 
-    public let reason: Reason
+    /// How the link ended.
+    public let cause: Cause
     /// Whether this side ended the link.
     public let isLocal: Bool
     /// The words given with the goodbye. They may be a peer's: escape them before they reach a terminal.
-    public let message: String
+    public let reason: String
     /// How many of the last messages sent to it were not confirmed. It may have got none, some or all of them.
     public let unconfirmedCount: Int
 
     init(_ departure: EarshotProtocol.Departure) {
         switch departure.reason {
-        case .removed: reason = .removed
-        case .notPaired: reason = .forgotten
-        case .lost: reason = .lost
-        case .restarted: reason = .restarted
-        case .protocolViolation: reason = .protocolViolation
-        default: reason = .left
+        case .removed: cause = .removed
+        case .notPaired: cause = .forgotten
+        case .lost: cause = .lost
+        case .restarted: cause = .restarted
+        case .protocolViolation: cause = .protocolViolation
+        case .left: cause = .left
+        default: cause = .other
         }
         isLocal = departure.isOurDoing
-        message = departure.text
+        reason = departure.text
         unconfirmedCount = departure.unconfirmed
     }
 }

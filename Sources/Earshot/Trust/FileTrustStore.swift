@@ -47,7 +47,10 @@ public struct FileTrustStore: TrustStore {
     static func encode(_ devices: [PairedDevice]) throws -> [UInt8] {
         let encoder = JSONEncoder()
         encoder.outputFormatting = [.prettyPrinted, .sortedKeys]
-        return Array(try encoder.encode(Contents(devices: devices))) + [UInt8(ascii: "\n")]
+        let kept = devices.map {
+            PairedDevice(id: $0.id, name: $0.name, addresses: PairedDevice.storable($0.addresses))
+        }
+        return Array(try encoder.encode(Contents(devices: kept))) + [UInt8(ascii: "\n")]
     }
 
     func decode(_ bytes: [UInt8]?) throws -> [PairedDevice] {

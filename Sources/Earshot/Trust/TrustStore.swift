@@ -24,10 +24,12 @@ public struct PairedDevice: Hashable, Sendable, Codable, Identifiable {
         return (last + id.usualPorts.flatMap { port in last.map { .init(host: $0.host, port: port) } }).uniqued()
     }
 
+    /// One that does not read back, such as one with port 0, would spoil the whole store.
+    static func storable(_ addresses: [Address]) -> [Address] { addresses.compactMap { Address($0.description) } }
+
     func seen(as contact: Contact) -> PairedDevice {
-        // Some of these are the peer's own words, so only what reads back as an address is kept. A radio's
-        // lasts only for one run.
-        let valid = contact.addresses.filter { !$0.isRadio }.compactMap { Address(Address($0).description) }.uniqued()
+        // A radio's address lasts only for one run.
+        let valid = Self.storable(contact.addresses.filter { !$0.isRadio }.map(Address.init)).uniqued()
         return PairedDevice(
             id: id, name: name.isEmpty ? contact.name : name,
             addresses: valid.isEmpty ? addresses : Array(valid.prefix(Self.addressesKept)))

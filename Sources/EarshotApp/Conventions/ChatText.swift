@@ -11,7 +11,9 @@ public struct ChatText: Sendable {
     public let text: String
     public let isPrivate: Bool
 
-    public init(_ message: ReceivedMessage) {
+    /// Nil for a kind of message that a later version may have added.
+    public init?(_ message: ReceivedMessage) {
+        guard message.kind == nil || message.kind == Private.kind else { return nil }
         let line = try? message.decode(as: Private.self)
         text = line?.text ?? String(decoding: message.bytes, as: UTF8.self)
         isPrivate = line != nil

@@ -78,7 +78,7 @@ extension Departure {
     /// What follows the member's name. Nil when it is we who are leaving.
     public var story: String? {
         let what: String? =
-            switch reason {
+            switch cause {
             case .left: isLocal ? nil : "left"
             case .removed: isLocal ? "was removed" : "removed this device"
             case .forgotten:
@@ -86,8 +86,8 @@ extension Departure {
             case .lost: "did not come back"
             case .restarted: "was restarted"
             case .protocolViolation: "was cut off for a fault in the protocol"
-            @unknown default: "left"
+            default: "was disconnected"
             }
-        return what.map { "\($0)\(message.isEmpty ? "" : ": \(message.escapedForDisplay)")" }
+        return what.map { "\($0)\(reason.isEmpty ? "" : ": \(reason.escapedForDisplay)")" }
     }
 }

@@ -120,7 +120,7 @@ extension Messenger {
                 note("\(peer.name.escapedForDisplay) \(story).", about: peer, among: present)
                 present.removeAll { $0 == peer }
             case .message(let message):
-                let line = ChatText(message)
+                guard let line = ChatText(message) else { continue }
                 let isShared = !line.isPrivate && present.contains { $0.id != message.sender.id }
                 add(line.text, from: message.sender, in: isShared ? .group : .device(message.sender.id), among: present)
             case .couldNotJoin(let peer, let error):

@@ -25,14 +25,14 @@ struct ChatPrinter {
                 "joined", ["peer": .peer(peer), "paired": .bool(node.isPaired(peer.id))],
                 text: "\(labels.full(peer)) joined.")
         case .message(let message):
-            show(ChatText(message), from: message.sender)
+            if let line = ChatText(message) { show(line, from: message.sender) }
         case .interrupted, .resumed:
             output.reportReachability(event, label: labels.brief)
         case .left(let peer, let departure):
             output.emit(
                 "left",
                 [
-                    "peer": .peer(peer), "reason": .string(departure.reason.rawValue),
+                    "peer": .peer(peer), "reason": .string(departure.cause.rawValue),
                     "unconfirmed": .number(departure.unconfirmedCount), "local": .bool(departure.isLocal),
                 ])
             if !output.isJSON, let story = departure.story { output.notice("\(labels.brief(peer)) \(story).") }
@@ -46,8 +46,8 @@ struct ChatPrinter {
 
     private func show(_ line: ChatText, from sender: Peer) {
         guard !output.isJSON else {
-            let mark: [(String, JSON)] = line.isPrivate ? [("private", .bool(true))] : []
-            return output.emit("message", list: [("peer", .peer(sender)), ("text", .string(line.text))] + mark)
+            return output.emit(
+                "message", ["peer": .peer(sender), "text": .string(line.text), "private": .bool(line.isPrivate)])
         }
         // Between two, every line is private.
         let mark = line.isPrivate && present.contains { $0.id != sender.id } ? " (to you only)" : ""

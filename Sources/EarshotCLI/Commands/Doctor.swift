@@ -59,8 +59,8 @@ enum Doctor: Command {
         output.result(
             "interface",
             [
-                "name": .string(interface.name), "addresses": .texts(interface.hosts),
-                "skipped": .text(interface.reasonSkipped), "multicast": findings ?? .null,
+                "name": .string(interface.name), "hosts": .texts(interface.hosts),
+                "reasonSkipped": .text(interface.reasonSkipped), "multicast": findings ?? .null,
             ], text: lines.joined(separator: "\n" + String(repeating: " ", count: 13)))
     }
 
@@ -80,17 +80,17 @@ enum Doctor: Command {
         var lines = [
             "  \(device.name.isEmpty ? "?" : device.name.escapedForDisplay) (\(marks.compactMap(\.self).joined(separator: ", ")))"
         ]
-        var paths: [JSON] = []
-        for path in device.routes {
-            switch path.result {
+        var routes: [JSON] = []
+        for route in device.routes {
+            switch route.result {
             case .success(let time):
-                lines.append("    \(path.address) connects, \(time.inMilliseconds)")
-                paths.append(.object([("address", .text(path.address)), ("milliseconds", .milliseconds(time))]))
+                lines.append("    \(route.address) connects, \(time.inMilliseconds)")
+                routes.append(.object([("address", .text(route.address)), ("milliseconds", .milliseconds(time))]))
             case .failure(let error):
-                lines.append("    \(path.address) does not connect (\(error.code))")
-                paths.append(
+                lines.append("    \(route.address) does not connect (\(error.code))")
+                routes.append(
                     .object([
-                        ("address", .text(path.address)), ("code", .text(error.code)),
+                        ("address", .text(route.address)), ("code", .text(error.code)),
                         ("message", .string(error.message)),
                     ]))
             }
@@ -99,7 +99,7 @@ enum Doctor: Command {
             "device",
             [
                 "peer": .peer(id: device.id, name: device.name), "paired": .bool(device.isPaired),
-                "discovered": .bool(device.isDiscovered), "paths": .array(paths),
+                "discovered": .bool(device.isDiscovered), "routes": .array(routes),
             ], text: lines.joined(separator: "\n"))
     }
 }

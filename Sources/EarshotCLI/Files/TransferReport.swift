@@ -110,7 +110,7 @@ final class TransferReport: Sendable {
         }
         let fields: [(String, JSON)] = [
             ("peer", .peer(peer)), ("files", .number(result.fileCount)), ("bytes", .number(result.byteCount)),
-            ("resumed", .number(result.resumedByteCount)), ("skipped", .number(result.skippedCount)),
+            ("resumedBytes", .number(result.resumedByteCount)), ("skippedCount", .number(result.skippedCount)),
         ]
         if output.isJSON {
             output.emit(event, list: fields + (event == "received" ? [("paths", .texts(result.paths))] : []))

@@ -36,6 +36,8 @@ extension NodeCore {
         bulk.parent = parent
         links[id] = bulk
         interrupt(bulk)
+        // Even with no grace period, it needs time for its first connection.
+        bulk.interruption?.graceEnds = after(max(parent.session.settings.gracePeriod, Timing.step))
         return bulk
     }
 }

@@ -61,21 +61,31 @@ extension NodeCore {
     }
 
     /// Ends when the apps of these peers, or of all, have taken everything sent to them so far.
+    ///
+    /// It misses those that have left with messages unconfirmed, until ``lossesWereReported(_:in:)``.
     package func awaitConfirmation(in id: SessionID, from peers: [NamedNode]?, timeout: Duration?) -> OperationID {
         guard let session = sessions[id] else { return operation(thatFailed: .closed) }
-        let fanout = Fanout(operation: newOperation(), deadline: timeout.map(after))
-        let ids = peers?.map(\.id)
-        for node in ids ?? session.unreportedLosses.keys {
-            guard let loss = session.unreportedLosses[node] else { continue }
-            session.unreportedLosses[node] = nil
-            fanout.missed.append(loss)
-        }
-        for link in (ids ?? session.links.keys).compactMap({ session.links[$0] }) where link.outbox.unconfirmed > 0 {
+        let fanout = Fanout(operation: newOperation(), deadline: timeout.map(after), awaitsTaking: true)
+        let ids = peers?.map(\.id).uniqued()
+        fanout.missed = (ids ?? session.unreportedLosses.keys).compactMap { session.unreportedLosses[$0] }
+        for link in (ids ?? session.links.keys).compactMap({ session.links[$0] }) where link.unconfirmed > 0 {
             fanout.outstanding += 1
-            link.confirmations.append((link.outbox.sent, fanout))
+            if let last = link.blockedSends.lastIndex(where: \.waiter.awaitsTaking) {
+                link.blockedSends.insert((nil, fanout), at: last + 1)
+            } else {
+                link.confirmations.append((link.outbox.sent, fanout))
+            }
         }
         settle(fanout)
         return fanout.operation
+    }
+
+    /// A loss stays on record if the wait covered only some of its messages, and so gave another count.
+    package func lossesWereReported(_ losses: [Failure], in id: SessionID) {
+        for loss in losses {
+            guard let peer = loss.peer?.id, sessions[id]?.unreportedLosses[peer] == loss else { continue }
+            sessions[id]?.unreportedLosses[peer] = nil
+        }
     }
 
     private func markForSending(_ link: Link) {
@@ -91,7 +101,7 @@ extension NodeCore {
     }
 
     func serveWaiters(on link: Link) {
-        while let (payload, waiter) = link.blockedSends.first, link.offer(payload) {
+        while let (payload, waiter) = link.blockedSends.first, payload.map(link.offer) ?? true {
             link.blockedSends.removeFirst()
             if waiter.awaitsTaking { link.confirmations.append((link.outbox.sent, waiter)) } else { settle(waiter) }
         }
@@ -114,11 +124,17 @@ extension NodeCore {
     }
 
     func abandonSends(on link: Link, cause: Failure.Cause, where isAbandoned: (Fanout) -> Bool) {
-        let abandoned = link.blockedSends.filter { isAbandoned($0.waiter) }
+        var abandoned: [(waiter: Fanout, cause: Failure.Cause)] = []
+        var unconfirmed = link.outbox.unconfirmed
+        for (payload, waiter) in link.blockedSends {
+            if payload != nil, waiter.awaitsTaking { unconfirmed += 1 }
+            guard isAbandoned(waiter) else { continue }
+            abandoned.append((waiter, waiter.awaitsTaking && cause != .cancelled ? .unconfirmed(unconfirmed) : cause))
+        }
         guard let first = abandoned.first else { return }
         if link.blockedSends.first?.waiter === first.waiter { link.outbox.withdrawOffer() }
         link.blockedSends.removeAll { isAbandoned($0.waiter) }
-        for (_, waiter) in abandoned { settle(waiter, missed: Failure(cause, peer: link.peer)) }
+        for (waiter, cause) in abandoned { settle(waiter, missed: Failure(cause, peer: link.peer)) }
         serveWaiters(on: link)
     }
 
@@ -130,7 +146,7 @@ extension NodeCore {
             link.inbox.tell().encode(into: &bytes)
             link.acknowledgeAt = nil
         }
-        if let farewell = link.farewell, !farewell.isSent, link.outbox.isAllWritten {
+        if let farewell = link.farewell, !farewell.isSent, link.outbox.isAllWritten, link.blockedSends.isEmpty {
             link.farewell?.isSent = true
             Frame.goodbye(farewell.reason, text: farewell.text, taken: link.inbox.state.taken).encode(into: &bytes)
         }
@@ -164,8 +180,9 @@ extension NodeCore {
     }
 
     func receiveSequenced(_ raw: FrameReader.RawFrame, on link: Link) throws(Violation) {
-        // What comes while we say goodbye is dropped, and so stays unconfirmed.
-        guard try link.inbox.advance(by: raw.size), link.isMember else { return }
+        guard try link.inbox.advance(by: raw.size) else { return }
+        // What comes while we say goodbye is dropped, and so stays unconfirmed. A grant lets our last messages go.
+        guard link.isMember || raw.type == FrameType.grant.rawValue else { return }
         let frame = try Frame(type: raw.type, body: raw.body)
         switch frame {
         case .open(let stream, _, _, _), .data(let stream, _), .end(let stream), .credit(let stream, _, _),

@@ -187,6 +187,9 @@ extension NodeCore {
         // Another version is told before any key is proved, so it may be an impostor's word.
         case .transport(.incompatible), .peer(.full), .peer(.busy), .local(.full), .local(.busy):
             break
+        case .peer(.other):
+            // A later version may have reasons that this one does not know.
+            break
         case .transport, .wrongIdentity, .reachedSelf, .timedOut:
             failure.cause = Prospect.unreachable
         default:

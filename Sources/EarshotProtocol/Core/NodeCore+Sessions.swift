@@ -10,6 +10,8 @@ extension NodeCore {
 
     package func isOpen(_ id: SessionID) -> Bool { sessions[id]?.isOpen ?? false }
 
+    package func purpose(of id: SessionID) -> String? { sessions[id]?.settings.purpose }
+
     /// Whether no further event can be queued.
     package func hasEnded(_ id: SessionID) -> Bool { sessions[id].map { !$0.isOpen && $0.links.isEmpty } ?? true }
 
@@ -112,13 +114,13 @@ extension NodeCore {
         let waiter = Fanout(operation: newOperation(), deadline: nil)
         for link in members {
             let drainTime = link.session.settings.drainTime
-            let patience = link.outbox.hasAllArrived ? min(Timing.linger, drainTime) : drainTime
+            let patience = link.hasAllArrived ? min(Timing.linger, drainTime) : drainTime
             waiter.outstanding += 1
             link.farewell = Link.Farewell(reason: reason, text: text, deadline: after(patience), waiter: waiter)
             link.inbox.dropUnfinished()
             cutOffStreams(on: link, because: reason, text: text)
             endBulkLinks(of: link, Departure(reason: reason, text: text, isOurDoing: true, unconfirmed: 0))
-            abandonSends(on: link, cause: .closed) { _ in true }
+            abandonSends(on: link, cause: .closed) { !$0.awaitsTaking }
             markForWriting(link.connection)
             signal(.roster(link.session.id))
             if isSuspended { endAtOnce(link) }
@@ -142,7 +144,7 @@ extension NodeCore {
         let (session, peer) = (link.session, link.peer)
         let departure = Departure(
             reason: link.farewell?.reason ?? reason, text: link.farewell?.text ?? text,
-            isOurDoing: isOurDoing || !link.isMember, unconfirmed: link.outbox.unconfirmed)
+            isOurDoing: isOurDoing || !link.isMember, unconfirmed: link.unconfirmed)
         links[link.id] = nil
 
         // The answer to a goodbye carries no reason of its own: a removed peer has not removed us.
@@ -169,17 +171,17 @@ extension NodeCore {
         session.links[peer.id] = nil
         endBulkLinks(of: link, departure)
 
-        let wasAwaited = link.confirmations.last?.count == link.outbox.sent
+        let hasAllArrived = link.hasAllArrived
         abandonSends(on: link, cause: .notMember) { _ in true }
         serveWaiters(on: link)
         abandonWaiters(on: link, cause: .notMember) { _ in true }
         let loss = Failure(.unconfirmed(departure.unconfirmed), peer: peer)
-        if departure.unconfirmed > 0, !wasAwaited {
+        if departure.unconfirmed > 0 {
             session.unreportedLosses[peer.id] = loss
             session.unreportedLosses.dropOldest(keeping: Limits.endedLinks)
         }
         if let waiter = link.farewell?.waiter {
-            settle(waiter, missed: isAgreed || link.outbox.hasAllArrived ? nil : loss)
+            settle(waiter, missed: isAgreed || hasAllArrived ? nil : loss)
         }
         link.outbox = Outbox()
         link.inbox.dropUnfinished()

@@ -1,6 +1,7 @@
-import Earshot
 import FoundationEssentials
 import Testing
+
+@testable import Earshot
 
 @Suite(.timeLimit(.minutes(10))) struct StorageTests {
     private static func identity(in folder: String) async throws -> PeerID {
@@ -71,6 +72,15 @@ import Testing
             let expected = PairedDevice(
                 id: try #require(PeerID(id)), name: "Küche", addresses: [try #require(Address("[fe80::1%eth0]:61000"))])
             #expect(try await FileTrustStore(folder: folder).devices() == [expected])
+        }
+    }
+
+    @Test func anAddressThatCannotBeDialledDoesNotSpoilTheTrustStore() async throws {
+        try await withTemporaryFolder { folder in
+            let (good, bad) = (Address(.init(host: "192.0.2.1", port: 1)), Address(.init(host: "192.0.2.1", port: 0)))
+            let (store, id) = (FileTrustStore(folder: folder), try #require(PeerID(String(repeating: "ab", count: 32))))
+            try await store.add(PairedDevice(id: id, name: "A", addresses: [bad, good]))
+            #expect(try await store.devices().map(\.addresses) == [[good]])
         }
     }
 

@@ -80,6 +80,8 @@ import Testing
             async let joined = host.invite(guest)
             let invitation = try #require(await invitations.first { _ in true })
             await expectError(.invalidArgument) { try await invitation.accept() }
+            let forFiles = try guest.node.openSession(admitting: .invited, options: .init(purpose: "files"))
+            await expectError(.invalidArgument) { try await invitation.accept(into: forFiles) }
             let chosen = try guest.node.openSession(admitting: .invited)
             try await invitation.accept(into: chosen)
             #expect(

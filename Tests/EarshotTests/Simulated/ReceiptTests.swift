@@ -29,6 +29,66 @@ import Testing
         }
     }
 
+    /// The second has to wait for room: behind the first, or for a grant.
+    private static let sizes = [[700_000, 700_000], [1, 2_000_000]]
+
+    private func send(_ sizes: [Int], from sender: Device) throws {
+        for size in sizes { try sender.session.sendWithReceipt([UInt8](repeating: 0, count: size)) }
+    }
+
+    @Test(arguments: sizes) func theSessionWaitsForMessagesThatHaveNoRoomYet(sizes: [Int]) async throws {
+        try await withSimulation { _ in
+            let (sender, receiver) = try await linkedPair()
+            try send(sizes, from: sender)
+            async let first = receiver.next(1)
+            await expectError(.unconfirmed) { try await sender.session.waitUntilConfirmed(timeout: .seconds(5)) }
+            _ = try await (first, receiver.next(1))
+            try await sender.session.waitUntilConfirmed()
+        }
+    }
+
+    @Test(arguments: sizes) func leavingSendsMessagesThatHadNoRoomYet(sizes: [Int]) async throws {
+        try await withSimulation { _ in
+            let (sender, receiver) = try await linkedPair()
+            try send(sizes, from: sender)
+            async let events = receiver.next(3)
+            try await sender.session.leave()
+            let received = try await events
+            #expect(received == sizes.map { "A: \($0) bytes" } + ["A left"])
+        }
+    }
+
+    @Test func messagesThatNeverHadRoomCountAsUnconfirmed() async throws {
+        try await withSimulation { _ in
+            let (sender, receiver) = try await linkedPair()
+            try send([700_000, 700_000, 1], from: sender)
+            await expectError(.unconfirmed) { try await sender.session.leave() }
+            #expect(try await sender.next(1) == ["B left here, 3 unconfirmed"])
+            withExtendedLifetime(receiver) {}
+        }
+    }
+
+    @Test func aLossIsReportedOnceWhateverBecameOfItsReceiptOrOfACancelledWait() async throws {
+        try await withSimulation { simulation in
+            let (sender, receiver) = try await linkedPair()
+            let slow = try await Device("C")
+            try await sender.invite(slow)
+            try sender.session.sendWithReceipt("never taken")
+            simulation.host(of: receiver).killNodes()
+            await sender.waitForMembers(1)
+            let cancelled = simulation.task { try await sender.session.waitUntilConfirmed() }
+            try await simulation.pass(.seconds(1))
+            cancelled.cancel()
+            _ = await cancelled.result
+            let error = await expectError(.unconfirmed) {
+                try await sender.session.waitUntilConfirmed(by: [receiver.peer])
+            }
+            #expect(error?.peers == [receiver.peer])
+            try await sender.session.waitUntilConfirmed(by: [receiver.peer])
+            withExtendedLifetime(slow) {}
+        }
+    }
+
     @Test func aMemberThatIsDisconnectedCanComeBack() async throws {
         try await withSimulation { _ in
             let (host, guest) = try await linkedPair()

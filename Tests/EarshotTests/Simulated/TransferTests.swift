@@ -70,6 +70,15 @@ extension Result {
 @Suite struct TransferTests {
     private static let large = pattern(24 << 20)
 
+    @Test func filesNeedNoGracePeriod() async throws {
+        try await Bench.run { bench in
+            try bench.write([1], to: "note")
+            let options = Session.Options(gracePeriod: .zero)
+            _ = try await bench.transfer(["note"], from: Device("A", options), to: Device("B", options)).sent.get()
+            #expect(bench.arrived("note", equalTo: [1]))
+        }
+    }
+
     @Test func aTreeArrivesWithItsShapeTimesAndLinksAndTheRestIsReported() async throws {
         try await Bench.run { bench in
             let (tree, copy) = ("\(bench.source)/tree", "\(bench.destination)/tree")

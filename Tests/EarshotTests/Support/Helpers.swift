@@ -59,7 +59,7 @@ extension SessionEvent {
         case .resumed(let peer): "\(peer.name) resumed"
         case .couldNotJoin(let peer, let error): "\(peer.name) \(error.code)"
         case .left(let peer, let departure):
-            "\(peer.name) \(departure.reason)\(departure.isLocal ? " here" : "")\(departure.message.isEmpty ? "" : " (\(departure.message))")\(departure.unconfirmedCount > 0 ? ", \(departure.unconfirmedCount) unconfirmed" : "")"
+            "\(peer.name) \(departure.cause)\(departure.isLocal ? " here" : "")\(departure.reason.isEmpty ? "" : " (\(departure.reason))")\(departure.unconfirmedCount > 0 ? ", \(departure.unconfirmedCount) unconfirmed" : "")"
         @unknown default: "unknown"
         }
     }

@@ -48,7 +48,8 @@ final class Link {
     var grantTerm: (progress: UInt64, deadline: Instant)?
     /// The app has taken a message, and has sent none since.
     var mayBeAnswered = false
-    var blockedSends: [(payload: Payload, waiter: Fanout)] = []
+    /// An entry with no payload is a wait for the confirmation of those before it.
+    var blockedSends: [(payload: Payload?, waiter: Fanout)] = []
     var confirmations: [(count: UInt64, waiter: Fanout)] = []
 
     var streams = OrderedTable<UInt64, Stream>()
@@ -87,6 +88,10 @@ final class Link {
 
     func offer(_ payload: Payload) -> Bool { outbox.offer(payload, streamsWait: !blockedStreams.isEmpty) }
 
+    /// Messages with a receipt that have no room yet. To their sender they are as good as queued.
+    var waitingReceipts: Int { blockedSends.count { $0.payload != nil && $0.waiter.awaitsTaking } }
+    var unconfirmed: Int { outbox.unconfirmed + waitingReceipts }
+    var hasAllArrived: Bool { outbox.hasAllArrived && waitingReceipts == 0 }
     /// Bytes that have crossed. Ours count too, since a grant may wait behind them.
     var progress: UInt64 { inbox.state.received + outbox.acknowledged }
     var isOnRadio: Bool { connection?.address.isRadio == true }
