@@ -17,8 +17,9 @@ def test_a_healthy_network_with_its_interfaces_and_paths(rig):
     listener = listen(alice)
     report = finish(bob, "doctor")
     assert report.events("diagnosis", cause="none")
-    assert report.events("interface", name="eth0", skipped=None, multicast={"hearsOthers": True})
-    assert report.events("interface", name="eth1", skipped="it is switched off")
+    heard = {"hearsOthers": True}
+    assert report.events("interface", name="eth0", reasonSkipped=None, multicast=heard)
+    assert report.events("interface", name="eth1", reasonSkipped="it is switched off")
     (device,) = report.events("device", peer=peer(listener), discovered=True)
     connected = [route["address"] for route in device["routes"] if "milliseconds" in route]
     assert f"{alice.ipv4}:{ready(listener)['port']}" in connected
