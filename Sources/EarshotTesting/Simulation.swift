@@ -1,15 +1,16 @@
 import Earshot
+import EarshotLocking
 
 /// Runs `body` with a network in memory, in virtual time. Every node that starts inside it is on that network.
 ///
 /// All tasks share one thread, and time jumps to the next timer whenever they all wait, so minutes take milliseconds
 /// and a seed repeats a run exactly. That holds for child tasks and ordinary actors. Time runs on while a task is
 /// elsewhere, so avoid `Task.sleep`, the main actor and real IO: use ``Simulation/clock`` and ``Simulation/task(_:)``.
-/// Cancelling reaches `body`.
+/// Cancelling reaches `body` and those tasks.
 ///
 /// - Parameters:
 ///   - seed: Decides identities, jitter and which packets are lost.
-///   - timeLimit: Virtual time after which `body` is cancelled and `timedOut` is thrown, which ends a deadlocked test.
+///   - timeLimit: Virtual time after which they are cancelled and `timedOut` is thrown, which ends a deadlocked test.
 ///   - body: The test.
 public func withSimulation<Result: Sendable>(
     seed: UInt64 = 0, timeLimit: Duration = .seconds(3600),
@@ -23,22 +24,24 @@ public func withSimulation<Result: Sendable>(
     }
     return try await withTaskCancellationHandler {
         let endedInTime = await withCheckedContinuation { continuation in
-            loop.start(until: timeLimit, onLimit: { task.cancel() }, onEnd: { continuation.resume(returning: $0) })
+            loop.start(
+                until: timeLimit, onLimit: { simulation.cancelTasks() }, onEnd: { continuation.resume(returning: $0) })
         }
         guard endedInTime else {
-            _ = await task.result
             throw EarshotError(
                 .timedOut, "The simulation with seed \(seed) was still running after \(timeLimit) of virtual time.")
         }
         return try await task.value
     } onCancel: {
-        task.cancel()
+        simulation.cancelTasks()
     }
 }
 
 /// A network of hosts, with its faults and its clock.
 public final class Simulation: Sendable {
     let world: World
+    /// The newest is last, so that cancelling repeats with the seed.
+    private let tasks = Lock((lastSerial: 0, running: [(serial: Int, cancel: @Sendable () -> Void)]()))
 
     fileprivate init(seed: UInt64) { world = World(seed: seed) }
 
@@ -90,8 +93,18 @@ public final class Simulation: Sendable {
     public func task<Result: Sendable>(_ work: @escaping @Sendable () async throws -> Result) -> Task<Result, any Error>
     {
         let surroundings = Surroundings { [world] service, options in world.makeHost().surroundings(service, options) }
-        return Task.detached(executorPreference: world.loop) {
-            try await Surroundings.$current.withValue(surroundings) { try await work() }
+        return tasks.withLock { state in
+            state.lastSerial += 1
+            let task = Task.detached(executorPreference: world.loop) { [self, serial = state.lastSerial] in
+                defer { tasks.withLock { $0.running.removeAll { $0.serial == serial } } }
+                return try await Surroundings.$current.withValue(surroundings) { try await work() }
+            }
+            state.running.append((state.lastSerial, { task.cancel() }))
+            return task
         }
+    }
+
+    fileprivate func cancelTasks() {
+        for task in tasks.withLock(\.running) { task.cancel() }
     }
 }

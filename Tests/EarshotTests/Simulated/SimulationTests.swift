@@ -35,6 +35,17 @@ import Testing
         }
     }
 
+    @Test func theTimeLimitReachesTheSimulationsTasks() async {
+        let steps = Tally<String>()
+        await expectError(.timedOut) {
+            try await withSimulation { simulation in
+                _ = await simulation.task { try await Device("A").session.firstMember() }.result
+                await steps.add("ended")
+            }
+        }
+        #expect(await steps.elements == ["ended"])
+    }
+
     @Test func theTimeLimitEndsABodyWhoseCleaningUpTakesTime() async {
         let steps = Tally<String>()
         await expectError(.timedOut) {
