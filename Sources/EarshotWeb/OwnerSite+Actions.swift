@@ -13,6 +13,19 @@ extension OwnerSite {
         let conversation: ConversationID?
     }
 
+    private struct Clearing: Decodable {
+        let conversation: ConversationID?
+        let all: Bool?
+
+        /// Nil is everything, which a misspelt field must not mean.
+        func target() throws -> ConversationID? {
+            guard (conversation == nil) == (all == true) else {
+                throw AppError("invalidArgument", "Give either \"conversation\", or \"all\": true.")
+            }
+            return conversation
+        }
+    }
+
     private struct Line: Decodable {
         let conversation: ConversationID
         let text: String
@@ -55,7 +68,7 @@ extension OwnerSite {
         case "pairing": .action(Comparison.self) { try await messenger.answerPairing(digitsMatch: $0.digitsMatch) }
         case "forget": .action(About.self) { try await messenger.forget($0.device) }
         case "history": .action(Switch.self) { try await messenger.keepHistory($0.isOn) }
-        case "clear": .action(PerhapsAbout.self) { try await messenger.clearHistory(of: $0.conversation) }
+        case "clear": .action(Clearing.self) { try await messenger.clearHistory(of: $0.target()) }
         case "renew": .action(NoFields.self) { [guests] _ in guests?.renewLink() }
         case "uploads":
             .question(About.self) { [uploads, uploadFolder] about in

@@ -97,6 +97,8 @@ def test_bad_requests_get_their_cause(rig):
     assert owner.ask("POST", "api/message", headers={"Content-Length": "9999999"}).status == 413
     assert owner.post("message", conversation="group", text="x" * 70_000).json["code"] == "tooLarge"
     assert owner.post("message", conversation="group", text="x").json["code"] == "noMembers"
+    assert owner.post("clear", conversaton="group").json["code"] == "invalidArgument"
+    assert owner.post("clear", all=True).status == 200
     assert owner.post("answer", prompt=7, accept=True).status == 404
     assert owner.get("../../etc/passwd").status == 404
     assert owner.get("api/files/1/-1").status == 404

@@ -44,7 +44,7 @@ function row(title, detail, control) {
 }
 
 function askToClear() {
-  const clear = async () => (await command("clear")) && toast("History is cleared.");
+  const clear = async () => (await command("clear", { all: true })) && toast("History is cleared.");
   confirm("Clear history", ["Every message on this computer will be erased. This cannot be undone."], "Clear", clear);
 }
 
