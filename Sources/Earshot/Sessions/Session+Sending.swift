@@ -38,16 +38,20 @@ extension Session {
     /// Sends a message to these members, or to all, and gives a receipt that tells when their apps have taken it.
     ///
     /// It never waits, so an actor can send in the order in which its state changes, receipt or not. A member with a
-    /// megabyte unread has up to 1,024 more kept for it, and misses any beyond those.
-    /// - Throws: `tooLarge`, or `noMembers` if there is nobody to send to.
+    /// megabyte unread has up to 1,024 more kept for it.
+    /// - Throws: `busy`, naming the members that have no more room; `tooLarge`; `noMembers` or `notMember` if there is
+    ///   nobody to send to; or `closed`. The message has then gone to nobody.
     @discardableResult
     public func sendWithReceipt(_ content: some MessageContent, to members: [Peer]? = nil) throws -> Receipt {
         let payload = try content.encodedMessage().payload
         try Validate.size(payload.bytes.count, of: "A message", limit: Limits.message)
-        let operation = try engine.update { state in
+        let queueing = try engine.update { state in
             state.core.sendWithReceipt(payload, in: id, to: try recipients(members, in: state))
         }
-        return Receipt(operation, engine: engine)
+        switch queueing {
+        case .queued(let operation): return Receipt(operation, engine: engine)
+        case .refused(let failures): throw EarshotError(failures)
+        }
     }
 
     /// Sends a message to one member, with a receipt. See ``sendWithReceipt(_:to:)-(_,[Peer]?)``.
@@ -67,8 +71,8 @@ extension Session {
     /// Waits until the apps of these members, or of all, have taken everything that was sent to them so far.
     ///
     /// Cancelling ends only the wait.
-    /// - Throws: `unconfirmed` after the timeout, or if a member has left with messages unconfirmed that no earlier call
-    ///   has reported.
+    /// - Throws: `unconfirmed` after the timeout, or if a member has left with messages unconfirmed. With no `members`,
+    ///   each such loss is thrown once.
     public func waitUntilConfirmed(by members: [Peer]? = nil, timeout: Duration? = nil) async throws {
         let operation = try engine.update { state in
             guard state.phase != .stopped else { throw EarshotError.closed }

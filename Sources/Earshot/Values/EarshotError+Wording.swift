@@ -78,6 +78,11 @@ extension EarshotError {
             return (.suspended, "the node is suspended. Resume it first.")
         case .notMember:
             return (.notMember, "\(who) is not a member of the session.")
+        case .backlog:
+            return (
+                .busy,
+                "too many messages wait for \(who) to read them, so this one was not sent. Wait for a receipt first."
+            )
         case .streamEnded(.notListening):
             return (.notListening, "\(who) has nothing that takes this stream, request or offer.")
         case .streamEnded(.busy):

@@ -32,7 +32,7 @@ struct ChatPrinter {
             output.emit(
                 "left",
                 [
-                    "peer": .peer(peer), "reason": .string(departure.cause.rawValue),
+                    "peer": .peer(peer), "reason": .string(departure.cause.rawValue), "text": .string(departure.reason),
                     "unconfirmed": .number(departure.unconfirmedCount), "local": .bool(departure.isLocal),
                 ])
             if !output.isJSON, let story = departure.story { output.notice("\(labels.brief(peer)) \(story).") }

@@ -79,7 +79,7 @@ enum Demo: Command {
                 }
                 received += 1
                 output.result(
-                    "message", ["peer": .peer(sender), "text": .string(greeting.text)],
+                    "message", ["peer": .peer(sender), "text": .string(greeting.text), "private": .bool(false)],
                     text: "  \(session.node.peer.name) hears \(sender.name): \(greeting.text)")
                 if expected.isEmpty { break }
             }

@@ -33,7 +33,8 @@ enum Pipe: Command {
                 stream = first
             }
             context.output.status(
-                "joined", ["peer": .peer(stream.peer)], text: "Joined to \(Labels(node: node).full(stream.peer)).")
+                "joined", ["peer": .peer(stream.peer), "paired": .bool(node.isPaired(stream.peer.id))],
+                text: "Joined to \(Labels(node: node).full(stream.peer)).")
             async let _ = context.output.reportInterruptions(of: session)
             try await relay(stream, output: context.output)
         }

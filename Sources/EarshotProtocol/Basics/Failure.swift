@@ -49,6 +49,8 @@ package struct Failure: Error, Equatable, Sendable {
         case closed
         case notMember
         case unconfirmed(Int)
+        /// Too many messages wait for room at the member.
+        case backlog
         /// The peer closed the stream, or its link ended.
         case streamEnded(Reason)
         case streamClosed

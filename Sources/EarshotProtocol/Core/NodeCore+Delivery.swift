@@ -40,34 +40,37 @@ extension NodeCore {
     }
 
     /// Queues a message, with or without room. The operation ends when each recipient's app has taken it.
-    package func sendWithReceipt(_ payload: Payload, in id: SessionID, to recipients: [NamedNode]) -> OperationID {
-        guard let session = sessions[id], session.isOpen else { return operation(thatFailed: .closed) }
+    /// - Returns: Or those in the way, and nothing is queued: a message that one member missed would be a silent gap.
+    package func sendWithReceipt(_ payload: Payload, in id: SessionID, to recipients: [NamedNode]) -> Queueing {
+        guard let session = sessions[id], session.isOpen else { return .refused([Failure(.closed)]) }
+        let members = recipients.compactMap { session.member($0.id) }
+        guard !members.isEmpty else { return .refused(recipients.map { Failure(.notMember, peer: $0) }) }
+        let full = members.filter { $0.blockedSends.count >= Limits.waitingReceipts }
+        guard full.isEmpty else { return .refused(full.map { Failure(.backlog, peer: $0.peer) }) }
+
         let fanout = Fanout(operation: newOperation(), deadline: nil, awaitsTaking: true)
-        for recipient in recipients {
-            guard let link = session.member(recipient.id) else {
-                fanout.missed.append(Failure(.notMember, peer: recipient))
-                continue
-            }
-            guard link.blockedSends.count < Limits.waitingReceipts else {
-                fanout.missed.append(Failure(.timedOut, peer: recipient))
-                continue
-            }
+        fanout.missed = recipients.filter { session.member($0.id) == nil }.map { Failure(.notMember, peer: $0) }
+        for link in members {
             fanout.outstanding += 1
             link.blockedSends.append((payload, fanout))
             serveWaiters(on: link)
         }
         settle(fanout)
-        return fanout.operation
+        return .queued(fanout.operation)
     }
 
     /// Ends when the apps of these peers, or of all, have taken everything sent to them so far.
     ///
-    /// It misses those that have left with messages unconfirmed, until ``lossesWereReported(_:in:)``.
+    /// It misses those that have left with messages unconfirmed: until ``lossesWereReported(_:in:)`` or, if they are
+    /// named, until they are back.
     package func awaitConfirmation(in id: SessionID, from peers: [NamedNode]?, timeout: Duration?) -> OperationID {
         guard let session = sessions[id] else { return operation(thatFailed: .closed) }
         let fanout = Fanout(operation: newOperation(), deadline: timeout.map(after), awaitsTaking: true)
         let ids = peers?.map(\.id).uniqued()
-        fanout.missed = (ids ?? session.unreportedLosses.keys).compactMap { session.unreportedLosses[$0] }
+        fanout.missed = (ids ?? session.losses.keys).compactMap { node in
+            guard let (loss, isReported) = session.losses[node] else { return nil }
+            return !isReported || (ids != nil && session.links[node] == nil) ? loss : nil
+        }
         for link in (ids ?? session.links.keys).compactMap({ session.links[$0] }) where link.unconfirmed > 0 {
             fanout.outstanding += 1
             if let last = link.blockedSends.lastIndex(where: \.waiter.awaitsTaking) {
@@ -80,11 +83,11 @@ extension NodeCore {
         return fanout.operation
     }
 
-    /// A loss stays on record if the wait covered only some of its messages, and so gave another count.
+    /// A loss stays unreported if the wait covered only some of its messages, and so gave another count.
     package func lossesWereReported(_ losses: [Failure], in id: SessionID) {
         for loss in losses {
-            guard let peer = loss.peer?.id, sessions[id]?.unreportedLosses[peer] == loss else { continue }
-            sessions[id]?.unreportedLosses[peer] = nil
+            guard let peer = loss.peer?.id, sessions[id]?.losses[peer]?.failure == loss else { continue }
+            sessions[id]?.losses[peer]?.isReported = true
         }
     }
 

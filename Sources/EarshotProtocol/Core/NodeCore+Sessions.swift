@@ -177,8 +177,10 @@ extension NodeCore {
         abandonWaiters(on: link, cause: .notMember) { _ in true }
         let loss = Failure(.unconfirmed(departure.unconfirmed), peer: peer)
         if departure.unconfirmed > 0 {
-            session.unreportedLosses[peer.id] = loss
-            session.unreportedLosses.dropOldest(keeping: Limits.endedLinks)
+            session.losses[peer.id] = (loss, isReported: false)
+            session.losses.dropOldest(keeping: Limits.endedLinks)
+        } else if session.losses[peer.id]?.isReported == true {
+            session.losses[peer.id] = nil
         }
         if let waiter = link.farewell?.waiter {
             settle(waiter, missed: isAgreed || hasAllArrived ? nil : loss)

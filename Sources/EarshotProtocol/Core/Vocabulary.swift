@@ -98,3 +98,8 @@ package enum Outcome: Equatable, Sendable {
     /// Some recipients were served, perhaps, and these were not.
     case missed([Failure])
 }
+
+package enum Queueing {
+    case queued(OperationID)
+    case refused([Failure])
+}

@@ -22,10 +22,13 @@ import Testing
         try await withSimulation { _ in
             let (sender, receiver) = try await linkedPair()
             let padding = String(repeating: " ", count: 2000)
-            let receipts = try (0..<2000).map { try sender.session.sendWithReceipt("\($0)\(padding)") }
-            await expectError(.timedOut) { try await receipts[1999].waitUntilConfirmed() }
-            #expect(try await receiver.next(1500) == (0..<1500).map { "A: \($0)\(padding)" })
-            try await receipts[1499].waitUntilConfirmed()
+            var receipts: [Receipt] = []
+            let error = await expectError(.busy) {
+                for number in 0..<2000 { receipts.append(try sender.session.sendWithReceipt("\(number)\(padding)")) }
+            }
+            #expect(error?.peers == [receiver.peer] && receipts.count > 1024)
+            #expect(try await receiver.next(receipts.count) == receipts.indices.map { "A: \($0)\(padding)" })
+            try await receipts.last?.waitUntilConfirmed()
         }
     }
 
@@ -80,12 +83,21 @@ import Testing
             try await simulation.pass(.seconds(1))
             cancelled.cancel()
             _ = await cancelled.result
-            let error = await expectError(.unconfirmed) {
-                try await sender.session.waitUntilConfirmed(by: [receiver.peer])
-            }
+            _ = try await slow.next(2)
+            let error = await expectError(.unconfirmed) { try await sender.session.waitUntilConfirmed() }
             #expect(error?.peers == [receiver.peer])
-            try await sender.session.waitUntilConfirmed(by: [receiver.peer])
-            withExtendedLifetime(slow) {}
+            try await sender.session.waitUntilConfirmed()
+            await expectError(.unconfirmed) { try await sender.session.waitUntilConfirmed(by: [receiver.peer]) }
+        }
+    }
+
+    @Test func aMessageThatCanReachNobodyIsRefusedAtOnce() async throws {
+        try await withSimulation { _ in
+            let (sender, receiver) = try await linkedPair()
+            sender.session.disconnect(receiver.peer)
+            await expectError(.notMember) { try sender.session.sendWithReceipt("late", to: receiver.peer) }
+            try await sender.session.leave()
+            await expectError(.closed) { try sender.session.sendWithReceipt("later") }
         }
     }
 

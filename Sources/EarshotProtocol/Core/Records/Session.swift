@@ -20,8 +20,8 @@ final class Session {
     var declined = OrderedTable<KeyID, Bool>()
     /// Removed devices. They stay out until we invite them.
     var barred: Set<KeyID> = []
-    /// Members that left with messages unconfirmed, until a wait for confirmation has reported them.
-    var unreportedLosses = OrderedTable<NodeID, Failure>()
+    /// Members that left with messages unconfirmed, and whether a wait for confirmation has said so.
+    var losses = OrderedTable<NodeID, (failure: Failure, isReported: Bool)>()
     /// Streams that wait for the app, with an entry for each kind that it takes.
     var arrivals: [StreamKind: [Stream]] = [:]
     var requestKinds: Set<String> = []
