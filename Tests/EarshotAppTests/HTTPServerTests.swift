@@ -3,9 +3,10 @@ import Testing
 
 @testable import EarshotWeb
 
-/// Answers every request with a file that is shorter than it was said to be.
+/// Refuses all but GET, and answers that with a file that is shorter than it was said to be.
 private struct ShrunkenFileSite: Site {
-    func handle(_ request: HTTPRequest) -> Handling {
+    func handle(_ request: HTTPRequest) throws -> Handling {
+        guard request.method == "GET" else { throw HTTPError.notFound }
         let file = open(#filePath, O_RDONLY | O_CLOEXEC)
         return .respond(HTTPResponse(.file(descriptor: file, size: 1 << 30), type: "text/plain"))
     }
@@ -55,6 +56,13 @@ private struct ShrunkenFileSite: Site {
     @Test func headersThatNeverEndAreCutOff() async throws {
         let answer = try await answer(to: "GET / HTTP/1.1\r\nHost: ", drip: "a", patience: .milliseconds(300))
         #expect(answer == "")
+    }
+
+    @Test(arguments: ["", "Content-Length: 9999999\r\nContent-Length: 9999999\r\n"])
+    func aRefusalEndsTheConnection(headers: String) async throws {
+        let request = "PUT / HTTP/1.1\r\nHost: a\r\n\(headers)\r\n"
+        let answer = try await answer(to: request, drip: request, patience: .seconds(600))
+        #expect(answer?.hasPrefix("HTTP/1.1 4") == true)
     }
 
     @Test func aFileThatHasShrunkEndsItsDownload() async throws {

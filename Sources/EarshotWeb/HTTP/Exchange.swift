@@ -33,13 +33,15 @@ final class Exchange {
             headers: Dictionary(headers) { "\($0), \($1)" },
             local: SocketEnd(of: socket, isLocal: true), remote: SocketEnd(of: socket, isLocal: false))
         isForPerson = request.headers["accept"]?.hasPrefix("text/html") ?? false
-        let length = request.headers["content-length"].flatMap { Int64($0) } ?? 0
+        let length = request.headers["content-length"].map { Int64($0) ?? .max } ?? 0
         do {
             handling = try waiting { [site = server.site] in try await site.handle(request) }
             if case .gather = handling, length > WebLimits.jsonBody { throw Self.tooLarge }
             if case .respond(let answer) = handling { (handling, response) = (nil, answer) }
         } catch {
             fail(error)
+            // Else a stranger could keep its connection by asking again.
+            response?.headers["Connection"] = "close"
         }
         // A body that nobody wants is not read. The early answer closes the connection.
         return response != nil && (length > 0 || request.headers["transfer-encoding"] != nil) ? queue() : true
