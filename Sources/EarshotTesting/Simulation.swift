@@ -25,7 +25,8 @@ public func withSimulation<Result: Sendable>(
     return try await withTaskCancellationHandler {
         let endedInTime = await withCheckedContinuation { continuation in
             loop.start(
-                until: timeLimit, onLimit: { simulation.cancelTasks() }, onEnd: { continuation.resume(returning: $0) })
+                until: timeLimit, onLimit: { simulation.cancelTasks(includingLater: false) },
+                onEnd: { continuation.resume(returning: $0) })
         }
         guard endedInTime else {
             throw EarshotError(
@@ -33,7 +34,7 @@ public func withSimulation<Result: Sendable>(
         }
         return try await task.value
     } onCancel: {
-        simulation.cancelTasks()
+        simulation.cancelTasks(includingLater: true)
     }
 }
 
@@ -41,7 +42,8 @@ public func withSimulation<Result: Sendable>(
 public final class Simulation: Sendable {
     let world: World
     /// The newest is last, so that cancelling repeats with the seed.
-    private let tasks = Lock((lastSerial: 0, running: [(serial: Int, cancel: @Sendable () -> Void)]()))
+    private let tasks = Lock(
+        (isCancelled: false, lastSerial: 0, running: [(serial: Int, cancel: @Sendable () -> Void)]()))
 
     fileprivate init(seed: UInt64) { world = World(seed: seed) }
 
@@ -93,7 +95,7 @@ public final class Simulation: Sendable {
     public func task<Result: Sendable>(_ work: @escaping @Sendable () async throws -> Result) -> Task<Result, any Error>
     {
         let surroundings = Surroundings { [world] service, options in world.makeHost().surroundings(service, options) }
-        return tasks.withLock { state in
+        let task = tasks.withLock { state in
             state.lastSerial += 1
             let task = Task.detached(executorPreference: world.loop) { [self, serial = state.lastSerial] in
                 defer { tasks.withLock { $0.running.removeAll { $0.serial == serial } } }
@@ -102,9 +104,13 @@ public final class Simulation: Sendable {
             state.running.append((state.lastSerial, { task.cancel() }))
             return task
         }
+        if tasks.withLock(\.isCancelled) { task.cancel() }
+        return task
     }
 
-    fileprivate func cancelTasks() {
+    /// Later tasks too, or only those that run now, which leaves room for cleaning up.
+    fileprivate func cancelTasks(includingLater: Bool) {
+        if includingLater { tasks.withLock { $0.isCancelled = true } }
         for task in tasks.withLock(\.running) { task.cancel() }
     }
 }

@@ -129,7 +129,7 @@ public final class Session: Sendable {
     /// Cancelling says goodbye at once, and drops what has not been sent.
     /// - Parameter reason: Shown to the members; cut to 255 bytes.
     /// - Throws: `unconfirmed`, naming the members that some message may not have reached within the drain time. A
-    ///   member that leaves meanwhile is not waited for; its `left` event has the count.
+    ///   member whose own goodbye comes meanwhile is not waited for; its `left` event has the count.
     public func leave(reason: String = "") async throws {
         let (operation, _) = engine.update { ($0.core.leave(id, text: reason), $0.retire(id)) }
         _ = try await engine.outcome(of: operation)

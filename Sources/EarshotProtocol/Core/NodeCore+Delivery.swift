@@ -45,7 +45,7 @@ extension NodeCore {
         guard let session = sessions[id], session.isOpen else { return .refused([Failure(.closed)]) }
         let members = recipients.compactMap { session.member($0.id) }
         guard !members.isEmpty else { return .refused(recipients.map { Failure(.notMember, peer: $0) }) }
-        let full = members.filter { $0.blockedSends.count >= Limits.waitingReceipts }
+        let full = members.filter { $0.waitingReceipts >= Limits.waitingReceipts }
         guard full.isEmpty else { return .refused(full.map { Failure(.backlog, peer: $0.peer) }) }
 
         let fanout = Fanout(operation: newOperation(), deadline: nil, awaitsTaking: true)

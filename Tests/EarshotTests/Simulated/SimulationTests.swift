@@ -46,6 +46,16 @@ import Testing
         #expect(await steps.elements == ["ended"])
     }
 
+    @Test func cancellingReachesTasksThatAreMadeLater() async {
+        let run = Task {
+            withUnsafeCurrentTask { $0?.cancel() }
+            try await withSimulation { simulation in
+                try await simulation.task { try await simulation.pass(.seconds(1)) }.value
+            }
+        }
+        await #expect(throws: CancellationError.self) { try await run.value }
+    }
+
     @Test func theTimeLimitEndsABodyWhoseCleaningUpTakesTime() async {
         let steps = Tally<String>()
         await expectError(.timedOut) {

@@ -73,7 +73,14 @@ actor Game {
 
     /// Unlike `send` this never suspends, so no pick-up can overtake a welcome with the score before it.
     private func post(_ message: some Message, to members: [Peer]? = nil) {
-        // It throws when we play alone, and then nobody needs to know.
-        _ = try? session.sendWithReceipt(message, to: members)
+        do {
+            try session.sendWithReceipt(message, to: members)
+        } catch let error as EarshotError where error.code == .busy {
+            // Players who have stopped reading must not hold up the rest. They get a new welcome if they come back.
+            for player in error.peers { session.disconnect(player) }
+            post(message, to: members)
+        } catch {
+            // We play alone, so nobody needs to know.
+        }
     }
 }
