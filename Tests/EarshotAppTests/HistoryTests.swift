@@ -77,7 +77,7 @@ struct HistoryTests: ~Copyable {
         var seed: UInt32 = 1
         for _ in 0..<6000 {
             seed = seed &* 1_664_525 &+ 1_013_904_223
-            let (number, length) = (Int(seed >> 8) % 3, [1, 3, 20, 120][Int(seed >> 30)])
+            let (number, length) = (Int(seed >> 8) % 3, Int(seed >> 26) + 1)
             add(String(repeating: "words of \(number) ", count: length), to: history, in: .guest(UInt64(number)))
         }
         for number in 0...1 {
