@@ -85,7 +85,7 @@ def test_a_device_on_both_paths_is_one_peer(alice, bob, cable):
     doctor = finish(alice.earshot("doctor", "--json"))
     expect(doctor, "bluetooth", used=True)
     (device,) = doctor.events("device")
-    assert {path["address"].startswith("ble-") for path in device["paths"]} == {True, False}
+    assert {route["address"].startswith("ble-") for route in device["routes"]} == {True, False}
 
 
 def test_it_needs_no_root(alice, bob):

@@ -10,8 +10,8 @@ from transfers import MIB, make_file
 
 pytestmark = pytest.mark.usefixtures("wifi")
 
-# More than a minute over the virtual Bluetooth.
-LARGE = 16 * MIB
+# Minutes over the virtual Bluetooth, even on a fast processor.
+LARGE = 32 * MIB
 
 
 def sent_over_wifi(device):
@@ -57,7 +57,7 @@ def test_a_transfer_starts_on_bluetooth_and_finishes_on_a_hotspot(alice, bob, fi
     assert paths(sender)[:2] == paths(receiver)[:2] == ["bluetooth", "network"]
     assert not sender.events("warning") + receiver.events("warning")
     figure("from asking to Wi-Fi", arrival.time - expect(sender, "direct").time)
-    figure("the rest of 16 MiB", expect(sender, "sent").time - arrival.time)
+    figure("the rest of 32 MiB", expect(sender, "sent").time - arrival.time)
 
 
 def test_people_agree_at_prompts(alice, bob):
@@ -90,7 +90,7 @@ def test_a_side_that_has_not_agreed_stays_on_bluetooth(alice, bob, command):
 
 
 def test_a_user_with_no_permission_stays_on_bluetooth(alice, bob):
-    file = make_file(alice.home.parent.parent / "public", 3 * MIB)
+    file = make_file(alice.home.parent.parent / "public", 10 * MIB)
     receive(bob, "--direct")
     options = ("--direct", "--json", "--timeout", str(PATIENCE))
     sender = finish(alice.earshot_as_nobody("send", "bob", file, *options))
