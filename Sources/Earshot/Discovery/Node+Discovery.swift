@@ -8,8 +8,7 @@ extension Node {
     public func advertise(service: String? = nil, info: [String: String] = [:]) throws {
         let service = try checked(service)
         try TextRecord.validate(info)
-        try engine.update { state in
-            guard state.phase != .stopped else { throw EarshotError.closed }
+        try engine.updateUnlessStopped { state in
             state.wishes.advertised[service] = .init(info: info, isImplicit: false)
         }
     }

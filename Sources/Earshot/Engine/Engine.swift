@@ -85,14 +85,17 @@ final class Engine: @unchecked Sendable {
         }
     }
 
+    func updateUnlessStopped<Value: Sendable>(_ body: (inout EngineState) throws -> Value) throws -> Value {
+        try update { state in
+            guard state.phase != .stopped else { throw EarshotError.closed }
+            return try body(&state)
+        }
+    }
+
     /// Starts an operation of the core and waits for it. Cancelling the task cancels it.
     @discardableResult
     func perform(_ start: (inout EngineState) throws -> OperationID?) async throws -> Outcome {
-        let operation = try update { state in
-            guard state.phase != .stopped else { throw EarshotError.closed }
-            return try start(&state)
-        }
-        guard let operation else { return .done }
+        guard let operation = try updateUnlessStopped(start) else { return .done }
         return try await outcome(of: operation)
     }
 

@@ -92,8 +92,7 @@ extension Node {
             deciders.admit = { [engine] in await decide(Invitation(engine: engine, question: $0)) }
         }
         if let check = options.lastCheck { deciders.lastCheck = { await check(Peer($0.peer)) } }
-        let id = try engine.update { [settings, deciders] state in
-            guard state.phase != .stopped else { throw EarshotError.closed }
+        let id = try engine.updateUnlessStopped { [settings, deciders] state in
             let id = state.core.openSession(settings)
             state.deciders[id] = deciders
             return id

@@ -74,9 +74,8 @@ extension Session {
     /// - Throws: `unconfirmed` after the timeout, or if a member has left with messages unconfirmed. With no `members`,
     ///   each such loss is thrown once.
     public func waitUntilConfirmed(by members: [Peer]? = nil, timeout: Duration? = nil) async throws {
-        let operation = try engine.update { state in
-            guard state.phase != .stopped else { throw EarshotError.closed }
-            return state.core.awaitConfirmation(in: id, from: members?.map(\.node), timeout: timeout)
+        let operation = try engine.updateUnlessStopped { state in
+            state.core.awaitConfirmation(in: id, from: members?.map(\.node), timeout: timeout)
         }
         let outcome = try await engine.ending(of: operation)
         if case .missed(let losses) = outcome { engine.update { $0.core.lossesWereReported(losses, in: id) } }
