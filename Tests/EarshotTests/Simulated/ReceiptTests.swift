@@ -26,7 +26,7 @@ import Testing
             let error = await expectError(.busy) {
                 for number in 0..<2000 { receipts.append(try sender.session.sendWithReceipt("\(number)\(padding)")) }
             }
-            #expect(error?.peers == [receiver.peer] && receipts.count > 1024)
+            #expect(error?.peers == [receiver.peer] && receipts.count >= 1500)
             #expect(try await receiver.next(receipts.count) == receipts.indices.map { "A: \($0)\(padding)" })
             try await receipts.last?.waitUntilConfirmed()
         }
