@@ -40,7 +40,8 @@ extension NodeCore {
     }
 
     /// Queues a message, with or without room. The operation ends when each recipient's app has taken it.
-    /// - Returns: Or those in the way, and nothing is queued: a message that one member missed would be a silent gap.
+    ///
+    /// If one member has too many waiting, it is queued for nobody: that member would have a silent gap.
     package func sendWithReceipt(_ payload: Payload, in id: SessionID, to recipients: [NamedNode]) -> Queueing {
         guard let session = sessions[id], session.isOpen else { return .refused([Failure(.closed)]) }
         let members = recipients.compactMap { session.member($0.id) }

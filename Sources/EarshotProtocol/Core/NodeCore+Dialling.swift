@@ -62,8 +62,9 @@ extension NodeCore {
         guard let address = attempt.race.start(id, now: now) else { return }
         let connection = Connection(id: id, address: address)
         connection.attempt = attempt
-        connection.deadline = after(
-            address.isRadio ? Timing.step : attempt.link == nil ? Timing.reach : Timing.reachAgain)
+        let patienceOverIP = attempt.link == nil ? Timing.reach : Timing.reachAgain
+        // A radio connects only at the peer's next advertisement, which may be seconds away.
+        connection.deadline = after(address.isRadio ? Timing.step : patienceOverIP)
         connections[id] = connection
         commands.append(.dial(id, address))
         if attempt.race.hasUntried { wake(at: attempt.race.nextStart) }
