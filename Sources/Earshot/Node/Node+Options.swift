@@ -1,5 +1,3 @@
-import EarshotLinux
-import EarshotPlatform
 import FoundationEssentials
 
 extension Node {
@@ -43,65 +41,4 @@ extension Node {
             return names?.isEmpty == false ? names?.map(String.init) : nil
         }
     }
-}
-
-/// Where a node keeps its identity and its paired devices.
-public struct Home: Hashable, Sendable {
-    private enum Place: Hashable {
-        case standard
-        case folder(String)
-        case nowhere
-    }
-
-    private let place: Place
-
-    /// A folder for each service type: `$XDG_DATA_HOME/earshot/apps/SERVICE`, which is usually under `~/.local/share`.
-    public static let standard = Home(place: .standard)
-    /// A throw-away identity. Nothing is read or written.
-    public static let ephemeral = Home(place: .nowhere)
-
-    /// This folder, which is made if it is missing.
-    public static func folder(_ path: String) -> Home { Home(place: .folder(path)) }
-
-    /// The user's folder for Earshot, by the XDG Base Directory rules.
-    public static var userFolder: String {
-        let environment = ProcessInfo.processInfo.environment
-        let absolute = { (name: String) in environment[name].flatMap { $0.hasPrefix("/") ? $0 : nil } }
-        let data = absolute("XDG_DATA_HOME") ?? "\(absolute("HOME") ?? URL.homeDirectory.path)/.local/share"
-        return "\(data)/earshot"
-    }
-
-    package func path(service: String) -> String? {
-        switch place {
-        case .standard: "\(Self.userFolder)/apps/\(service)"
-        case .folder(let path): path
-        case .nowhere: nil
-        }
-    }
-}
-
-/// Where nodes get their platform and trust store. A simulation replaces it for the tasks that it runs.
-package struct Surroundings: Sendable {
-    package typealias Make = @Sendable (_ service: String, Node.Options) async throws -> (any Platform, any TrustStore)
-
-    @TaskLocal package static var current = Surroundings { service, options in
-        let folder = options.home.path(service: service)
-        guard folder != "" else { throw EarshotError.invalid("The path of the home folder is empty.") }
-        return try await offload {
-            do {
-                let key = try folder.map(IdentityFile.loadOrCreate(in:)) ?? PrivateKey()
-                let store: any TrustStore = folder.map(FileTrustStore.init(folder:)) ?? MemoryTrustStore()
-                return (try LinuxPlatform(key: key, chosenInterfaces: options.interfaces), store)
-            } catch let error as PlatformError {
-                throw EarshotError(.system, error)
-            }
-        }
-    }
-
-    let make: Make
-
-    package init(make: @escaping Make) { self.make = make }
-
-    /// Real hashes, for a simulation that has none of its own.
-    package static var cryptography: any Cryptography { OpenSSLCryptography() }
 }

@@ -1,0 +1,28 @@
+import EarshotLinux
+import EarshotPlatform
+
+/// Where nodes get their platform and trust store. A simulation replaces it for the tasks that it runs.
+package struct Surroundings: Sendable {
+    package typealias Make = @Sendable (_ service: String, Node.Options) async throws -> (any Platform, any TrustStore)
+
+    @TaskLocal package static var current = Surroundings { service, options in
+        let folder = options.home.path(service: service)
+        guard folder != "" else { throw EarshotError.invalid("The path of the home folder is empty.") }
+        return try await offload {
+            do {
+                let key = try folder.map(IdentityFile.loadOrCreate(in:)) ?? PrivateKey()
+                let store: any TrustStore = folder.map(FileTrustStore.init(folder:)) ?? MemoryTrustStore()
+                return (try LinuxPlatform(key: key, chosenInterfaces: options.interfaces), store)
+            } catch let error as PlatformError {
+                throw EarshotError(.system, error)
+            }
+        }
+    }
+
+    let make: Make
+
+    package init(make: @escaping Make) { self.make = make }
+
+    /// Real hashes, for a simulation that has none of its own.
+    package static var cryptography: any Cryptography { OpenSSLCryptography() }
+}
