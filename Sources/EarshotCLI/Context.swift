@@ -39,8 +39,9 @@ struct Context: Sendable {
         }
         let variable = ProcessInfo.processInfo.environment["EARSHOT_HOME"].flatMap { $0.isEmpty ? nil : $0 }
         let given = try arguments.value(.home, expecting: "a folder") { $0.isEmpty ? nil : $0 }
-        home = arguments.has(.ephemeral) ? nil : given ?? variable ?? Home.userFolder
-        consent = Consent(acceptance: acceptance, groupKey: try arguments.text(.keyFile).map(KeyFile.read))
+        home = arguments.has(.ephemeral) ? nil : (given ?? variable).map(expandingHome) ?? Home.userFolder
+        let keyFile = arguments.text(.keyFile).map(expandingHome)
+        consent = Consent(acceptance: acceptance, groupKey: try keyFile.map(KeyFile.read))
     }
 
     /// For commands that change whom this device trusts, which a throw-away identity would forget at once.
@@ -48,12 +49,14 @@ struct Context: Sendable {
         guard let home else {
             throw CommandError.usage("With --ephemeral nothing is kept, so there are no paired devices.")
         }
+        try requireHome()
         return FileTrustStore(folder: home)
     }
 
     /// Runs `body` with a node that follows Ctrl-Z and `fg`, and says goodbye properly even after Ctrl-C.
     /// - Parameter listens: If not, the node leaves the identity's usual port to those that do.
     func withNode<Result>(listens: Bool, _ body: (Node) async throws -> Result) async throws -> Result {
+        try requireHome()
         let chosen = arguments.values[.interface]?.flatMap { $0.split(separator: ",").map(String.init) }
         var options = Node.Options(
             home: home.map(Home.folder) ?? .ephemeral, interfaces: chosen, port: port ?? (listens ? nil : 0))
@@ -62,12 +65,38 @@ struct Context: Sendable {
         let node = try await Node.start(service: service, name: name, options: options)
         signals.follow(node)
         warnOfMissingInterfaces(node)
+        let watch = Task { await warnOfDiscoveryProblems(node) }
+        defer { watch.cancel() }
         let result: Swift.Result<Result, any Error>
         do { result = .success(try await body(node)) } catch { result = .failure(error) }
         await Task { await node.shutdown() }.value
         // Only now, since the goodbyes may travel over it.
         await direct.close()
         return try result.get()
+    }
+
+    private func requireHome() throws {
+        guard home == Home.userFolder, !Home.hasUserFolder else { return }
+        throw CommandError(
+            code: "storage",
+            message:
+                "There is no home folder for this device's identity: HOME is not an absolute path, and the system lists none for this user. Set HOME, or give --home DIR or --ephemeral."
+        )
+    }
+
+    private func warnOfDiscoveryProblems(_ node: Node) async {
+        var told: Set<String> = []
+        for await interfaces in node.interfaces {
+            let problems = Set(interfaces.compactMap(\.discoveryProblem))
+            for problem in problems.subtracting(told).sorted() {
+                let names = interfaces.filter { $0.discoveryProblem == problem }.map(\.name).joined(separator: ", ")
+                output.warning(
+                    "noDiscovery",
+                    "Discovery is hindered on \(names.escapedForDisplay): \(problem). Others may not find this device by name, but links and addresses work. It keeps trying."
+                )
+            }
+            told.formUnion(problems)
+        }
     }
 
     private func warnOfMissingInterfaces(_ node: Node) {

@@ -29,6 +29,7 @@ enum EarshotCommand {
             case .print(let text): output.print(text)
             case .run(let command, let arguments):
                 try requireUTF8Arguments(except: command == Send.self ? arguments.operands.dropFirst() : [])
+                try requireSpareDescriptors()
                 // A pipe's standard output is the peer's alone.
                 if command == Pipe.self { output = Output(isJSON: isJSON, resultsTo: STDERR_FILENO) }
                 let context = try Context(arguments: arguments, output: output)

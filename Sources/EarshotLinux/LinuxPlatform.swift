@@ -14,6 +14,9 @@ package struct LinuxPlatform: Platform {
         loop = try EventLoop()
     }
 
+    /// Call it before anything is opened: a node, and Dispatch on its behalf, need this many files to start.
+    package static func checkRoom() throws(PlatformError) { try requireDescriptors(20, toDo: "start a node") }
+
     package var scheduler: any Scheduler { loop }
     package var keyDigest: [UInt8] { context.digest }
 
@@ -32,6 +35,12 @@ package struct LinuxPlatform: Platform {
             throw PlatformError("names are not looked up when interfaces are chosen; give a numeric address")
         }
         return try await offload { () throws(PlatformError) in try Self.lookUp(host) }
+    }
+
+    package func interface(towards address: IPAddress) -> Int? {
+        guard let kernel = try? RouteSocket() else { return nil }
+        defer { kernel.close() }
+        return kernel.interface(towards: address)
     }
 
     private static func lookUp(_ host: String) throws(PlatformError) -> [String] {
@@ -54,7 +63,7 @@ package func hostName() -> String {
 private final class LinuxNetwork: Network {
     private let monitor: InterfaceMonitor
     private let linuxStreams: LinuxStreams
-    let multicast: any MulticastSockets
+    private let linuxMulticast: LinuxMulticast
     private let alarm: Alarm
     /// What `close()` does, last first.
     private var cleanUp: [() -> Void]
@@ -72,6 +81,9 @@ private final class LinuxNetwork: Network {
                 delegate.interfacesChanged()
                 streams?.closeStreamsWithNoAddress()
             }
+            cleanUp.append(monitor.close)
+            linuxMulticast = try LinuxMulticast(
+                on: loop, deliver: delegate.received(_:), problemsChanged: delegate.interfacesChanged)
         } catch {
             for step in cleanUp.reversed() { step() }
             throw error
@@ -80,11 +92,18 @@ private final class LinuxNetwork: Network {
             context: context, monitor: monitor, on: loop, report: delegate.stream,
             deliverPacket: delegate.received(packet:))
         streams = linuxStreams
-        multicast = LinuxMulticast(on: loop, deliver: delegate.received(_:))
-        self.cleanUp = cleanUp + [monitor.close, linuxStreams.closeAll, { [multicast] in multicast.use([]) }]
+        self.cleanUp = cleanUp + [linuxStreams.closeAll, linuxMulticast.close]
     }
 
-    var interfaces: [NetworkInterface] { monitor.interfaces }
+    var interfaces: [NetworkInterface] {
+        monitor.interfaces.map { interface in
+            var marked = interface
+            marked.discoveryProblem = linuxMulticast.problems[interface.index]
+            return marked
+        }
+    }
+
+    var multicast: any MulticastSockets { linuxMulticast }
     var streams: any SecureStreams { linuxStreams }
 
     func setAlarm(at time: Duration?) { alarm.set(to: time) }

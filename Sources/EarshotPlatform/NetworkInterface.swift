@@ -29,6 +29,19 @@ package struct NetworkInterface: Equatable, Sendable {
         case noAddress
     }
 
+    /// Whom it probably leads to. Apart from this host, the likeliest way to a nearby device comes first.
+    package enum Reach: Comparable, Sendable {
+        case thisHost
+        /// It has the default route.
+        case mainNetwork
+        case network
+        case tunnel
+        /// A bridge with no hardware in it.
+        case bridge
+        /// This host's containers and virtual machines.
+        case guests
+    }
+
     package struct Subnet: Equatable, Sendable {
         package var address: IPAddress
         package var prefixLength: Int
@@ -44,6 +57,9 @@ package struct NetworkInterface: Equatable, Sendable {
     package var status: Status
     package var isLoopback: Bool
     package var subnets: [Subnet]
+    package var reach = Reach.network
+    /// Why a socket for discovery cannot be opened on it just now.
+    package var discoveryProblem: String?
 
     package init(name: String, index: Int, status: Status, isLoopback: Bool, subnets: [Subnet]) {
         self.name = name

@@ -10,6 +10,9 @@ package protocol Platform: Sendable {
 
     /// The numeric hosts of a host name, or the host itself if it is numeric.
     func resolve(host: String) async throws(PlatformError) -> [String]
+
+    /// The index of the interface by which a packet would leave. Nil with no route, or one that refuses.
+    func interface(towards address: IPAddress) -> Int?
 }
 
 /// A clock, and one thread's worth of order: "the loop".

@@ -16,6 +16,7 @@ struct SimulatedPlatform: Platform {
     }
 
     func resolve(host: String) -> [String] { [host] }
+    func interface(towards address: IPAddress) -> Int? { 1 }
 }
 
 /// One node's sockets and alarm on a simulated machine.

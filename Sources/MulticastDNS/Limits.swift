@@ -52,8 +52,11 @@ enum Limits {
 
 /// Every timer. Section numbers are those of RFC 6762.
 enum Timing {
-    /// For all our records, in seconds. Labels are new on each run, so long TTLs would pile up dead instances.
+    /// For our records but SRV, in seconds. Labels are new on each run, so long TTLs would pile up dead instances.
     static let ttl: UInt32 = 120
+    /// An SRV record is the sign of life, and a reflector repeats it from its cache for this long after a crash.
+    /// It outlasts the silence and a full check, so that no querier needs to ask more often for it.
+    static let locationTTL: UInt32 = 15
     /// Section 6.7.
     static let legacyTTL: UInt32 = 10
     /// The longest TTL that section 10 recommends.

@@ -1,6 +1,8 @@
 """The cause that `doctor` names under each fault."""
 
-from rig import faults, python_zeroconf
+import pytest
+
+from rig import Family, faults, python_zeroconf
 from steps import SERVICE_TYPE, copy_home, finish, listen, pair, peer, ready
 
 
@@ -89,3 +91,43 @@ def test_an_advertisement_with_another_key(rig):
     txt = {"es.v": "1", "es.id": "ab" * 32, "es.in": "cd" * 16, "es.n": "alice"}
     python_zeroconf.publish(alice, "alice", SERVICE_TYPE, port, txt)
     assert cause(rig.host("bob")) == "wrongIdentity"
+
+
+@pytest.mark.parametrize("has_router", [False, True], ids=["no route", "a default route"])
+def test_two_subnets_on_one_link(rig, has_router):
+    alice, bob = (rig.host(name, family=Family.IPV4) for name in ("alice", "bob"))
+    alice.namespace.ip("address flush dev eth0", "address add 192.168.7.2/24 dev eth0")
+    if has_router:
+        bob.namespace.ip("route add default via 10.1.9.9")
+    listen(alice)
+    assert cause(bob) == "differentSubnets"
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["route add 10.1.0.0/17 dev vpn0"],
+        ["route add default dev vpn0 table 7", "rule add lookup 7"],
+        ["route add 10.1.0.1/32 dev vpn0"],
+        ["route add prohibit 10.1.0.0/17"],
+    ],
+    ids=["a narrower route", "a rule", "one host", "a kill switch"],
+)
+@pytest.mark.parametrize("filters", [0, 1], ids=["heard", "not even heard"])
+def test_a_vpn_whose_route_covers_the_lan(rig, commands, filters):
+    alice, bob = (rig.host(name, family=Family.IPV4) for name in ("alice", "bob"))
+    bob.namespace.ip(
+        "link add name vpn0 up multicast off type veth peer name far",
+        "link set far up",
+        "address add 10.99.0.2/24 dev vpn0",
+        *commands,
+    )
+    bob.namespace.set_sysctl("net/ipv4/conf/all/rp_filter", filters)
+    assert cause(bob, ready(listen(alice))["link"]) == "routeCoversNetwork"
+
+
+def test_two_interfaces_on_one_network_are_no_vpn(rig):
+    alice = rig.host("alice", family=Family.IPV4)
+    faults.block_incoming_connections(alice)
+    listen(alice)
+    assert cause(rig.host("bob", rig.lan, rig.lan, family=Family.IPV4)) == "connectionsBlocked"

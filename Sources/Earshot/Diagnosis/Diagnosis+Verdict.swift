@@ -1,3 +1,6 @@
+import EarshotLinux
+import EarshotPlatform
+
 // Weighs the findings, from the most certain cause to the least.
 extension Diagnosis {
     private typealias Verdict = (cause: Cause, explanation: String, advice: String)
@@ -7,18 +10,18 @@ extension Diagnosis {
 
     init(
         interfaces: [InterfaceStatus], multicast: [Multicast], bluetooth: Bluetooth?, devices: [Device], ownID: PeerID,
-        service: String
+        service: String, routing: Routing
     ) {
         let outward = multicast.filter { report in interfaces.contains { $0.name == report.interface && !$0.isLoopback }
         }
         let remote = devices.filter { !$0.isOnThisDevice }
-        let verdict =
-            Self.onlyByRadio(remote) ?? Self.localFault(interfaces: interfaces, outward: outward) ?? Self.finding(
-                among: remote, outward: outward, ownID: ownID)
-            ?? Self.silence(outward: outward, service: service)
+        var verdict = Self.onlyByRadio(remote) ?? Self.localFault(interfaces: interfaces, outward: outward)
+        verdict = verdict ?? Self.misrouting(among: remote, routing)
+        verdict = verdict ?? Self.finding(among: remote, outward: outward, ownID: ownID)
+        let (cause, explanation, advice) = verdict ?? Self.silence(outward: outward, service: service)
         self.init(
-            interfaces: interfaces, multicast: multicast, bluetooth: bluetooth, devices: devices, cause: verdict.cause,
-            explanation: verdict.explanation, advice: verdict.advice)
+            interfaces: interfaces, multicast: multicast, bluetooth: bluetooth, devices: devices, cause: cause,
+            explanation: explanation, advice: advice)
     }
 
     private static func onlyByRadio(_ devices: [Device]) -> Verdict? {
@@ -57,6 +60,39 @@ extension Diagnosis {
         )
     }
 
+    private static func misrouting(among remote: [Device], _ routing: Routing) -> Verdict? {
+        // Whatever answers with another key or version has been reached.
+        let unreached = remote.filter { device in
+            device.routes.allSatisfy { [.unreachable, .timedOut].contains($0.result.error?.code) }
+        }
+        let isAnyoneReached = unreached.count < remote.count
+        // A paired device that is switched off proves nothing while others connect.
+        let suspects = unreached.filter { $0.isDiscovered || !isAnyoneReached }
+        for device in suspects {
+            if let detour = routing.detour(to: device) {
+                return verdict(on: detour, "\(device.label) does not connect. ")
+            }
+            guard let (host, interface) = routing.foreignSubnet(of: device) else { continue }
+            let own = interface.subnets.filter { !$0.address.needsZone }.map { "\($0.address.text)/\($0.prefixLength)" }
+            return (
+                .differentSubnets,
+                "\(device.label) is on the same link, but its address \(host.text) is outside this device's subnets on \(interface.name.escapedForDisplay) (\(own.joined(separator: ", "))), and no router carries packets between them.",
+                "Give both an address in one subnet: look for a fixed address, or a second DHCP server. Or switch IPv6 on for both, whose link-local addresses need no set-up."
+            )
+        }
+        guard !isAnyoneReached, !suspects.contains(where: \.isDiscovered) else { return nil }
+        return routing.detourToNeighbours.map { verdict(on: $0, "No device is seen. ") }
+    }
+
+    private static func verdict(on detour: Routing.Detour, _ finding: String) -> Verdict {
+        let fate = detour.taken.map { "leave by \($0.escapedForDisplay) instead" } ?? "are refused by a route"
+        return (
+            .routeCoversNetwork,
+            "\(finding)Packets for the network on \(detour.network.escapedForDisplay) \(fate), as when a VPN's route covers the local network.",
+            "Allow local network access in the VPN's settings, or disconnect it. \"ip route get ADDRESS\" shows the route that is taken."
+        )
+    }
+
     private static func finding(among remote: [Device], outward: [Multicast], ownID: PeerID) -> Verdict? {
         if let twin = remote.first(where: { $0.id == ownID && $0.isReachable }) {
             return (
@@ -82,7 +118,7 @@ extension Diagnosis {
             return (
                 .connectionsBlocked,
                 "\(blocked.label) is seen, but none of its addresses connects. Its firewall most likely blocks the port, or the network keeps its clients apart.",
-                "Start the connection from that device instead, or give it a fixed port and open that in its firewall."
+                "Start the connection from that device instead, or give it a fixed port and open that in its firewall. A VPN or a wrong subnet mask there has the same effect, so run this check on it too."
             )
         }
         if remote.contains(where: \.isDiscovered) {

@@ -61,6 +61,10 @@ public struct Diagnosis: Sendable {
         case incomingMulticastBlocked
         case networkDropsMulticast
         case connectionsBlocked
+        /// A device is on the same link, with an address in another subnet.
+        case differentSubnets
+        /// A route, usually a VPN's, takes the packets for a network that this device is on.
+        case routeCoversNetwork
         case wrongIdentity
         case incompatibleVersion
         case copiedIdentity
@@ -94,11 +98,14 @@ public struct InterfaceStatus: Hashable, Sendable {
     public let isLoopback: Bool
     /// Why discovery does not use it, or nil if it does.
     public let reasonSkipped: String?
+    /// What hinders discovery on it, such as another program that holds UDP port 5353. The node keeps trying.
+    public let discoveryProblem: String?
 
     init(_ interface: NetworkInterface) {
         name = interface.name
         hosts = interface.addresses.map(\.text)
         isLoopback = interface.isLoopback
+        discoveryProblem = interface.discoveryProblem
         switch interface.status {
         case .usable: reasonSkipped = nil
         case .noMulticast: reasonSkipped = "it carries no multicast; addresses and links work over it"

@@ -48,7 +48,8 @@ extension Node {
         return Diagnosis(
             interfaces: interfaces.map(InterfaceStatus.init), multicast: multicast,
             bluetooth: engine.update { $0.bluetooth }, devices: devices, ownID: peer.id,
-            service: browser.service)
+            service: browser.service,
+            routing: Routing(interfaces: interfaces, survey: survey, exit: engine.platform.interface(towards:)))
     }
 
     private struct Subject {

@@ -17,7 +17,8 @@ struct Survey: Sendable {
     private(set) var traffic: [Int: Traffic] = [:]
 
     mutating func sent(_ datagram: Datagram, problem: String?) {
-        guard datagram.peer == nil else { return }
+        // Others find this device only through the shared port.
+        guard datagram.peer == nil, datagram.usesGroupPort else { return }
         if let problem {
             traffic[datagram.interface, default: Traffic()].problem = problem
         } else {

@@ -11,6 +11,8 @@ public struct NearbyPeer: Hashable, Sendable, Identifiable {
     /// Where it says that it listens.
     public internal(set) var addresses: [Address]
     let invitesByItself: Bool
+    /// Whether it says that its identity is a throw-away one, which is not worth remembering.
+    public internal(set) var isEphemeral = false
 
     public var id: Peer { peer }
 

@@ -50,6 +50,7 @@ final class Discovery {
         sendPackets(on: network)
 
         let isIdle = plan.advertised.isEmpty && plan.browsed.isEmpty
+        let hindered = interfaces.filter { $0.discoveryProblem != nil }.map(\.index)
         interfaces = isIdle ? [] : network.interfaces.filter { $0.status == .usable }
         network.multicast.use(interfaces)
         let links = interfaces.map {
@@ -66,6 +67,10 @@ final class Discovery {
             }
         }
         mdns.setBrowsed(plan.browsed, now: now)
+        // Nobody has heard what was announced there.
+        if interfaces.contains(where: { $0.discoveryProblem == nil && hindered.contains($0.index) }) {
+            refresh(now: now)
+        }
     }
 
     func refresh(now: Duration) { mdns.refresh(now: now) }
@@ -175,7 +180,7 @@ final class Discovery {
         guard !addresses.isEmpty else { return nil }
         return NearbyPeer(
             peer: Peer(record.node), service: service.type, info: record.info, addresses: addresses.uniqued(),
-            invitesByItself: record.invitesByItself)
+            invitesByItself: record.invitesByItself, isEphemeral: record.isEphemeral)
     }
 
     /// A node that hides and shows again has a new label while the old one fades, and is still one peer.

@@ -45,7 +45,9 @@ extension EngineState {
     var textRecords: [(service: String, text: [[UInt8]])] {
         wishes.advertised.sorted { $0.key < $1.key }.map { service, advertisement in
             let invites = wishes.joins.contains { $0.service == service }
-            return (service, TextRecord(node: core.me, invitesByItself: invites, info: advertisement.info).strings)
+            let record = TextRecord(
+                node: core.me, invitesByItself: invites, info: advertisement.info, isEphemeral: homeFolder == nil)
+            return (service, record.strings)
         }
     }
 

@@ -57,7 +57,8 @@ extension NearbyPeer {
         }
         self.init(
             peer: Peer(record.node), service: description.service, info: record.info,
-            addresses: [Address(description.address)], invitesByItself: record.invitesByItself)
+            addresses: [Address(description.address)], invitesByItself: record.invitesByItself,
+            isEphemeral: record.isEphemeral)
     }
 }
 

@@ -9,13 +9,15 @@ struct TextRecord: Equatable {
     var node: NamedNode
     var invitesByItself: Bool
     var info: [String: String]
+    var isEphemeral = false
 
     var strings: [[UInt8]] {
         let ours = [
             "es.v=1", "es.id=\(node.id.key.bytes.hex)", "es.in=\(node.id.instance.bytes.hex)", "es.n=\(node.name)",
         ]
         let theirs = info.sorted { $0.key < $1.key }.map { "\($0.key)=\($0.value)" }
-        return (ours + (invitesByItself ? ["es.j=1"] : []) + theirs).map { Array($0.utf8) }
+        let flags = (invitesByItself ? ["es.j=1"] : []) + (isEphemeral ? ["es.e=1"] : [])
+        return (ours + flags + theirs).map { Array($0.utf8) }
     }
 
     /// The rules are those of RFC 6763, section 6.
@@ -70,5 +72,6 @@ extension TextRecord {
         else { return nil }
         node = NamedNode(id: NodeID(key: id.key, instance: instance), name: name)
         invitesByItself = ours["es.j"] == "1"
+        isEphemeral = ours["es.e"] == "1"
     }
 }

@@ -58,6 +58,8 @@ struct EngineState {
     /// Nil with no radio, and until its state is known.
     var radio: RadioState?
     var hasRadio = false
+    /// Nil for a throw-away identity.
+    var homeFolder: String?
     /// Those that multicast DNS sees, and those together with the ones that the radio does.
     var onNetwork: [NearbyPeer] = []
     var nearby: [NearbyPeer] = []

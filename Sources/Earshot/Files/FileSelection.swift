@@ -17,7 +17,7 @@ public struct FileSelection: Sendable {
     /// Depth first.
     let entries: [Entry]
     let offer: TransferOffer
-    /// What cannot be sent: special and unreadable files, and links that lead out of their folder.
+    /// What cannot be sent: special and unreadable files, private keys of Earshot's, and links that lead out of their folder.
     public let skipped: [SkippedFile]
 
     /// What the receiver is shown.
@@ -35,11 +35,12 @@ public struct FileSelection: Sendable {
 }
 
 extension Node {
-    /// Looks through files and folders. It reads no contents.
+    /// Looks through files and folders. It leaves out every identity file, of this node or another.
     ///
     /// A path that is itself a symbolic link is followed. One inside a folder never is.
     /// It changes nothing, and cancelling stops it.
-    /// - Throws: `storage` if one of the paths cannot be read; `tooLarge` beyond 10 million entries or 200 levels.
+    /// - Throws: `storage` if one of the paths cannot be read; `notPermitted` if one is an identity file;
+    ///   `tooLarge` beyond 10 million entries or 200 levels.
     public func selectFiles(_ paths: [String]) async throws -> FileSelection {
         try await selectFiles(bytePaths: paths.map { Array($0.utf8) })
     }
@@ -50,7 +51,7 @@ extension Node {
         guard paths.count <= Limits.items else {
             throw EarshotError(.tooLarge, "Give at most \(Limits.items) paths, or their folder.")
         }
-        let scan = Scan(cryptography: engine.platform.cryptography)
+        let scan = Scan(cryptography: engine.platform.cryptography, home: engine.update { $0.homeFolder })
         return try await withTaskCancellationHandler {
             try await engine.scheduler.runBlocking { try scan.run(paths) }
         } onCancel: {
@@ -63,6 +64,8 @@ extension Node {
 private final class Scan: @unchecked Sendable {
     let isCancelled = Atomic(false)
     private let cryptography: any Cryptography
+    private let home: String?
+    private lazy var keys = KeyGuard(home: home)
     private var entries: [FileSelection.Entry] = []
     private var skipped: [SkippedFile] = []
     private var byteCount: Int64 = 0
@@ -70,7 +73,7 @@ private final class Scan: @unchecked Sendable {
     /// Folded into a digest whenever it has grown.
     private var version: [UInt8] = []
 
-    init(cryptography: any Cryptography) { self.cryptography = cryptography }
+    init(cryptography: any Cryptography, home: String?) { (self.cryptography, self.home) = (cryptography, home) }
 
     func run(_ paths: [[UInt8]]) throws -> FileSelection {
         for path in paths {
@@ -105,6 +108,11 @@ private final class Scan: @unchecked Sendable {
                 .storage,
                 "Cannot send \(String(decoding: path, as: UTF8.self).escapedForDisplay): it is not a file or a folder.")
         }
+        guard try !keys.isKey(real, with: status, in: root) else {
+            throw EarshotError(
+                .notPermitted,
+                "Cannot send \(String(decoding: path, as: UTF8.self).escapedForDisplay): \(KeyGuard.reason).")
+        }
         try add(.init(name: name, status: status, parent: nil, extra: real), at: real, in: root, depth: 0)
     }
 
@@ -138,6 +146,7 @@ private final class Scan: @unchecked Sendable {
         guard let name = FileName(bytes) else { return "its name is too long" }
         var entry = FileSelection.Entry(name: name, status: try folder.status(of: bytes), parent: parent)
         if entry.status.kind == .special { return "it is a device, a pipe or a socket" }
+        if try keys.isKey(bytes, with: entry.status, in: folder) { return KeyGuard.reason }
         if entry.status.kind == .link {
             guard let target = LinkTarget(try folder.target(ofLink: bytes), depth: depth) else {
                 return "it is a link that may lead out of the folder"

@@ -1,3 +1,4 @@
+import EarshotLinux
 import FoundationEssentials
 
 /// Where a node keeps its identity and its paired devices.
@@ -19,12 +20,21 @@ public struct Home: Hashable, Sendable {
     public static func folder(_ path: String) -> Home { Home(place: .folder(path)) }
 
     /// The user's folder for Earshot, by the XDG Base Directory rules.
+    ///
+    /// For a user with no home it is a path that nobody can make, and a node that is given it fails to start.
     public static var userFolder: String {
         let environment = ProcessInfo.processInfo.environment
-        let absolute = { (name: String) in environment[name].flatMap { $0.hasPrefix("/") ? $0 : nil } }
-        let data = absolute("XDG_DATA_HOME") ?? "\(absolute("HOME") ?? URL.homeDirectory.path)/.local/share"
-        return "\(data)/earshot"
+        let absolute = { (path: String?) in path?.hasPrefix("/") == true ? path : nil }
+        if let data = absolute(environment["XDG_DATA_HOME"]) { return "\(data)/earshot" }
+        // Foundation would fall back on the current folder, which is no place for a private key.
+        return (absolute(environment["HOME"]) ?? absolute(loginFolder())).map { "\($0)/.local/share/earshot" }
+            ?? missing
     }
+
+    /// Whether ``userFolder`` is a real place. It is not with no `HOME` and a user whom the system does not list.
+    public static var hasUserFolder: Bool { userFolder != missing }
+
+    static let missing = "/dev/null/earshot"
 
     package func path(service: String) -> String? {
         switch place {

@@ -58,6 +58,7 @@ public final class Node: Sendable {
         let (platform, ownStore) = try await Surroundings.current.make(service, options)
         let engine = Engine(
             platform: platform, name: name, label: options.label, trustStore: options.trustStore ?? ownStore)
+        engine.update { $0.homeFolder = options.home.path(service: service) }
         try await Driver.start(engine, options: options, trustChanges: engine.trustStore.changes())
         let node = Node(engine: engine, service: service, chosenInterfaces: options.interfaces)
         do {

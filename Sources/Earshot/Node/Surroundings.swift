@@ -8,6 +8,13 @@ package struct Surroundings: Sendable {
     @TaskLocal package static var current = Surroundings { service, options in
         let folder = options.home.path(service: service)
         guard folder != "" else { throw EarshotError.invalid("The path of the home folder is empty.") }
+        guard folder?.hasPrefix(Home.missing) != true else {
+            throw EarshotError(
+                .storage,
+                "There is no home folder for the identity: HOME is not an absolute path, and the system lists none for this user. Set HOME, or give the node another home."
+            )
+        }
+        do throws(PlatformError) { try LinuxPlatform.checkRoom() } catch { throw EarshotError(.system, error) }
         return try await offload {
             do {
                 let key = try folder.map(IdentityFile.loadOrCreate(in:)) ?? PrivateKey()

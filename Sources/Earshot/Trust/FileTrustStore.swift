@@ -68,7 +68,7 @@ public struct FileTrustStore: TrustStore {
         }
     }
 
-    private static func fault(in error: DecodingError) -> String {
+    static func fault(in error: DecodingError) -> String {
         let place = { (path: [any CodingKey]) in
             "\"\(path.map { $0.intValue.map(String.init) ?? $0.stringValue }.joined(separator: "."))\""
         }

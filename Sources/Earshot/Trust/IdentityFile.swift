@@ -3,8 +3,8 @@ import EarshotPlatform
 
 /// A node's private key on disk: a line with the format's version, and then PKCS #8 in PEM.
 enum IdentityFile {
-    private static let name = "identity"
-    private static let heading = "Earshot identity, format "
+    static let name = "identity"
+    static let heading = "Earshot identity, format "
     private static let version = 1
 
     /// It blocks. Processes that start together all get the key of the one that was first.

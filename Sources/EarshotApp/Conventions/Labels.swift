@@ -56,7 +56,12 @@ public struct Labels {
 
 extension String {
     /// Swift compares strings up to Unicode normalization already. The round trip makes "ß" and "SS" equal too.
-    public func isSameName(as other: String) -> Bool { uppercased().lowercased() == other.uppercased().lowercased() }
+    public func isSameName(as other: String) -> Bool { plainName == other.plainName }
+
+    private var plainName: String {
+        let words = uppercased().lowercased().split(whereSeparator: \.isWhitespace)
+        return words.isEmpty ? self : words.joined(separator: " ")
+    }
 }
 
 extension PeerID {

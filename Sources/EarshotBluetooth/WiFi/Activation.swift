@@ -13,6 +13,9 @@ final class Activation: Sendable {
         var takeoversAtStart: Int?
         var checkpoint: (path: String, keeper: Task<Void, Never>)?
         var ending: Task<Void, any Error>?
+        var tunnels: Tunnels?
+        var forwarding: Forwarding?
+        var leftForwardingOn = false
     }
 
     /// `NMActiveConnectionState`.
@@ -67,6 +70,8 @@ final class Activation: Sendable {
 
     var ipv4Address: String? { state.withLock(\.ipv4Address) }
 
+    var leftForwardingOn: Bool { state.withLock(\.leftForwardingOn) }
+
     var isUp: Bool {
         get async { (try? await phase(of: state.withLock(\.active))) == Self.activated }
     }
@@ -84,7 +89,7 @@ final class Activation: Sendable {
         try Task.checkCancellation()
     }
 
-    /// Returns once the earlier network is back. It runs once, and cancelling does not cut it short.
+    /// Returns once the earlier network and its VPNs are back. It runs once, and cancelling does not cut it short.
     func end() async throws {
         let ending = state.withLock { state in
             let task = state.ending ?? Task { try await restore() }
@@ -95,6 +100,9 @@ final class Activation: Sendable {
     }
 
     private func bringUp(_ network: WiFiNetwork, as role: WiFiProfile.Role) async throws {
+        let tunnels = try await Tunnels(runningIn: manager)
+        let forwarding = role == .hostWithAddresses ? Forwarding() : nil
+        state.withLock { ($0.tunnels, $0.forwarding) = (tunnels, forwarding) }
         try await guardEarlierNetwork()
         var isUp = try await activate(WiFiProfile(network: network, role: role, interface: device.interface))
         if !isUp, role == .hostWithAddresses, watch.failure.map(Self.sharingFailures.contains) == true {
@@ -176,10 +184,26 @@ final class Activation: Sendable {
             if (try? returning?.get()) == nil { _ = try? await manager.call("DeactivateConnection", .path(active)) }
             _ = try? await watch.wait(atMost: Self.activationTime) { try await phase(of: active) == nil ? () : nil }
         }
-        guard let returning, (try? await comesUp(returning.get())) != true else { return }
+        let isForwardingOff = before.forwarding?.restore() ?? true
+        state.withLock { $0.leftForwardingOn = !isForwardingOff }
+        if let returning, (try? await comesUp(returning.get())) != true {
+            let vpn = before.tunnels?.isEmpty == false ? ", and then start the VPN again" : ""
+            throw EarshotError(
+                .unreachable,
+                "The temporary network has ended, but \(device.interface.escapedForDisplay) could not rejoin the earlier one. Rejoin it in the Wi-Fi settings\(vpn)."
+            )
+        }
+        guard before.active != nil, let tunnels = before.tunnels, !tunnels.isEmpty else { return }
+        if isTakenOver {
+            let chosen = try? await manager.properties(of: device.path, interface: ".Device")["ActiveConnection"]?.text
+            _ = try? await comesUp(chosen)
+        }
+        let failed = await tunnels.restart(through: manager, comesUp: comesUp)
+        guard !failed.isEmpty else { return }
+        let names = failed.map { "\"\($0.escapedForDisplay)\"" }.joined(separator: " and ")
         throw EarshotError(
             .unreachable,
-            "The temporary network has ended, but \(device.interface.escapedForDisplay) could not rejoin the earlier one. Rejoin it in the Wi-Fi settings."
+            "The temporary network has ended, but the VPN \(names) did not start again, so traffic is outside it. Start it in the network settings."
         )
     }
 }

@@ -25,6 +25,9 @@ public final class Hotspot: Sendable, CustomStringConvertible {
     /// This device's address on it. Nil where NetworkManager cannot give out addresses, as without dnsmasq:
     /// computers can then still join, with IPv6 link-local addresses, but phones give up.
     public var ipv4Address: String? { activation.ipv4Address }
+    /// After ``stop()``: whether IPv4 forwarding, which NetworkManager switched on for this, is still on.
+    /// Only root can switch it off, and it is left on for a container or virtual machine that has started meanwhile.
+    public var leftForwardingOn: Bool { activation.leftForwardingOn }
     /// Its name.
     public var description: String { name }
 
@@ -44,8 +47,8 @@ public final class Hotspot: Sendable, CustomStringConvertible {
     /// Call ``stop()`` afterwards all the same: that is what rejoins the earlier network.
     public func waitUntilEnded() async throws { try await activation.waitUntilDown() }
 
-    /// Ends the hotspot, and returns once the earlier network is back. Cancelling does not cut that short.
-    /// - Throws: `unreachable` if the earlier network could not be rejoined. The hotspot has ended all the same.
+    /// Ends the hotspot, and returns once the earlier network and its VPNs are back. Cancelling does not cut that short.
+    /// - Throws: `unreachable` if one of those did not come back. The hotspot has ended all the same.
     public func stop() async throws { try await activation.end() }
 }
 

@@ -18,7 +18,17 @@ enum HostHotspot: Command {
         }
         try await DirectWiFi.checkAvailability()
         output.notice("Starting a hotspot…")
+        var started: Hotspot?
+        defer {
+            if started?.leftForwardingOn == true {
+                output.warning(
+                    "forwarding",
+                    "NetworkManager has left IP forwarding on. Unless a container or virtual machine needs it, run: sudo sysctl net.ipv4.ip_forward=0"
+                )
+            }
+        }
         try await withHotspot { hotspot in
+            started = hotspot
             show(hotspot, on: output)
             do { try await hotspot.waitUntilEnded() } catch is CancellationError {
                 return output.notice("Ending the hotspot…")

@@ -7,7 +7,8 @@ enum Send: Command {
         name: "send", operands: "PEER PATH…", operandCount: 2...Int.max, summary: "Send files and folders",
         details: """
             Status 0 means that everything is stored and verified on the other side. Run again, it goes on with a transfer
-            that is unfinished. Special files, unreadable ones and links that leave their folder are skipped, with status 1.
+            that is unfinished. Special files, unreadable ones, Earshot's private keys and links that leave their folder are
+            skipped, with status 1.
             """, options: [DirectDesk.option])
 
     static func run(_ context: Context) async throws {

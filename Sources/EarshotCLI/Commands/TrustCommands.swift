@@ -49,20 +49,31 @@ enum Trust: Command {
 }
 
 enum Forget: Command {
-    static let syntax = Syntax(name: "forget", operands: "PEER", operandCount: 1...1, summary: "Forget a paired device")
+    static let syntax = Syntax(
+        name: "forget", operands: "PEER", operandCount: 1...1, summary: "Forget a paired device or a pinned name")
 
     static func run(_ context: Context) async throws {
         let store = try context.trustStore()
-        let text = context.arguments.operands[0]
+        let text = PeerName(text: context.arguments.operands[0]).text
         let name = PeerName(text: PeerLink(text)?.id.description ?? text)
-        let devices = try await store.devices()
-        guard !text.isEmpty, let device = try name.match(among: devices) else {
-            let known = devices.isEmpty ? "None is paired." : "Paired: \(devices.map(\.label).joined(separator: ", "))."
-            throw CommandError(code: "notFound", message: "There is no paired device \(name.quoted). \(known)")
+        let report = { (id: PeerID, name: String, text: String) in
+            context.output.result("forgotten", ["peer": .peer(id: id, name: name)], text: text)
         }
-        try await store.remove(device.id)
-        context.output.result(
-            "forgotten", ["peer": .peer(id: device.id, name: device.name)], text: "Forgot \(device.label).")
+        let devices = try await store.devices()
+        // Trust ends first, so that no fault of the pins can keep a device in.
+        let device = text.isEmpty ? nil : try name.match(among: devices)
+        if let device {
+            try await store.remove(device.id)
+            report(device.id, device.name, "Forgot \(device.label).")
+        }
+        let pins = try await NameMemory(of: name, home: context.home).forget(alsoThoseOf: device?.id)
+        for pin in pins where pin.id != device?.id {
+            report(pin.id, pin.name, "The name \(pin.name.escapedForDisplay) is no longer pinned to \(pin.id.short).")
+        }
+        guard device == nil, pins.isEmpty else { return }
+        let known = devices.isEmpty ? "None is paired." : "Paired: \(devices.map(\.label).joined(separator: ", "))."
+        throw CommandError(
+            code: "notFound", message: "There is no paired device \(name.quoted), and no such name is pinned. \(known)")
     }
 }
 

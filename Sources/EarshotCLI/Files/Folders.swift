@@ -7,7 +7,8 @@ func absolutePath(_ typed: String) -> String {
         ? path : URL(filePath: "\(FileManager.default.currentDirectoryPath)/\(path)").standardized.path
 }
 
-private func expandingHome(_ path: String) -> String {
+/// For a path that no shell has seen, such as one after `=` or in a service's settings.
+func expandingHome(_ path: String) -> String {
     path == "~" || path.hasPrefix("~/") ? userHome + path.dropFirst() : path
 }
 
@@ -22,9 +23,14 @@ func paths(typed line: String) -> [String] {
     }
 }
 
+/// For a user with no home it is a path that nobody can make, and never the current folder.
 var userHome: String {
-    ProcessInfo.processInfo.environment["HOME"].flatMap { $0.isEmpty ? nil : $0 } ?? URL.homeDirectory.path
+    if let home = ProcessInfo.processInfo.environment["HOME"], home.hasPrefix("/") { return home }
+    let listed = getpwuid(geteuid())?.pointee.pw_dir.map { String(cString: $0) }
+    return listed.flatMap { $0.hasPrefix("/") ? $0 : nil } ?? noHome
 }
+
+private let noHome = "/dev/null"
 
 /// The desktop's Downloads folder, which has another name in most languages.
 func downloadsFolder() -> String {
@@ -33,7 +39,8 @@ func downloadsFolder() -> String {
     let configuration = environment["XDG_CONFIG_HOME"].flatMap { $0.hasPrefix("/") ? $0 : nil } ?? "\(userHome)/.config"
     let settings = String(
         decoding: FileManager.default.contents(atPath: "\(configuration)/user-dirs.dirs") ?? Data(), as: UTF8.self)
-    return downloadsFolder(inSettings: settings, home: userHome) ?? "\(userHome)/Downloads"
+    let usual = userHome == noHome ? absolutePath("Downloads") : "\(userHome)/Downloads"
+    return downloadsFolder(inSettings: settings, home: userHome) ?? usual
 }
 
 /// Reads `user-dirs.dirs`. The home folder itself means "none" there, and is no place for a stranger's dot files.

@@ -1,5 +1,6 @@
 import Earshot
 import EarshotApp
+import FoundationEssentials
 
 /// What a person typed to name a device.
 struct PeerName {
@@ -8,7 +9,19 @@ struct PeerName {
 
     let text: String
 
+    /// Spaces around it are dropped, unless there is nothing else.
+    init(text: String) {
+        let trimmed = String(text.drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed())
+        self.text = trimmed.isEmpty ? text : trimmed
+    }
+
     var quoted: String { "\"\(text.escapedForDisplay)\"" }
+
+    /// As one word of a command that the person may copy.
+    var forShell: String {
+        let isPlain = text.allSatisfy { $0.isLetter || $0.isNumber || "-_.:".contains($0) }
+        return (isPlain ? text : "'\(text.replacing("'", with: "'\\''"))'").escapedForDisplay
+    }
 
     func matches(id: PeerID, name: String) -> Bool {
         // A whole ID means that key, and no device can get in its way by taking it for a name.

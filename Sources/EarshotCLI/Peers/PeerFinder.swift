@@ -3,12 +3,20 @@ import EarshotApp
 
 /// Turns a PEER on the command line into something to dial.
 struct PeerFinder: Sendable {
+    private struct Finding: Sendable {
+        let listeners: [any Dialable]
+        /// The device to pin the name to, once it has answered.
+        var newcomer: Peer?
+    }
+
     /// How long namesakes get to show themselves.
     private static let namesakeWait = Duration.milliseconds(150)
     /// A device's listeners answer together, so the oldest is known almost at once.
     private static let siblingWait = Duration.milliseconds(10)
     /// Discovery's head start over a paired device's last addresses.
     private static let discoveryWait = Duration.milliseconds(300)
+    /// For a device that has missed a query. Discovery asks again after one second and after three.
+    private static let latecomerWait = Duration.milliseconds(3500)
 
     let node: Node
     let output: Output
@@ -16,6 +24,7 @@ struct PeerFinder: Sendable {
     /// Nil when any listener will do.
     let ability: Ability?
     let timeout: Duration
+    private let memory: NameMemory
 
     init(_ text: String, taking ability: Ability?, node: Node, context: Context) {
         self.node = node
@@ -23,15 +32,20 @@ struct PeerFinder: Sendable {
         name = PeerName(text: text)
         output = context.output
         timeout = context.timeout
+        memory = NameMemory(of: name, home: context.home)
     }
 
     /// Finds the peer and calls `action`, with the time that is left. If one of the device's listeners turns out to be
     /// dead or false, the next is tried.
     func reach<Result>(_ action: (any Dialable, Duration) async throws -> Result) async throws -> Result {
         let deadline = ContinuousClock.now + timeout
-        return try await EarshotApp.reach(await find(), until: deadline) {
+        let finding = try await find()
+        let result = try await EarshotApp.reach(finding.listeners, until: deadline) {
             try await action($0, max(deadline - .now, .milliseconds(500)))
         }
+        // Pairing keeps the name itself.
+        if let newcomer = finding.newcomer, ability != .pair { try await memory.remember(newcomer, output: output) }
+        return result
     }
 
     /// A link or an address, which needs no discovery.
@@ -43,12 +57,12 @@ struct PeerFinder: Sendable {
         return link
     }
 
-    private func find() async throws -> [any Dialable] {
+    private func find() async throws -> Finding {
         let direct = try Self.direct(name.text)
         // "room:1" could be a host and port, or a device's name.
         let mayBeName =
             direct is Address && !name.text.contains { ".[%".contains($0) } && !name.text.hasPrefix("localhost:")
-        if let direct, !mayBeName { return [direct] }
+        if let direct, !mayBeName { return Finding(listeners: [direct]) }
         if direct == nil,
             Address("[\(name.text)]:1") != nil
                 || (name.text.split(separator: ".").count == 4 && name.text.allSatisfy { $0.isNumber || $0 == "." })
@@ -61,49 +75,69 @@ struct PeerFinder: Sendable {
 
         // In pairing the digits decide, and a device with a new identity must be found under its old name.
         let paired = ability == .pair ? nil : try name.match(among: node.pairedDevices.current)
+        let isPairedName = node.pairedDevices.current.contains { name.matches(id: $0.id, name: $0.name) }
+        let pin = isPairedName ? nil : try await memory.recall()
+        let candidates = Candidates(name: name, node: node, ability: ability, paired: paired, pin: pin)
+        let address = paired == nil && pin == nil ? direct : nil
         let browser = try node.browse()
         defer { browser.stop() }
-        let patience = direct != nil && paired == nil ? Self.discoveryWait : timeout
-        let found = try await withTimeout(patience) {
-            guard let paired else { return try await discover(nil, with: browser) }
+        let found = try await withTimeout(address == nil ? timeout : Self.discoveryWait) {
+            guard let paired else { return try await discover(candidates, with: browser, isPatient: address == nil) }
             return try await firstResult(
-                of: { try await discover(paired, with: browser) }, { try await recall(paired, unlessSeenBy: browser) })
+                of: { try await discover(candidates, with: browser, isPatient: true) },
+                { Finding(listeners: try await recall(paired, unlessSeenBy: browser)) })
         }
         if let found { return found }
-        if let direct, paired == nil { return [direct] }
-        throw notFound(paired: paired, nearby: browser.peers.current)
+        if let address { return Finding(listeners: [address]) }
+        throw notFound(candidates, nearby: browser.peers.current)
     }
 
-    private func discover(_ paired: PairedDevice?, with browser: Browser) async throws -> [any Dialable] {
+    private func discover(_ candidates: Candidates, with browser: Browser, isPatient: Bool) async throws -> Finding {
         let start = ContinuousClock.now
-        let isMeant = { (listener: NearbyPeer) in
-            paired.map { $0.id == listener.peer.id } ?? name.matches(id: listener.peer.id, name: listener.peer.name)
-        }
-        for await first in browser.peers where first.contains(where: isMeant) {
-            if paired != nil || PeerID(name.text) != nil {
+        // With no way out of this machine, nobody can be late.
+        var mayWait = isPatient && node.chosenInterfaces != ["lo"]
+        for await first in browser.peers where first.contains(where: candidates.isNamed) {
+            if candidates.paired != nil || candidates.pin != nil || PeerID(name.text) != nil {
                 try await Task.sleep(for: Self.siblingWait)
             } else {
                 let cameAtOnce = start.duration(to: .now) < Self.namesakeWait
                 try await Task.sleep(until: (cameAtOnce ? start : .now) + Self.namesakeWait)
             }
+            if mayWait, candidates.areDoubtful(among: browser.peers.current) {
+                mayWait = false
+                try await awaitLatecomer(candidates, with: browser, until: start + timeout * 0.8)
+            }
             let nearby = browser.peers.current
-            let devices = Dictionary(nearby.filter(isMeant).map { ($0.peer.id, $0.peer) }) { first, _ in first }
-            guard devices.count <= 1 else {
-                throw name.ambiguity(among: devices.sorted { $0.key < $1.key }.map { ($0, $1.name) })
+            if let pin = candidates.pin, let usurper = candidates.usurper(among: nearby) {
+                throw memory.refusal(of: usurper, for: pin)
             }
-            // Listeners that go by the very name come before the device's others, and then the oldest.
-            let rank = { (listener: NearbyPeer) in
-                (name.text.isSameName(as: listener.peer.name) ? 0 : 1, Ability.startTime(of: listener))
-            }
-            let capable = nearby.filter { devices[$0.peer.id] != nil && ability.map($0.abilities.contains) ?? true }
-            let listeners = capable.sorted { rank($0) < rank($1) }
+            let listeners = try candidates.listeners(among: nearby)
             guard let chosen = listeners.first else { continue }
-            if paired == nil {
+            if candidates.paired == nil {
                 output.notice("Found \(Labels(node: node, company: nearby.map(\.peer)).full(chosen.peer)).")
             }
-            return listeners + [paired].compactMap(\.self)
+            return Finding(
+                listeners: listeners + [candidates.paired].compactMap(\.self),
+                newcomer: candidates.newcomer(chosen, among: nearby))
         }
         throw CancellationError()
+    }
+
+    private func awaitLatecomer(_ candidates: Candidates, with browser: Browser, until limit: ContinuousClock.Instant)
+        async throws
+    {
+        let waitEnds = min(.now + Self.latecomerWait, limit)
+        let isOver = { @Sendable (time: Duration) in
+            try await withTimeout(time) { await browser.peers.contains { !candidates.areDoubtful(among: $0) } } ?? false
+        }
+        // A pinned device is usually only a moment behind, which needs no words.
+        if candidates.pin == nil ? true : try await !isOver(Self.namesakeWait) {
+            output.notice(
+                candidates.pin.map { "Waiting for the \(name.quoted) that was used before (\($0.id.short))…" }
+                    ?? "\(name.quoted) is this machine's own name. Waiting a moment for another device that has it…")
+            _ = try await isOver(max(.zero, waitEnds - .now))
+        }
+        try await Task.sleep(for: Self.siblingWait)
     }
 
     /// Tries a paired device where it was last, for networks with no multicast.
@@ -119,10 +153,12 @@ struct PeerFinder: Sendable {
         }
     }
 
-    private func notFound(paired: PairedDevice?, nearby: [NearbyPeer]) -> CommandError {
+    private func notFound(_ candidates: Candidates, nearby: [NearbyPeer]) -> CommandError {
+        let (paired, pin) = (candidates.paired, candidates.pin)
+        if let pin, let usurper = candidates.usurper(among: nearby) { return memory.refusal(of: usurper, for: pin) }
         let labels = Labels(node: node, company: nearby.map(\.peer))
         let namesake = nearby.first { name.matches(id: $0.peer.id, name: $0.peer.name) }?.peer
-        let present = paired.map { device in nearby.first { $0.peer.id == device.id }?.peer } ?? namesake
+        let present = nearby.first { candidates.isNamed($0) && (pin == nil || pin?.id == $0.peer.id) }?.peer
         let message: String
         if let present, let ability {
             message =
@@ -132,6 +168,11 @@ struct PeerFinder: Sendable {
                 The paired device \(name.quoted) (\(paired.id.short)) was not found. Another device (\(labels.id(of: namesake))) \
                 goes by that name, and was not contacted. If it is the same machine with a new identity, run \
                 "earshot forget \(paired.id.short)" and pair again.
+                """
+        } else if let pin, let namesake {
+            message = """
+                \(name.quoted) is pinned to the ID \(pin.id), which was not found. This machine goes by that name too: \
+                to reach it, name it by its ID, \(namesake.id), or run "earshot forget \(name.forShell)".
                 """
         } else {
             let others = Set(nearby.map { labels.full($0.peer) }).sorted()

@@ -1,6 +1,21 @@
 import EarshotApp
 import Glibc
 
+/// Dispatch aborts if it cannot open what it needs for signals and timers, so a low limit is caught before that.
+func requireSpareDescriptors() throws(CommandError) {
+    let needed = 32
+    var limit = rlimit()
+    guard getrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit) == 0 else { return }
+    let numbers = 0..<Int32(clamping: limit.rlim_cur)
+    let free = Array(numbers.lazy.filter { fcntl($0, F_GETFD) < 0 }.prefix(needed)).count
+    guard free < needed else { return }
+    throw CommandError(
+        code: "system",
+        message:
+            "The limit of \(limit.rlim_cur) open files is too low: Earshot needs \(numbers.count - free + needed) or more. Raise it, as with \"ulimit -n 1024\"."
+    )
+}
+
 /// Gives the error number if it fails.
 func writeAll(_ bytes: [UInt8], to descriptor: Int32) -> Int32? {
     var rest = bytes[...]

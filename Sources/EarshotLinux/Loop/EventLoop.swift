@@ -19,6 +19,9 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
         var isClosed = false
     }
 
+    /// The loop's own, and the pipe that libuv makes once for the process.
+    private static let descriptorsToStart = 7
+
     let handle = UnsafeMutablePointer<uv_loop_t>.allocate(capacity: 1)
     private let wakeUp = UnsafeMutablePointer<uv_async_t>.allocate(capacity: 1)
     private let beforePolling = UnsafeMutablePointer<uv_prepare_t>.allocate(capacity: 1)
@@ -31,6 +34,7 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
 
     package init() throws(PlatformError) {
         processSetUp
+        try requireDescriptors(Self.descriptorsToStart, toDo: "start the event loop")
         var status = uv_loop_init(handle)
         if status == 0 {
             status = uv_async_init(handle, wakeUp, nil)

@@ -8,15 +8,26 @@ final class LinuxMulticast: MulticastSockets {
         let isIPv6: Bool
     }
 
+    /// Either may be missing. With the one-shot socket alone, others can still be found.
     private struct Pair {
         let source: IPAddress
-        let group: WatchedDescriptor
-        let oneShot: WatchedDescriptor
+        var group: Result<WatchedDescriptor, Obstacle>
+        var oneShot: Result<WatchedDescriptor, Obstacle>
+
+        var obstacles: [Obstacle] {
+            [group, oneShot].compactMap { if case .failure(let obstacle) = $0 { obstacle } else { nil } }
+        }
 
         func close() {
-            group.close()
-            oneShot.close()
+            for socket in [group, oneShot] { try? socket.get().close() }
         }
+    }
+
+    /// Why a socket could not be opened.
+    private struct Obstacle: Error {
+        let description: String
+        /// The interface or its address has just gone, and the kernel's notice is on its way.
+        var isPassing = false
     }
 
     private static let port: UInt16 = 5353
@@ -24,48 +35,97 @@ final class LinuxMulticast: MulticastSockets {
     private static let largestPacket = 9000
     /// A flood on one socket leaves the others their turn.
     private static let packetsInOneTurn = 64
+    /// Nothing tells when a port or a descriptor has become free.
+    private static let retryGap = Duration.seconds(2)
+    /// A host with many interfaces must keep some for its connections and files.
+    private static let descriptorsSpared = 10
+    /// Loopback and the likeliest network come first, and get their sockets whatever that leaves.
+    private static let essentialInterfaces = 2
 
+    /// By the interface's index, as last reported.
+    private(set) var problems: [Int: String] = [:]
     private let loop: EventLoop
     private let deliver: (Datagram) -> Void
-    private var pairs: [Place: Result<Pair, PlatformError>] = [:]
+    private var retry: Alarm?
+    private var interfaces: [NetworkInterface] = []
+    private var pairs: [Place: Pair] = [:]
     private var buffer = [UInt8](repeating: 0, count: largestPacket)
 
-    init(on loop: EventLoop, deliver: @escaping (Datagram) -> Void) {
+    init(on loop: EventLoop, deliver: @escaping (Datagram) -> Void, problemsChanged: @escaping () -> Void)
+        throws(PlatformError)
+    {
         self.loop = loop
         self.deliver = deliver
+        retry = try Alarm(on: loop) { [unowned self] in
+            let before = problems
+            openSockets()
+            problems = currentProblems
+            scheduleRetry()
+            if problems != before { problemsChanged() }
+        }
     }
 
     func use(_ interfaces: [NetworkInterface]) {
-        var old = exchange(&pairs, with: [:])
-        for interface in interfaces {
-            for isIPv6 in [false, true] {
-                let addresses = interface.addresses.filter { $0.isIPv6 == isIPv6 }
-                guard let source = addresses.first(where: \.needsZone) ?? addresses.first else { continue }
-                let place = Place(interface: interface.index, isIPv6: isIPv6)
-                if (try? old[place]?.get())?.source == source {
-                    pairs[place] = old.removeValue(forKey: place)
-                } else {
-                    pairs[place] = Result { () throws(PlatformError) in try open(place, source: source) }
-                }
-            }
-        }
-        for pair in old.values { try? pair.get().close() }
+        self.interfaces = interfaces
+        openSockets()
+        scheduleRetry()
+    }
+
+    func close() {
+        retry.take()?.close()
+        use([])
     }
 
     func send(_ datagram: Datagram) -> String? {
         let place = Place(interface: datagram.interface, isIPv6: datagram.isIPv6)
-        switch pairs[place] {
+        switch datagram.usesGroupPort ? pairs[place]?.group : pairs[place]?.oneShot {
         case nil:
             return "the interface has no socket"
-        case .failure(let error):
-            return error.description
-        case .success(let pair):
+        case .failure(let obstacle):
+            return obstacle.description
+        case .success(let socket):
             var destination = Self.group(at: place)
             if let peer = datagram.peer { (destination.address, destination.port) = peer }
-            let socket = (datagram.usesGroupPort ? pair.group : pair.oneShot).descriptor
-            let sent = destination.withKernelForm { sendto(socket, datagram.bytes, datagram.bytes.count, 0, $0, $1) }
+            let sent = destination.withKernelForm {
+                sendto(socket.descriptor, datagram.bytes, datagram.bytes.count, 0, $0, $1)
+            }
             return sent < 0 ? describe(errno: errno) : nil
         }
+    }
+
+    private var currentProblems: [Int: String] {
+        let lasting = pairs.flatMap { place, pair in
+            pair.obstacles.filter { !$0.isPassing }.map { (place.interface, $0.description) }
+        }
+        return Dictionary(lasting, uniquingKeysWith: min)
+    }
+
+    /// A change is reported from the alarm too, since the delegate is never called from within a call of its own.
+    private func scheduleRetry() {
+        let isHindered = pairs.values.contains { !$0.obstacles.isEmpty }
+        retry?.set(to: currentProblems != problems ? loop.now : isHindered ? loop.now + Self.retryGap : nil)
+    }
+
+    private func openSockets() {
+        var old = exchange(&pairs, with: [:])
+        for (position, interface) in interfaces.enumerated() {
+            let spared = position < Self.essentialInterfaces ? 0 : Self.descriptorsSpared
+            for isIPv6 in [false, true] {
+                let addresses = interface.addresses.filter { $0.isIPv6 == isIPv6 }
+                guard let source = addresses.first(where: \.needsZone) ?? addresses.first else { continue }
+                let place = Place(interface: interface.index, isIPv6: isIPv6)
+                let kept = old[place]?.source == source ? old.removeValue(forKey: place) : nil
+                let socket = { (known: Result<WatchedDescriptor, Obstacle>?, usesGroupPort: Bool) in
+                    Result { () throws(Obstacle) in
+                        if let socket = try? known?.get() { return socket }
+                        return try self.openSocket(place, source: source, usesGroupPort: usesGroupPort, sparing: spared)
+                    }
+                }
+                pairs[place] = Pair(
+                    source: source, group: socket(kept?.group, true), oneShot: socket(kept?.oneShot, false))
+            }
+        }
+        for pair in old.values { pair.close() }
     }
 
     private static func group(at place: Place) -> SocketAddress {
@@ -73,26 +133,24 @@ final class LinuxMulticast: MulticastSockets {
         return SocketAddress(address: IPAddress(bytes: bytes), port: port, zone: UInt32(place.interface))
     }
 
-    private func open(_ place: Place, source: IPAddress) throws(PlatformError) -> Pair {
-        let group = try openSocket(place, source: source, usesGroupPort: true)
-        do {
-            return Pair(
-                source: source, group: group, oneShot: try openSocket(place, source: source, usesGroupPort: false))
-        } catch {
-            group.close()
-            throw error
-        }
-    }
-
-    private func openSocket(_ place: Place, source: IPAddress, usesGroupPort: Bool) throws(PlatformError)
+    private func openSocket(_ place: Place, source: IPAddress, usesGroupPort: Bool, sparing spared: Int)
+        throws(Obstacle)
         -> WatchedDescriptor
     {
         let group = Self.group(at: place)
-        let watched = try WatchedDescriptor(makeSocket(group.family, SOCK_DGRAM), toDo: "open a UDP socket", on: loop)
+        let watched: WatchedDescriptor
+        do {
+            try requireDescriptors(spared + 1, toDo: "open a UDP socket")
+            watched = try WatchedDescriptor(makeSocket(group.family, SOCK_DGRAM), toDo: "open a UDP socket", on: loop)
+        } catch { throw Obstacle(description: error.description) }
         let socket = watched.descriptor
         // Bound to the group and not to all addresses, it cannot take unicast packets that are meant for Avahi.
         let local = usesGroupPort ? group : SocketAddress(address: source, port: 0, zone: group.zone)
         var isReady = !usesGroupPort || setOption(socket, SOL_SOCKET, SO_REUSEADDR, Int32(1))
+        // A port is shared only with those that set the same option, and some programs set only this one.
+        // With it, the kernel would hand one interface's packets to another's socket, unless each is tied to its own.
+        let isTied = usesGroupPort && setOption(socket, SOL_SOCKET, SO_BINDTOIFINDEX, Int32(place.interface))
+        if isTied { setOption(socket, SOL_SOCKET, SO_REUSEPORT, Int32(1)) }
         isReady = isReady && local.withKernelForm { bind(socket, $0, $1) } == 0
         if place.isIPv6 {
             let membership = ipv6_mreq(ipv6mr_multiaddr: group.address.kernelForm(), ipv6mr_interface: group.zone)
@@ -107,13 +165,18 @@ final class LinuxMulticast: MulticastSockets {
                 imr_ifindex: Int32(group.zone))
             isReady = isReady && setOption(socket, IPPROTO_IP, IP_MULTICAST_ALL, Int32(0))
             isReady = isReady && setOption(socket, IPPROTO_IP, IP_MULTICAST_IF, membership)
-            isReady = isReady && setOption(socket, IPPROTO_IP, IP_UNICAST_IF, group.zone.bigEndian)
+            isReady = isReady && (isTied || setOption(socket, IPPROTO_IP, IP_UNICAST_IF, group.zone.bigEndian))
             isReady = isReady && (!usesGroupPort || setOption(socket, IPPROTO_IP, IP_ADD_MEMBERSHIP, membership))
             for hops in [IP_MULTICAST_TTL, IP_TTL] where isReady { setOption(socket, IPPROTO_IP, hops, Int32(255)) }
         }
         guard isReady else {
             defer { watched.close() }
-            throw PlatformError("join the mDNS group on port \(Self.port)", code: errno)
+            let code = errno
+            throw Obstacle(
+                description: code == EADDRINUSE
+                    ? "another program holds UDP port \(Self.port) for itself"
+                    : "cannot join the mDNS group on port \(Self.port): \(describe(errno: code))",
+                isPassing: code == ENODEV || code == EADDRNOTAVAIL)
         }
         watched.onReady = { [unowned self, unowned watched] _, _ in receive(from: watched, place, usesGroupPort) }
         watched.watch()

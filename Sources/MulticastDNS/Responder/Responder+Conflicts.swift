@@ -46,7 +46,7 @@ extension Responder {
             concernsUs = true
             func isOurs(on link: NetworkLink) -> Bool { zone.records(set, on: link).contains(where: record.matches) }
             if isOurs(on: link) {
-                if record.ttl < Timing.ttl / 2 {
+                if record.ttl < set.ttl / 2 {
                     // Caches would drop the record too early (6.6).
                     let time = set.isShared ? delayedDeparture(fromQueue: queue, now: now) : now
                     queues[queue].add([set], at: time)

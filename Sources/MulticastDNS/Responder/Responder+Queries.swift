@@ -43,7 +43,7 @@ extension Responder {
             return tick(now: now)
         }
 
-        // A set not multicast for a quarter of its TTL goes to everyone, whatever was asked (5.4).
+        // A set not multicast for a quarter of the usual TTL goes to everyone, whatever was asked (5.4).
         let fresh = sets.filter { queues[queue].wasSent($0, within: .seconds(Timing.ttl / 4), now: now) }
         // A prober has 750 ms, so it gets its unicast answer in any case, and waits for nothing (5.4, 8.1).
         let direct = sets.filter {

@@ -10,6 +10,10 @@ enum RecordSet: Hashable {
 
     static let allAddresses = Family.allCases.map(RecordSet.addresses)
 
+    var ttl: UInt32 {
+        if case .location = self { Timing.locationTTL } else { Timing.ttl }
+    }
+
     /// Whether other responders may answer the same question.
     var isShared: Bool {
         switch self {
@@ -46,7 +50,7 @@ struct Zone {
     /// Empty when the set does not exist on this link, or no longer exists at all.
     func records(_ set: RecordSet, on link: NetworkLink) -> [Record] {
         func record(_ name: Name, _ data: RecordData) -> Record {
-            Record(name: name, data: data, ttl: Timing.ttl, flushesCache: !set.isShared)
+            Record(name: name, data: data, ttl: set.ttl, flushesCache: !set.isShared)
         }
         func records(of id: Int, _ make: (Advertisement) -> Record) -> [Record] {
             advertisement(id).map { [make($0)] } ?? []

@@ -12,7 +12,8 @@ _SETTINGS = Path(__file__).with_name("avahi_settings")
 class Avahi:
     """Starts the daemon, and returns when it has claimed its host name: after about a second."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, *, reflects: bool = False) -> None:
+        """With `reflects`, it passes mDNS on between the host's networks."""
         self._host = host
         for folder in ("/run/dbus", "/run/avahi-daemon"):
             Path(folder).mkdir(exist_ok=True)
@@ -28,7 +29,10 @@ class Avahi:
             "dbus-daemon", f"--config-file={_SETTINGS / 'bus.conf'}", "--nofork", "--print-address"
         )
         bus.wait_for_text("unix:path=")
-        self.daemon = host.start("avahi-daemon", "--no-chroot", "--no-drop-root", "--no-rlimits")
+        settings = _SETTINGS / ("reflector.conf" if reflects else "avahi-daemon.conf")
+        self.daemon = host.start(
+            "avahi-daemon", "--no-chroot", "--no-drop-root", "--no-rlimits", f"--file={settings}"
+        )
         self.daemon.wait_for_text("Server startup complete")
 
     def browse(self, service_type: str) -> Process:
