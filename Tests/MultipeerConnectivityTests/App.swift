@@ -9,6 +9,14 @@ func makePeer(_ name: String) -> MCPeerID {
     return MCPeerID(displayName: name)
 }
 
+func archive(_ peer: MCPeerID) throws -> Data {
+    try NSKeyedArchiver.archivedData(withRootObject: peer, requiringSecureCoding: true)
+}
+
+func unarchivePeer(_ archive: Data) throws -> MCPeerID {
+    try #require(try NSKeyedUnarchiver.unarchivedObject(ofClass: MCPeerID.self, from: archive))
+}
+
 /// Values that callbacks put in and a test waits for.
 final class Mailbox<Value>: @unchecked Sendable {
     private struct Box: @unchecked Sendable { let value: Value }
@@ -26,7 +34,7 @@ final class Mailbox<Value>: @unchecked Sendable {
     }
 }
 
-/// An app's networking layer, which writes down its callbacks. It has no certificate callback.
+/// An app's networking layer, which writes down its callbacks.
 class App: NSObject, MCSessionDelegate, MCNearbyServiceAdvertiserDelegate, MCNearbyServiceBrowserDelegate,
     @unchecked Sendable
 {
@@ -108,6 +116,14 @@ class App: NSObject, MCSessionDelegate, MCNearbyServiceAdvertiserDelegate, MCNea
         resources.put((resourceName, localURL, localURL.flatMap { try? Data(contentsOf: $0) }, error))
     }
 
+    /// Its subclasses would be refused every peer without it.
+    func session(
+        _ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID,
+        certificateHandler: @escaping (Bool) -> Void
+    ) {
+        certificateHandler(true)
+    }
+
     func advertiser(
         _ advertiser: MCNearbyServiceAdvertiser, didReceiveInvitationFromPeer peerID: MCPeerID,
         withContext context: Data?, invitationHandler: @escaping (Bool, MCSession?) -> Void
@@ -137,5 +153,27 @@ func connectedPair() async throws -> (App, App) {
     try await first.invite(second)
     #expect(try await first.log.next(2) == ["B connecting", "B connected"])
     #expect(try await second.log.next(2) == ["A connecting", "A connected"])
+    return (first, second)
+}
+
+/// An app whose session's queue stays blocked in the first message until the test opens the gate.
+final class Stuck: App, @unchecked Sendable {
+    let gate = DispatchSemaphore(value: 0)
+
+    override func session(_ session: MCSession, didReceive data: Data, fromPeer peerID: MCPeerID) {
+        log.put("stuck")
+        gate.wait()
+        gate.signal()
+    }
+}
+
+/// A connected pair, A and B, where B is stuck.
+func stuckPair() async throws -> (App, Stuck) {
+    let service = newService()
+    let (first, second) = (App("A", service: service), Stuck("B", service: service))
+    try await first.invite(second)
+    try await first.wait(for: "B connected")
+    try first.session.send(Data(), toPeers: [second.peer], with: .reliable)
+    try await second.wait(for: "stuck")
     return (first, second)
 }

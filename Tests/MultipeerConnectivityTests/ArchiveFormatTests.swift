@@ -31,4 +31,26 @@ import Testing
             try NSKeyedUnarchiver.unarchivedObject(ofClass: MCPeerID.self, from: archive)
         }
     }
+
+    @Test func archivesOfOnePeerAreTheSameBytes() throws {
+        let peer = makePeer("A")
+        #expect(try Set((0..<200).map { _ in try archive(peer) }).count == 1)
+        let lists = try (0..<200).map { _ in
+            try NSKeyedArchiver.archivedData(withRootObject: [peer], requiringSecureCoding: false)
+        }
+        #expect(Set(lists).count == 1)
+    }
+
+    @Test func aBinaryArchiveIsWrittenAgainAsTheXMLFixture() throws {
+        let binary = try Data(contentsOf: Self.fixtures.appending(path: "peer-id.archive"))
+        let xml = try Data(contentsOf: Self.fixtures.appending(path: "peer-id.xml"))
+        #expect(try archive(unarchivePeer(binary)) == xml)
+        try Self.expectTheFixturesPeer(in: xml)
+    }
+
+    @Test(arguments: ["<a> &amp; ]]>", " a\r\n\tb ", "a\u{0}b\u{1B}", "\u{FEFF}👩‍👧\u{FFFF}"])
+    func anyNameSurvivesArchiving(name: String) throws {
+        let peer = makePeer(name)
+        #expect(try unarchivePeer(archive(peer)) == peer)
+    }
 }

@@ -61,6 +61,46 @@ private final class Asynchronous: Guard, MCSessionDelegate {
     }
 }
 
+private final class WithOptionalHandler: Guard, MCSessionDelegate {
+    func session(
+        _ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID,
+        certificateHandler: ((Bool) -> Void)?
+    ) {
+        log.put("certificate")
+        certificateHandler?(false)
+    }
+}
+
+private final class AsynchronousNotOptional: Guard, MCSessionDelegate {
+    func session(_ session: MCSession, didReceiveCertificate certificate: [Any], fromPeer peerID: MCPeerID) async
+        -> Bool
+    {
+        log.put("certificate")
+        return false
+    }
+}
+
+private class WithNoCallback: Guard, MCSessionDelegate {}
+
+private class Subclass: WithNoCallback {
+    func session(
+        _ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID,
+        certificateHandler: @escaping (Bool) -> Void
+    ) {
+        certificateHandler(false)
+    }
+}
+
+private final class SubclassOfSubclass: Subclass {}
+
+private final class GenericSubclass<Value>: WithNoCallback {
+    func session(_ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID) async
+        -> Bool
+    {
+        false
+    }
+}
+
 @Suite(.timeLimit(.minutes(10))) struct CertificateTests {
     @Test func aPinnedCertificateGetsInBetweenConnectingAndConnected() async throws {
         let (service, delegate) = (newService(), Pinning())
@@ -73,34 +113,38 @@ private final class Asynchronous: Guard, MCSessionDelegate {
         )
     }
 
-    @Test(arguments: 0..<4)
+    @Test(arguments: 0..<6)
     func aRejectionCountsInEverySpelling(spelling: Int) async throws {
-        let (service, delegate) = (newService(), [Pinning(), WithObjects(), NotOptional(), Asynchronous()][spelling])
+        let delegates = [
+            Pinning(), WithObjects(), NotOptional(), Asynchronous(), WithOptionalHandler(), AsynchronousNotOptional(),
+        ]
+        let (service, delegate) = (newService(), delegates[spelling])
         let (first, second) = (App("A", service: service), App("B", service: service))
         second.session.delegate = delegate as? any MCSessionDelegate
         try await first.invite(second)
-        #expect(try await delegate.log.next(3) == ["connecting", "certificate", "notConnected"])
+        try #require(try await delegate.log.next(2) == ["connecting", "certificate"])
+        #expect(try await delegate.log.next() == "notConnected")
         try await first.wait(for: "B notConnected")
         #expect(first.session.connectedPeers.isEmpty && second.session.connectedPeers.isEmpty)
     }
 
-    @Test(arguments: [true, false])
-    func aCallbackThatCannotBeReachedFailsClosedWhereTheAppShowsThatItCares(hasIdentity: Bool) async throws {
-        final class Subclass: App, @unchecked Sendable {
-            func session(
-                _ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID,
-                certificateHandler: @escaping (Bool) -> Void
-            ) {
-                certificateHandler(false)
-            }
-        }
-        let service = newService()
-        let (first, second) = (
-            App("A", service: service),
-            Subclass(makePeer("B"), service: service, identity: hasIdentity ? ["mine"] : nil)
-        )
-        second.session.requiresCertificateCallback = !hasIdentity
+    @Test(arguments: 0..<3)
+    func aCallbackThatOnlyASubclassDeclaresLetsNobodyIn(kind: Int) async throws {
+        let (service, delegate) = (newService(), [Subclass(), SubclassOfSubclass(), GenericSubclass<Int>()][kind])
+        let (first, second) = (App("A", service: service), App("B", service: service))
+        second.session.delegate = delegate
         try await first.invite(second)
-        #expect(try await second.log.next(2) == ["A connecting", "A notConnected"])
+        #expect(try await delegate.log.next(2) == ["connecting", "notConnected"])
+    }
+
+    @Test(arguments: [(false, false), (true, false), (false, true)])
+    func withNoCallbackPeersGetInUnlessTheAppShowsThatItCares(hasIdentity: Bool, requires: Bool) async throws {
+        let (service, delegate) = (newService(), WithNoCallback())
+        let first = App("A", service: service)
+        let second = App(makePeer("B"), service: service, identity: hasIdentity ? ["mine"] : nil)
+        second.session.delegate = delegate
+        second.session.requiresCertificateCallback = requires
+        try await first.invite(second)
+        #expect(try await delegate.log.next(2) == ["connecting", hasIdentity || requires ? "notConnected" : "connected"])
     }
 }

@@ -10,9 +10,14 @@ import Testing
         #expect(copy == peer && copy.hashValue == peer.hashValue && copy.displayName == "a:b 👩‍👧")
     }
 
-    @Test func badNamesAndServiceTypesEndTheProcessAsOnApplesSystems() async {
-        await #expect(processExitsWith: .failure) { _ = makePeer("") }
-        await #expect(processExitsWith: .failure) { _ = makePeer(String(repeating: "é", count: 32)) }
+    /// A host's name may be empty, or have 64 bytes.
+    @Test func aNameThatDoesNotFitIsMadeToFit() {
+        #expect(makePeer("").displayName == UIDevice.current.name)
+        #expect(makePeer(String(repeating: "é", count: 32)).displayName == String(repeating: "é", count: 31))
+        #expect(makePeer("e" + String(repeating: "\u{301}", count: 40)).displayName.utf8.count == 63)
+    }
+
+    @Test func badServiceTypesEndTheProcessAsOnApplesSystems() async {
         await #expect(processExitsWith: .failure) {
             _ = MCNearbyServiceBrowser(peer: makePeer("A"), serviceType: "_bad")
         }
@@ -101,5 +106,12 @@ import Testing
         #expect(try await listener.log.next(3) == ["presenting", "dismissed", "finished"])
         #expect(guest.session.connectedPeers == [host.peer])
         assistant.stop()
+    }
+
+    @Test func theOlderNotificationNamesAreTheSameNotifications() {
+        #expect(UIApplication.willResignActiveNotification == .UIApplicationWillResignActive)
+        #expect(UIApplication.didEnterBackgroundNotification == .UIApplicationDidEnterBackground)
+        #expect(UIApplication.willEnterForegroundNotification == .UIApplicationWillEnterForeground)
+        #expect(UIApplication.didBecomeActiveNotification == NSNotification.Name.UIApplicationDidBecomeActive)
     }
 }

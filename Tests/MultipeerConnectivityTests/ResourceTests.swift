@@ -45,7 +45,7 @@ func sample(_ count: Int) -> Data {
     }
 
     @Test(arguments: [true, false])
-    func eitherSideCanCancelAndBothGetAnError(senderCancels: Bool) async throws {
+    func eitherSideCanCancelAndBothHearThatItWasCancelled(senderCancels: Bool) async throws {
         let (first, second) = try await connectedPair()
         try await withFile(Data()) { url in
             // All hole, and far too large to finish first.
@@ -55,8 +55,43 @@ func sample(_ count: Int) -> Data {
             let theirs = try await second.progresses.next()
             (senderCancels ? ours : theirs)?.cancel()
             let (sent, received) = (try await completions.next(), try await second.resources.next())
-            #expect(sent != nil && received.error != nil && received.url == nil)
-            #expect(((senderCancels ? sent : received.error) as? MCError)?.code == .cancelled)
+            #expect((sent as? MCError)?.code == .cancelled)
+            #expect((received.error as? MCError)?.code == .cancelled && received.url == nil)
+        }
+    }
+
+    @Test func aSessionThatIsDisconnectedAndDroppedStillFinishesItsResource() async throws {
+        let service = newService()
+        let (first, second) = (App("A", service: service), App("B", service: service))
+        var session: MCSession? = MCSession(peer: second.peer)
+        session?.delegate = second
+        try await first.invite(second, into: session)
+        try await first.wait(for: "B connected")
+        try await withFile(Data()) { url in
+            try FileHandle(forWritingTo: url).truncate(atOffset: 20 << 30)
+            first.session.sendResource(
+                at: url, withName: "huge", toPeer: second.peer, withCompletionHandler: completions.put)
+            _ = try await second.progresses.next()
+            session.take()?.disconnect()
+            #expect((try await completions.next() as? MCError)?.code == .notConnected)
+            #expect((try await second.resources.next().error as? MCError)?.code == .notConnected)
+        }
+    }
+
+    @Test func aReceivedFileCanBeMovedAfterItsCallback() async throws {
+        let (first, second) = try await connectedPair()
+        try await withFile(sample(1000)) { url in
+            // By the end of the second transfer, the first is long over.
+            for _ in 0..<2 {
+                first.session.sendResource(
+                    at: url, withName: "x", toPeer: second.peer, withCompletionHandler: completions.put)
+                #expect(try await completions.next() == nil)
+            }
+            second.session.disconnect()
+            try await first.wait(for: "B notConnected")
+            try FileManager.default.removeItem(at: url)
+            try FileManager.default.moveItem(at: #require(try await second.resources.next().url), to: url)
+            #expect(try Data(contentsOf: url) == sample(1000))
         }
     }
 

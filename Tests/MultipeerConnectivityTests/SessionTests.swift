@@ -54,14 +54,6 @@ import Testing
     }
 
     @Test func sendNeverBlocksAndThrowsBeyondItsBound() async throws {
-        final class Stuck: App, @unchecked Sendable {
-            let gate = DispatchSemaphore(value: 0)
-
-            override func session(_ session: MCSession, didReceive data: Data, fromPeer peerID: MCPeerID) {
-                gate.wait()
-                gate.signal()
-            }
-        }
         let service = newService()
         let (sender, stuck) = (App("A", service: service), Stuck("B", service: service))
         defer { stuck.gate.signal() }
@@ -145,5 +137,19 @@ import Testing
         first.session.connectPeer(second.peer, withNearbyConnectionData: forFirst)
         second.session.connectPeer(first.peer, withNearbyConnectionData: forSecond)
         #expect(try await first.log.next(2) == ["B connecting", "B connected"])
+    }
+
+    @Test func aSessionThatIsDroppedJustAfterDisconnectingStillSaysNotConnected() async throws {
+        let service = newService()
+        let (first, second) = (App("A", service: service), Stuck("B", service: service))
+        var session: MCSession? = MCSession(peer: second.peer)
+        session?.delegate = second
+        try await first.invite(second, into: session)
+        try await first.wait(for: "B connected")
+        try first.session.send(Data(), toPeers: [second.peer], with: .reliable)
+        try await second.wait(for: "stuck")
+        session.take()?.disconnect()
+        second.gate.signal()
+        #expect(try await second.log.next() == "A notConnected")
     }
 }

@@ -75,6 +75,8 @@ package struct FileStatus: Equatable, Sendable {
 /// An open file or folder, closed when it is released. Its calls block.
 package class OpenFile {
     private static let startWriting: UInt32 = 2
+    /// Copied to make room. A debug build would append a `repeatElement` byte by byte, at 2 MiB/s.
+    private static let zeros = [UInt8](repeating: 0, count: 16 << 10)
 
     let descriptor: Int32
 
@@ -92,7 +94,7 @@ package class OpenFile {
     package func read(_ count: Int, at offset: Int64, appendingTo bytes: inout [UInt8]) throws(FileError) -> Int {
         let start = bytes.count
         var done = 0
-        bytes += repeatElement(0, count: count)
+        while bytes.count < start + count { bytes += Self.zeros.prefix(start + count - bytes.count) }
         defer { bytes.removeLast(count - done) }
         while done < count {
             let more = try checked(

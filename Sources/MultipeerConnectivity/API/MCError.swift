@@ -1,5 +1,6 @@
 internal import Earshot
 @_exported import Foundation
+@_exported import Observation
 
 // swift-format-ignore: AlwaysUseLowerCamelCase
 public let MCErrorDomain = "MCErrorDomain"
@@ -61,10 +62,18 @@ extension MCError {
             switch error.code {
             case .invalidArgument, .tooLarge: .invalidParameter
             case .timedOut: .timedOut
+            case .disconnected where error.isCancellationByPeer: .cancelled
             case .notMember, .closed, .disconnected, .unreachable: .notConnected
             case .system, .storage, .diskFull, .busy, .suspended: .unavailable
             default: .unknown
             }
         return MCError(code, userInfo: [NSLocalizedDescriptionKey: error.message, NSUnderlyingErrorKey: error])
+    }
+}
+
+extension EarshotError {
+    /// A transfer's other end says so only in the reason with which it closes.
+    fileprivate var isCancellationByPeer: Bool {
+        ["sender", "receiver"].contains { message.hasSuffix(": the \($0) cancelled.") }
     }
 }

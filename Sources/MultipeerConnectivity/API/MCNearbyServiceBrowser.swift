@@ -27,6 +27,8 @@ open class MCNearbyServiceBrowser: NSObject {
     private let weakDelegate = Lock(Weak<AnyObject>())
     /// It outlasts a stop, since many apps stop browsing and then invite.
     private let found = Lock<[PeerLabel: NearbyPeer]>([:])
+    /// Until the main queue has run what `foundPeer` put on it.
+    private let justFound = Lock<Set<PeerLabel>>([])
 
     /// Like Apple's, it ends the process if the service type is not valid.
     public init(peer myPeerID: MCPeerID, serviceType: String) {
@@ -50,10 +52,15 @@ open class MCNearbyServiceBrowser: NSObject {
         let owner = Weak(self)
         do {
             try activity.start {
-                let browser = try hub.node.get().browse(service: type)
+                let node = try hub.node.get()
+                let browser = try node.browse(service: type)
                 let task = Task { @MainActor in
                     var reported: [PeerLabel: NearbyPeer] = [:]
-                    for await nearby in browser.peers { owner.value?.report(nearby, after: &reported) }
+                    var sightings = Sightings(node: node)
+                    for await claims in browser.peers {
+                        let nearby = await sightings.settle(claims)
+                        if !Task.isCancelled { owner.value?.report(nearby, after: &reported) }
+                    }
                 }
                 return {
                     task.cancel()
@@ -72,8 +79,11 @@ open class MCNearbyServiceBrowser: NSObject {
     /// The session's delegate hears how it ends. A timeout that is not above zero means 30 seconds.
     open func invitePeer(_ peerID: MCPeerID, to session: MCSession, withContext context: Data?, timeout: TimeInterval) {
         let seconds = timeout > 0 ? min(timeout, 1e8) : Self.defaultTimeout
-        session.driver.invite(
-            peerID.label, at: found.withLock { $0[peerID.label] }, context: context, timeout: .seconds(seconds))
+        let label = peerID.label
+        let invitee = Invitee(
+            label: label, service: type, lastSeen: found.withLock { $0[label] }, isWatched: activity.isRunning,
+            wasJustFound: isOnMainQueue && justFound.withLock { $0.contains(label) })
+        session.driver.invite(invitee, context: context, timeout: .seconds(seconds))
     }
 
     /// A peer that has restarted with its archived ID is lost and found again, so that the app invites it again.
@@ -84,17 +94,18 @@ open class MCNearbyServiceBrowser: NSObject {
                 "Another process has this one's MCPeerID, so the two will not see each other. If both load it from UserDefaults, give each its own XDG_CONFIG_HOME."
             )
         }
-        let current = Dictionary(others.map { (PeerLabel($0.peer), $0) }) { _, newer in newer }
+        let current = Dictionary(others.map { (PeerLabel($0.peer), $0) }) { first, _ in first }
         let before = exchange(&reported, with: current)
         found.withLock { $0 = current }
         for (label, old) in before where current[label]?.peer != old.peer && !Task.isCancelled {
             delegate?.browser(self, lostPeer: MCPeerID(label))
         }
-        for new in others where current[PeerLabel(new.peer)] == new && !Task.isCancelled {
-            let old = before[PeerLabel(new.peer)]
-            guard old?.peer != new.peer || old?.info != new.info else { continue }
-            delegate?.browser(
-                self, foundPeer: MCPeerID(PeerLabel(new.peer)), withDiscoveryInfo: new.info.isEmpty ? nil : new.info)
+        for new in others where !Task.isCancelled {
+            let label = PeerLabel(new.peer)
+            guard before[label]?.peer != new.peer || before[label]?.info != new.info else { continue }
+            justFound.withLock { $0.insert(label) }
+            delegate?.browser(self, foundPeer: MCPeerID(label), withDiscoveryInfo: new.info.isEmpty ? nil : new.info)
+            DispatchQueue.main.async { [justFound] in justFound.withLock { $0.subtract([label]) } }
         }
     }
 }

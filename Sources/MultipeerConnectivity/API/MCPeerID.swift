@@ -7,12 +7,14 @@ open class MCPeerID: NSObject, NSCopying, NSSecureCoding {
     open class var supportsSecureCoding: Bool { true }
     open var displayName: String { label.name }
 
-    /// Makes a new identity each time. Like Apple's, it ends the process unless the name has 1 to 63 bytes.
+    /// Makes a new identity each time. Apps pass the host's name, which on Linux may be empty or too long, so an empty
+    /// name becomes the device's and a long one is cut to 63 bytes.
     public init(displayName myDisplayName: String) {
-        guard Node.isValid(name: myDisplayName) else {
-            fatalError("Invalid displayName passed to MCPeerID: it must have 1 to 63 bytes of UTF-8.")
+        var name = myDisplayName.isEmpty ? Node.deviceName : String(myDisplayName.unicodeScalars.prefix(64))
+        while !Node.isValid(name: name) {
+            if name.count > 1 { name.removeLast() } else { name.unicodeScalars.removeLast() }
         }
-        label = PeerLabel(number: .random(in: 1...UInt64.max), name: myDisplayName)
+        label = PeerLabel(number: .random(in: 1...UInt64.max), name: name)
     }
 
     init(_ label: PeerLabel) { self.label = label }
@@ -27,6 +29,8 @@ open class MCPeerID: NSObject, NSCopying, NSSecureCoding {
     private static let archiveKey = "peer"
 
     open func encode(with coder: NSCoder) {
+        // Apps hash archives. The binary format orders its keys by chance, and XML sorts them.
+        (coder as? NSKeyedArchiver)?.outputFormat = .xml
         coder.encode(NSString(string: label.archived), forKey: Self.archiveKey)
         DefaultsKeeper.peerWasArchived()
     }

@@ -81,7 +81,7 @@ open class MCSession: NSObject {
         try driver.send(data, to: peerIDs.map(\.label), reliably: mode == .reliable)
     }
 
-    /// Leaves, after up to five seconds for the data that is queued. The session can be used again.
+    /// Leaves. Messages and stream data that are queued still go out first. The session can be used again.
     open func disconnect() { driver.disconnect() }
 
     /// Sends a file, or what an HTTP URL holds. The handler gets nil once the recipient has stored all of it.

@@ -26,7 +26,12 @@ public protocol MCSessionDelegate: NSObjectProtocol {
     func session(
         _ session: MCSession, didReceiveCertificate certificate: [AnyObject], fromPeer peerID: MCPeerID,
         certificateHandler: @escaping (Bool) -> Void)
+    func session(
+        _ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID,
+        certificateHandler: ((Bool) -> Void)?)
     func session(_ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID) async
+        -> Bool
+    func session(_ session: MCSession, didReceiveCertificate certificate: [Any], fromPeer peerID: MCPeerID) async
         -> Bool
 }
 
@@ -61,28 +66,43 @@ extension MCSessionDelegate {
         _ session: MCSession, didReceiveCertificate certificate: [AnyObject], fromPeer peerID: MCPeerID,
         certificateHandler: @escaping (Bool) -> Void
     ) {
+        let next: (MCSession, [Any]?, MCPeerID, ((Bool) -> Void)?) -> Void = self.session(
+            _:didReceiveCertificate:fromPeer:certificateHandler:)
+        next(session, certificate.compactMap { $0 as? NSData }.map { Data(referencing: $0) }, peerID, certificateHandler)
+    }
+
+    public func session(
+        _ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID,
+        certificateHandler: ((Bool) -> Void)?
+    ) {
         let call = CertificateCall(self, session, certificate, peerID, certificateHandler)
         Task { await call.run() }
     }
 
-    /// With no callback, everyone is accepted, as on Apple's systems. But the app may have one that cannot be seen.
     public func session(_ session: MCSession, didReceiveCertificate certificate: [Any]?, fromPeer peerID: MCPeerID)
         async -> Bool
     {
-        let advice =
-            "Declare session(_:didReceiveCertificate:fromPeer:certificateHandler:) in the class that conforms to MCSessionDelegate."
-        guard session.securityIdentity == nil, !session.requiresCertificateCallback else {
-            warnOnce(
-                "A peer was refused, since this session wants certificates checked and no callback of \(Self.self) was found. \(advice)"
-            )
-            return false
+        let values: [Any] = certificate ?? []
+        return await self.session(session, didReceiveCertificate: values, fromPeer: peerID)
+    }
+
+    /// With no callback, everyone is accepted, as on Apple's systems, unless the app may have one that cannot be seen.
+    public func session(_ session: MCSession, didReceiveCertificate certificate: [Any], fromPeer peerID: MCPeerID)
+        async -> Bool
+    {
+        let doubt: String
+        if inheritsConformance(self, { $0 is any MCSessionDelegate.Type }) {
+            // An optimized build drops such a method as unused, so there is no way to look for it.
+            doubt = "\(type(of: self)) inherits its conformance, and a certificate callback of its own could not be called"
+        } else if session.securityIdentity != nil || session.requiresCertificateCallback {
+            doubt = "this session wants certificates checked and no callback of \(type(of: self)) was found"
+        } else {
+            return true
         }
-        if _getSuperclass(type(of: self)) is any MCSessionDelegate.Type {
-            warnOnce(
-                "\(type(of: self)) inherits its conformance, so a certificate callback that only it has is never called, and every peer is accepted. \(advice)"
-            )
-        }
-        return true
+        warnOnce(
+            "A peer was refused, since \(doubt). Declare session(_:didReceiveCertificate:fromPeer:certificateHandler:) in the class that conforms to MCSessionDelegate."
+        )
+        return false
     }
 }
 
@@ -91,20 +111,23 @@ extension MCSessionDelegate {
 private final class CertificateCall: @unchecked Sendable {
     private let delegate: any MCSessionDelegate
     private let session: MCSession
-    private let certificate: [Any]
+    private let certificate: [Any]?
     private let peer: MCPeerID
-    private let handler: (Bool) -> Void
+    private let handler: ((Bool) -> Void)?
 
     init(
-        _ delegate: any MCSessionDelegate, _ session: MCSession, _ objects: [AnyObject], _ peer: MCPeerID,
-        _ handler: @escaping (Bool) -> Void
+        _ delegate: any MCSessionDelegate, _ session: MCSession, _ certificate: [Any]?, _ peer: MCPeerID,
+        _ handler: ((Bool) -> Void)?
     ) {
         self.delegate = delegate
         self.session = session
         self.peer = peer
         self.handler = handler
-        certificate = objects.compactMap { $0 as? NSData }.map { Data(referencing: $0) }
+        self.certificate = certificate
     }
 
-    func run() async { handler(await delegate.session(session, didReceiveCertificate: certificate, fromPeer: peer)) }
+    func run() async {
+        let accepts = await delegate.session(session, didReceiveCertificate: certificate, fromPeer: peer)
+        handler?(accepts)
+    }
 }

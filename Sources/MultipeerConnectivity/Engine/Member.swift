@@ -9,6 +9,10 @@ final class Member: Sendable {
     private static let overhead = 64
     /// The link's grace period ends a send long before.
     private static let patience = Duration.seconds(365 * 24 * 3600)
+    /// How long leaving waits for a peer that takes nothing.
+    private static let stallTime = Duration.seconds(10)
+    /// Longer than the silence after which a member counts as interrupted.
+    private static let proofOfLife = Duration.seconds(6)
 
     let peer: Peer
     let label: PeerLabel
@@ -18,12 +22,14 @@ final class Member: Sendable {
     /// Tells the sending task that the backlog has messages.
     private let doorbell: AsyncStream<Void>.Continuation
     private let sending: Task<Void, Never>
-    private let errands = Lock<[UUID: (task: Task<Void, Never>, isEnding: @Sendable () -> Bool)]>([:])
+    private let errands = Lock<[UUID: (task: Task<Void, Never>, windUp: @Sendable () -> Bool)]>([:])
 
     private struct Backlog {
         var messages: [(message: EncodedMessage, charge: Int)] = []
         /// Also of those that the sending task has taken, and not sent yet.
         var charge = 0
+        /// Counts the waits for room that have ended, those of streams too.
+        var steps = 0
     }
 
     init(_ peer: Peer, in session: Session) {
@@ -67,17 +73,30 @@ final class Member: Sendable {
             if !session.sendIfRoom(message, to: peer) {
                 backlog.withLock { $0.charge -= exchange(&sent, with: 0) }
                 try await session.send(message, to: peer, timeout: patience)
+                backlog.withLock { $0.steps += 1 }
             }
             sent += charge
         }
     }
 
+    func noteProgress() { backlog.withLock { $0.steps += 1 } }
+
+    /// Waits until it has either left or shown that it is still there.
+    func turnsOutToBeGone() async -> Bool {
+        await firstToEnd(
+            { [self] in await session.members.first { !$0.contains(self.peer) }.map { _ in true } },
+            { [self] in
+                try? await Task.sleep(for: Self.proofOfLife)
+                return await session.states.first { $0[self.peer] == .connected }.map { _ in false }
+            }) ?? false
+    }
+
     /// Runs the work of a stream or a resource.
     /// - Parameters:
-    ///   - isEnding: Whether the app takes it for done, so that a disconnect must let it finish.
+    ///   - windUp: Called at a disconnect. It says whether the work is about to end, and must be waited for.
     ///   - work: It must end when it is cancelled.
     @discardableResult
-    func run(isEnding: @escaping @Sendable () -> Bool, _ work: @escaping @Sendable () async -> Void) -> Task<
+    func run(windUp: @escaping @Sendable () -> Bool, _ work: @escaping @Sendable () async -> Void) -> Task<
         Void, Never
     > {
         errands.withLock { errands in
@@ -86,20 +105,26 @@ final class Member: Sendable {
                 await work()
                 table.withLock { $0.removeValue(forKey: id) }
             }
-            errands[id] = (task, isEnding)
+            errands[id] = (task, windUp)
             return task
         }
     }
 
-    /// Waits until what the app has sent has been handed to the link, or the time has come.
-    func drain(until deadline: ContinuousClock.Instant) async {
+    /// The task ends when what the app has sent has been handed to the link, or the peer has stopped taking it.
+    func drain() -> Task<Void, Never> {
         doorbell.finish()
-        let tasks = [sending] + errands.withLock { Array($0.values) }.filter { $0.isEnding() }.map(\.task)
-        let timer = Task {
-            try await Task.sleep(until: deadline)
+        let tasks = [sending] + errands.withLock { Array($0.values) }.filter { $0.windUp() }.map(\.task)
+        let watchdog = Task.detached { [backlog] in
+            var steps: Int
+            repeat {
+                steps = backlog.withLock(\.steps)
+                try await Task.sleep(for: Self.stallTime)
+            } while backlog.withLock(\.steps) != steps
             for task in tasks { task.cancel() }
         }
-        for task in tasks { await task.value }
-        timer.cancel()
+        return Task.detached {
+            for task in tasks { await task.value }
+            watchdog.cancel()
+        }
     }
 }

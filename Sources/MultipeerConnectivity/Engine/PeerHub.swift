@@ -17,7 +17,7 @@ final class PeerHub: Sendable {
     let node: Result<Node, any Error>
     private let advertisers = Lock<[String: UUID]>([:])
     private let lastPresented = Lock<[String: Invitation.ID]>([:])
-    private let departures = Lock<[UUID: Task<Void, Never>]>([:])
+    private let departures = Lock<[UUID: (from: Set<PeerLabel>, task: Task<Void, Never>)]>([:])
     private let directInvitations = Lock<Invitations?>(nil)
 
     static var nodes: [Node] { hubs.withLock { Array($0.values) }.compactMap { try? $0.value?.node.get() } }
@@ -100,16 +100,21 @@ final class PeerHub: Sendable {
         }
     }
 
-    /// Sessions that are leaving. Until they have left, their peers would take a new invitation for a second one.
-    var leaving: [Task<Void, Never>] { departures.withLock { Array($0.values) } }
+    /// Sessions that are leaving that peer. Until they have left, it would take a new invitation for a second one.
+    func departures(from label: PeerLabel) -> [Task<Void, Never>] {
+        departures.withLock { $0.values.filter { $0.from.contains(label) }.map(\.task) }
+    }
 
-    func depart(_ work: @escaping @Sendable () async -> Void) {
+    func depart(from labels: Set<PeerLabel>, _ work: @escaping @Sendable () async -> Void) {
+        Departures.begin()
         departures.withLock { departures in
             let id = UUID()
-            departures[id] = Task.detached {
+            let task = Task.detached {
                 await work()
                 self.departures.withLock { $0.removeValue(forKey: id) }
+                Departures.end()
             }
+            departures[id] = (labels, task)
         }
     }
 

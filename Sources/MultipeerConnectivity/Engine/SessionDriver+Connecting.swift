@@ -11,10 +11,19 @@ extension SessionDriver {
         let link: String
     }
 
-    func invite(_ label: PeerLabel, at nearby: NearbyPeer?, context: Data?, timeout: Duration) {
-        attempt(label) { run in
-            guard let nearby else { throw MCError(.notConnected) }
-            try await run.invite(nearby.exactDestination, context: context.map(Array.init) ?? [], timeout: timeout)
+    func invite(_ invitee: Invitee, context: Data?, timeout: Duration) {
+        let (isFirst, member) = (state.withLock { $0.invited.insert(invitee.label).inserted }, try? member(invitee.label))
+        let attempt = attempt(invitee.label) { run in
+            guard invitee.lastSeen != nil || member == nil else { return }
+            try await invitee.invite(into: run, context: context.map(Array.init) ?? [], timeout: timeout)
+        }
+        // An app that invites whomever it finds has only crossed that peer's own invitation, and has its answer.
+        guard let member, !(isFirst && invitee.wasJustFound) else { return }
+        onQueue { [self] in
+            await attempt.value
+            if members.contains(where: { $0 === member }), member.session.members.current.contains(member.peer) {
+                tell(member.label, is: .connected)
+            }
         }
     }
 
@@ -64,7 +73,7 @@ extension SessionDriver {
         Void, Never
     > {
         let run = Result { try self.run() }
-        let (leaving, news) = (hub.leaving, state.withLock { $0.lastNews[label] })
+        let (leaving, news) = (hub.departures(from: label), state.withLock { $0.lastNews[label] })
         return Task.detached { [self] in
             do {
                 for departure in leaving { await departure.value }
@@ -74,10 +83,7 @@ extension SessionDriver {
                     warnOnce(error.localizedDescription)
                 }
                 queue.async { [self] in
-                    let isSettledElsewhere = state.withLock { state in
-                        state.lastNews[label] != news || state.members.contains { $0.label == label }
-                            || state.arriving.keys.contains { PeerLabel($0) == label }
-                    }
+                    let isSettledElsewhere = state.withLock { $0.lastNews[label] != news } || isConnectedOrArriving(label)
                     if !isSettledElsewhere, (try? run.get()).map(isCurrent) ?? true { tell(label, is: .notConnected) }
                 }
             }
@@ -88,7 +94,7 @@ extension SessionDriver {
     func check(_ peer: Peer, for run: Session) async -> Bool {
         let isMember = run.members.current.contains(peer)
         let verdict: Task<Bool, Never>? = state.withLock { state in
-            guard state.run === run else { return nil }
+            guard state.run === run, PeerLabel(peer) != hub.label else { return nil }
             if isMember { return Task { true } }
             if let verdict = state.arriving[peer] { return verdict }
             state.arriving[peer] = onQueue { [self] in await askDelegate(about: peer, for: run) }
@@ -101,10 +107,14 @@ extension SessionDriver {
         await catchUp(with: run)
         guard isCurrent(run) else { return false }
         let label = PeerLabel(peer)
-        // It has restarted, and its old run has not been given up yet. Another key must first pass the check.
-        if let old = try? member(label), old.peer != peer, old.peer.id == peer.id {
-            run.disconnect(old.peer)
-            left(old.peer)
+        // Anyone can claim a member's ID, so even a restart waits until its old run is known to be gone.
+        while let old = try? member(label), old.peer != peer {
+            guard await old.turnsOutToBeGone() else {
+                state.withLock { if $0.run === run { $0.arriving[peer] = nil } }
+                return false
+            }
+            await catchUp(with: run)
+            guard isCurrent(run) else { return false }
         }
         noteNews(of: label)
         if (try? member(label)) == nil { tell(label, is: .connecting) }
@@ -134,15 +144,22 @@ extension SessionDriver {
             return
         }
         verdict.cancel()
-        if (try? member(PeerLabel(peer))) == nil { tell(PeerLabel(peer), is: .notConnected) }
+        if !isConnectedOrArriving(PeerLabel(peer)) { tell(PeerLabel(peer), is: .notConnected) }
+    }
+
+    private func isConnectedOrArriving(_ label: PeerLabel) -> Bool {
+        state.withLock { state in
+            state.members.contains { $0.label == label } || state.arriving.keys.contains { PeerLabel($0) == label }
+        }
     }
 
     func joined(_ peer: Peer, _ run: Session) {
-        let member = Member(peer, in: run)
-        if let old = try? self.member(member.label) {
-            run.disconnect(old.peer)
-            left(old.peer)
+        // Two with one ID may pass their checks side by side. The first to join stays.
+        guard (try? self.member(PeerLabel(peer))) == nil else {
+            state.withLock { $0.arriving[peer] = nil }
+            return run.disconnect(peer)
         }
+        let member = Member(peer, in: run)
         let isNews = state.withLock { state in
             guard state.run === run else { return false }
             state.arriving[peer] = nil

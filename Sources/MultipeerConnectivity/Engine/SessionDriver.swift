@@ -15,6 +15,11 @@ final class SessionDriver: Sendable {
         /// Counts arrivals, to tell whether the delegate has heard of a peer since some moment.
         var lastNews: [PeerLabel: Int] = [:]
         var directAttempts: [PeerLabel: Task<Void, Never>] = [:]
+        /// Those that the app has invited since it last heard that they are `notConnected`.
+        var invited: Set<PeerLabel> = []
+        var resourcesArriving = 0
+        /// After a disconnect, keeps the session until its delegate has heard how those resources ended.
+        var departingOwner: Unchecked<MCSession>?
         var eventsHandled = 0
         /// For the picker, which must follow the session without being its delegate.
         var observer: (@Sendable (PeerLabel, MCSessionState) -> Void)?
@@ -22,11 +27,11 @@ final class SessionDriver: Sendable {
 
     /// With the five seconds of silence before it, a peer that is gone is reported within 15.
     private static let gracePeriod = Duration.seconds(9)
-    private static let drainTime = Duration.seconds(5)
+    /// For what the link has taken to cross it, however slow it is. A dead one ends with the grace period.
+    private static let drainTime = Duration.seconds(600)
     private static let memberLimit = 256
     /// Lets streams and resources have a turn on the queue under a flood of messages.
     private static let eventsInOneTurn = 256
-    private static let departures = DispatchGroup()
 
     let hub: PeerHub
     let queue = DispatchQueue(label: "earshot.multipeer.session")
@@ -36,6 +41,7 @@ final class SessionDriver: Sendable {
     init(hub: PeerHub) {
         self.hub = hub
         executor = QueueExecutor(queue)
+        Departures.register(self)
     }
 
     func attach(_ session: MCSession) { state.withLock { $0.owner = Weak(session) } }
@@ -63,6 +69,7 @@ final class SessionDriver: Sendable {
     }
 
     func tell(_ label: PeerLabel, is newState: MCSessionState) {
+        if newState == .notConnected { state.withLock { $0.invited.remove(label) } }
         state.withLock(\.observer)?(label, newState)
         tell { $0.session($1, peer: MCPeerID(label), didChange: newState) }
     }
@@ -91,8 +98,11 @@ final class SessionDriver: Sendable {
     }
 
     func disconnect() {
+        // The app may let go of the session as soon as this returns.
+        let owner = state.withLock(\.owner).value.map(Unchecked.init)
         let (run, members, arriving, attempts) = state.withLock { state in
-            state.lastNews = [:]
+            (state.lastNews, state.invited) = ([:], [])
+            if state.resourcesArriving > 0, state.departingOwner == nil { state.departingOwner = owner }
             return (
                 state.run.take(), exchange(&state.members, with: []), exchange(&state.arriving, with: [:]),
                 exchange(&state.directAttempts, with: [:])
@@ -101,22 +111,16 @@ final class SessionDriver: Sendable {
         guard let run else { return }
         for task in attempts.values { task.cancel() }
         for task in arriving.values { task.cancel() }
-        Self.departures.enter()
-        hub.depart {
-            let deadline = ContinuousClock.now + Self.drainTime
-            for member in members { await member.drain(until: deadline) }
+        let labels = Set(members.map(\.label) + arriving.keys.map(PeerLabel.init))
+        let drains = members.map { $0.drain() }
+        hub.depart(from: labels) {
+            for drain in drains { await drain.value }
             try? await run.leave()
-            Self.departures.leave()
         }
         queue.async {
-            for label in Set(members.map(\.label) + arriving.keys.map(PeerLabel.init)) {
-                self.tell(label, is: .notConnected)
-            }
+            withExtendedLifetime(owner) { for label in labels { self.tell(label, is: .notConnected) } }
         }
     }
-
-    /// Before the process stops or ends, gives goodbyes that are on their way a moment.
-    static func waitForDepartures() { _ = departures.wait(timeout: .now() + 2) }
 
     private func follow(_ run: Session) {
         let (streams, offers) = (run.incomingStreams(), run.fileOffers())

@@ -26,6 +26,8 @@ struct Activity: @unchecked Sendable {
         try stopping.withLock { if $0 == nil { $0 = try begin() } }
     }
 
+    var isRunning: Bool { stopping.withLock { $0 != nil } }
+
     func stop() { stopping.withLock { $0.take() }?() }
 }
 
@@ -39,6 +41,29 @@ final class QueueExecutor: TaskExecutor {
         let job = UnownedJob(job)
         queue.async { job.runSynchronously(on: self.asUnownedTaskExecutor()) }
     }
+}
+
+/// Gives the result of whichever ends first, and cancels the others.
+func firstToEnd<Value: Sendable>(_ racers: (@Sendable () async -> Value?)...) async -> Value? {
+    await withTaskGroup { group in
+        for racer in racers { group.addTask { await racer() } }
+        defer { group.cancelAll() }
+        return await group.next() ?? nil
+    }
+}
+
+private let mainQueueMark: Unchecked<DispatchSpecificKey<Bool>> = {
+    let key = DispatchSpecificKey<Bool>()
+    DispatchQueue.main.setSpecific(key: key, value: true)
+    return Unchecked(key)
+}()
+
+/// `Thread.isMainThread` is false there under `dispatchMain()` or an async `main`.
+var isOnMainQueue: Bool { DispatchQueue.getSpecific(key: mainQueueMark.value) ?? false }
+
+/// Linux fixes which optional methods a delegate has in the class that conforms. Those that a subclass adds are missed.
+func inheritsConformance(_ delegate: AnyObject, _ conforms: (AnyClass) -> Bool) -> Bool {
+    _getSuperclass(type(of: delegate)).map(conforms) ?? false
 }
 
 func requireValid(serviceType: String) {

@@ -15,7 +15,14 @@ extension MCBrowserViewControllerDelegate {
     public func browserViewController(
         _ browserViewController: MCBrowserViewController, shouldPresentNearbyPeer peerID: MCPeerID,
         withDiscoveryInfo info: [String: String]?
-    ) -> Bool { true }
+    ) -> Bool {
+        if inheritsConformance(self, { $0 is any MCBrowserViewControllerDelegate.Type }) {
+            warnOnce(
+                "Every peer is listed, since \(type(of: self)) inherits its conformance. To hide some, declare browserViewController(_:shouldPresentNearbyPeer:withDiscoveryInfo:) in the class that conforms."
+            )
+        }
+        return true
+    }
 }
 
 /// Lets a person choose whom to invite: on the terminal, or through ``showPeers``.

@@ -1,6 +1,6 @@
 internal import Earshot
 
-/// Treats Ctrl-Z as going to the background, and `fg` as coming back.
+/// Treats Ctrl-Z as going to the background, and `fg` as coming back, and tidies up at the start and at exit.
 enum AppLifecycle {
     /// The process must stop even if the app never serves its main queue.
     private static let mainQueuePatience = DispatchTimeInterval.seconds(2)
@@ -9,9 +9,11 @@ enum AppLifecycle {
     static func begin() { _ = source }
 
     private static let source: Unchecked<(any DispatchSourceSignal)?> = {
+        TemporaryFiles.removeAbandoned()
         atexit {
             DefaultsKeeper.saveIfNeeded()
-            SessionDriver.waitForDepartures()
+            Departures.leaveAll()
+            TemporaryFiles.removeAll()
         }
         // An app that handles or ignores the signal itself keeps it.
         var current = sigaction()
@@ -26,7 +28,7 @@ enum AppLifecycle {
 
     private static func stopUntilContinued() {
         post(UIApplication.willResignActiveNotification, UIApplication.didEnterBackgroundNotification)
-        SessionDriver.waitForDepartures()
+        Departures.waitBriefly()
         DefaultsKeeper.saveIfNeeded()
         let nodes = PeerHub.nodes
         wait { for node in nodes { await node.suspend() } }

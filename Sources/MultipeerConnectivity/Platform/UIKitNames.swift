@@ -27,3 +27,12 @@ open class UIApplication: NSObject {
         return Notification.Name("UIApplication\(event)Notification")
     }
 }
+
+// The names that these had before Swift 4.2.
+// swift-format-ignore: AlwaysUseLowerCamelCase
+extension Notification.Name {
+    public static var UIApplicationWillResignActive: Self { UIApplication.willResignActiveNotification }
+    public static var UIApplicationDidEnterBackground: Self { UIApplication.didEnterBackgroundNotification }
+    public static var UIApplicationWillEnterForeground: Self { UIApplication.willEnterForegroundNotification }
+    public static var UIApplicationDidBecomeActive: Self { UIApplication.didBecomeActiveNotification }
+}

@@ -5,8 +5,11 @@ extension SessionDriver {
         try requireShort(name)
         let member = try member(label)
         let buffer = StreamBuffer(appWrites: true)
-        let isClosed: @Sendable () -> Bool = { buffer.status == .closed }
-        member.run(isEnding: isClosed) {
+        let windUp: @Sendable () -> Bool = {
+            buffer.stopWrites(with: MCError(.notConnected, "The session has disconnected."))
+            return true
+        }
+        member.run(windUp: windUp) {
             do {
                 let stream = try await member.session.openStream(named: name, to: member.peer)
                 // The reader may go away while the app has nothing to write.
@@ -15,8 +18,11 @@ extension SessionDriver {
                     buffer.end(with: MCError(.notConnected, "The other end of the stream is closed."))
                 }
                 defer { watching.cancel() }
-                while let bytes = await buffer.takeForNetwork() { try await stream.write(bytes) }
-                try stream.finish()
+                while let bytes = await buffer.takeForNetwork() {
+                    try await stream.write(bytes)
+                    member.noteProgress()
+                }
+                if buffer.isComplete { try stream.finish() }
             } catch {
                 buffer.end(with: MCError.translating(error))
             }

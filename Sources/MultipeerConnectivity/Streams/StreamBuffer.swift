@@ -5,7 +5,10 @@ internal import EarshotLocking
 ///
 /// Unchecked because the condition guards all of it.
 final class StreamBuffer: @unchecked Sendable {
+    /// With this much waiting, a writer has no space and a reader's bytes stay with the network.
     private static let capacity = 256 << 10
+    /// A write may go beyond the capacity by this much, so that it need not block. Its reader may be on its own thread.
+    private static let largestPart = 64 << 20
 
     private let appWrites: Bool
     private let condition = NSCondition()
@@ -14,14 +17,15 @@ final class StreamBuffer: @unchecked Sendable {
     private var isClosed = false
     /// Set when the network's side is over: with an error, or with none at a normal end.
     private var ending: (any Error)??
+    /// Set when the network's side will take no more than what has been written.
+    private var refusal: (any Error)?
     private var networkWaiter: CheckedContinuation<Void, Never>?
-    private var runLoops: [(loop: RunLoop, mode: RunLoop.Mode, keepAlive: Timer)] = []
+    private var runLoops: [RunLoopPlace] = []
     private var owner = Weak<Stream>()
     /// A run loop keeps its streams alive on Apple's systems, and apps that store none rely on it. It has a lock of its
     /// own, since letting go of the stream may close it.
     private let whileScheduled = Lock<Stream?>(nil)
     private var told: Stream.Event = []
-    private var isPostPending = false
 
     init(appWrites: Bool) { self.appWrites = appWrites }
 
@@ -30,7 +34,7 @@ final class StreamBuffer: @unchecked Sendable {
     func attach(_ stream: Stream) { change { owner = Weak(stream) } }
 
     var status: Stream.Status { condition.withLock { currentStatus } }
-    var error: (any Error)? { condition.withLock { currentStatus == .error ? ending ?? nil : nil } }
+    var error: (any Error)? { condition.withLock { currentStatus == .error ? refusal ?? ending ?? nil : nil } }
     /// Whether a read or a write would return at once.
     var isReady: Bool { condition.withLock { currentStatus == .open && isReadyWhileOpen } }
 
@@ -41,7 +45,7 @@ final class StreamBuffer: @unchecked Sendable {
         change {
             isClosed = true
             if !appWrites { bytes = [] }
-            for entry in exchange(&runLoops, with: []) { Self.stop(entry.keepAlive, on: entry.loop, entry.mode) }
+            for place in exchange(&runLoops, with: []) { place.leave() }
         }
     }
 
@@ -57,27 +61,28 @@ final class StreamBuffer: @unchecked Sendable {
         }
     }
 
-    /// Blocks until there is room, and takes what fits.
+    /// Blocks until there is room, and takes all, since apps ignore the count. Gives -1 if the stream ends first.
     func write(_ buffer: UnsafeBufferPointer<UInt8>) -> Int {
-        change {
-            waitUntilReady()
-            guard currentStatus == .open else { return -1 }
-            let fitting = buffer.prefix(Self.capacity - bytes.count)
-            bytes += fitting
-            told.remove(.hasSpaceAvailable)
-            return fitting.count
-        }
+        var rest = buffer[...]
+        repeat {
+            let isTaken = change {
+                waitUntilReady()
+                guard currentStatus == .open else { return false }
+                bytes += UnsafeBufferPointer(rebasing: rest.prefix(Self.largestPart))
+                told.remove(.hasSpaceAvailable)
+                return true
+            }
+            guard isTaken else { return -1 }
+            rest = rest.dropFirst(Self.largestPart)
+        } while !rest.isEmpty
+        return buffer.count
     }
 
     func schedule(in loop: RunLoop, mode: RunLoop.Mode) {
         if let stream = condition.withLock({ isClosed ? nil : owner.value }) { whileScheduled.withLock { $0 = stream } }
         change {
             guard !isClosed, !runLoops.contains(where: { $0.loop === loop && $0.mode == mode }) else { return }
-            // A run loop with nothing in it returns at once.
-            let keepAlive = Timer(fire: .distantFuture, interval: 0, repeats: false) { _ in }
-            loop.add(keepAlive, forMode: mode)
-            runLoops.append((loop, mode, keepAlive))
-            isPostPending = false
+            runLoops.append(RunLoopPlace(loop: loop, mode: mode))
         }
     }
 
@@ -85,17 +90,29 @@ final class StreamBuffer: @unchecked Sendable {
         defer { whileScheduled.withLock { $0.take() } }
         change {
             guard let index = runLoops.firstIndex(where: { $0.loop === loop && $0.mode == mode }) else { return }
-            Self.stop(runLoops.remove(at: index).keepAlive, on: loop, mode)
+            runLoops.remove(at: index).leave()
         }
     }
 
     // MARK: The network's side
 
-    /// Nil once the app has closed the stream and all is taken, or after an error.
+    /// Nil once all is taken and no more can come, or after an error.
     func takeForNetwork() async -> [UInt8]? {
-        await waitOnNetworkSide { !bytes.isEmpty || isClosed || ending != nil }
-        return change { bytes.isEmpty || ending != nil ? nil : Array(exchange(&bytes, with: [])) }
+        await waitOnNetworkSide { !bytes.isEmpty || isClosed || refusal != nil || ending != nil }
+        return change {
+            guard !bytes.isEmpty, ending == nil else { return nil }
+            let part = Array(bytes.prefix(Self.capacity))
+            // An empty slice would still hold all of its storage.
+            bytes = part.count < bytes.count ? bytes.dropFirst(part.count) : []
+            return part
+        }
     }
+
+    /// Whether the app closed the stream while it could still write, so that its reader may be told of a normal end.
+    var isComplete: Bool { condition.withLock { isClosed && refusal == nil } }
+
+    /// What has been written can still be taken.
+    func stopWrites(with error: any Error) { change { if !isClosed { refusal = error } } }
 
     func putFromNetwork(_ more: [UInt8]) async {
         await waitOnNetworkSide { bytes.count < Self.capacity || isClosed }
@@ -118,6 +135,7 @@ final class StreamBuffer: @unchecked Sendable {
     private var currentStatus: Stream.Status {
         if isClosed { return .closed }
         guard isOpened else { return .notOpen }
+        if refusal != nil { return .error }
         guard let ending, appWrites || bytes.isEmpty else { return .open }
         return ending == nil ? .atEnd : .error
     }
@@ -144,13 +162,8 @@ final class StreamBuffer: @unchecked Sendable {
         let (result, waiter) = condition.withLock {
             let result = body()
             condition.broadcast()
-            if !isPostPending, nextEvent != nil, !runLoops.isEmpty {
-                isPostPending = true
-                // `RunLoop.perform` does not wake a loop that sleeps. A timer does.
-                for entry in runLoops {
-                    entry.loop.add(
-                        Timer(timeInterval: 0, repeats: false) { _ in self.postEvent() }, forMode: entry.mode)
-                }
+            if nextEvent != nil {
+                for place in runLoops { place.callSoon { self.postEvent(at: place) } }
             }
             return (result, networkWaiter.take())
         }
@@ -158,20 +171,12 @@ final class StreamBuffer: @unchecked Sendable {
         return result
     }
 
-    private func postEvent() {
+    private func postEvent(at place: RunLoopPlace) {
         let (event, owner) = change {
-            isPostPending = false
-            let event = runLoops.contains { $0.loop === RunLoop.current } ? nextEvent : nil
+            let event = runLoops.contains { $0 === place } ? nextEvent : nil
             told.formUnion(event ?? [])
             return (event, self.owner)
         }
         if let event, let stream = owner.value { stream.delegate?.stream(stream, handle: event) }
-    }
-
-    /// On the loop's own thread, which also wakes it to see that it is empty.
-    private static func stop(_ timer: Timer, on loop: RunLoop, _ mode: RunLoop.Mode) {
-        guard loop !== RunLoop.current else { return timer.invalidate() }
-        let timer = Unchecked(timer)
-        loop.add(Timer(timeInterval: 0, repeats: false) { _ in timer.value.invalidate() }, forMode: mode)
     }
 }

@@ -21,5 +21,6 @@ let package = Package(
         caller("SurfaceInSwift5", mode: .v5),
         caller("OneProcess", mode: .v5),
         caller("Terminal"),
+        caller("Puppet", mode: .v5),
     ]
 )
