@@ -32,10 +32,19 @@ static inline int earshot_restrict_context(SSL_CTX *context, long certificate_li
     SSL_CTX_clear_options(context, SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_max_cert_list(context, certificate_limit);
-    return SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) && SSL_CTX_set_num_tickets(context, 0) &&
-           SSL_CTX_set1_groups_list(context, "X25519:P-256") &&
+    // The library that is loaded decides: OpenSSL has the post-quantum hybrid from 3.5 on. Its default list is no
+    // choice, since it lets a stranger ask for large finite-field groups, which are slow.
+    int has_groups = SSL_CTX_set1_groups_list(context, "*X25519MLKEM768/*X25519:P-256") ||
+                     SSL_CTX_set1_groups_list(context, "X25519:P-256");
+    ERR_clear_error();
+    return has_groups && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) && SSL_CTX_set_num_tickets(context, 0) &&
            SSL_CTX_set1_sigalgs_list(context, "ecdsa_secp256r1_sha256");
 }
+
+// Where an object of ours hangs on a connection, for its callbacks.
+static inline int earshot_set_owner(SSL *ssl, void *owner) { return SSL_set_app_data(ssl, owner); }
+
+static inline void *earshot_owner(SSL *ssl) { return SSL_get_app_data(ssl); }
 
 // Volatile, or the compiler would drop the pair.
 static inline void earshot_allocate_and_free(size_t size) {

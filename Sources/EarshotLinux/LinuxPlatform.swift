@@ -24,6 +24,13 @@ package struct LinuxPlatform: Platform {
         try LinuxNetwork(context: context, chosenInterfaces: chosenInterfaces, loop: loop, delegate: delegate)
     }
 
+    package func setHidden(_ isHidden: Bool) { context.isHidden.store(isHidden, ordering: .sequentiallyConsistent) }
+
+    package func warn(_ message: String) {
+        let line = Array("Earshot: \(message)\n".utf8)
+        _ = write(STDERR_FILENO, line, line.count)
+    }
+
     package func resolve(host: String) async throws(PlatformError) -> [String] {
         if let numeric = SocketAddress(host: host, port: 0) {
             guard numeric.zone != 0 || !host.contains("%") else { throw PlatformError("its zone names no interface") }

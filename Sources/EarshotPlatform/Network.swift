@@ -32,7 +32,7 @@ package protocol SecureStreams: ByteStreams {
 /// negative.
 package protocol ByteStreams: AnyObject {
     /// Gives the fault if dialling cannot even begin.
-    func dial(_ id: Int, host: String, port: UInt16) -> StreamFault?
+    func dial(_ id: Int, _ target: DialTarget) -> StreamFault?
     /// When this turns false, a `drained` event follows.
     func hasRoom(_ id: Int) -> Bool
     func write(_ bytes: [UInt8], to id: Int)
@@ -40,6 +40,23 @@ package protocol ByteStreams: AnyObject {
     func finish(_ id: Int)
     /// No event follows.
     func close(_ id: Int)
+}
+
+/// Where to dial, and for whom.
+package struct DialTarget: Sendable {
+    package let host: String
+    package let port: UInt16
+    /// The only key that may answer, if one is meant. Knowing it is also what gets an answer from a hidden listener.
+    package let keyDigest: [UInt8]?
+    /// The largest TCP segment to use, if the path may drop full ones.
+    package let segmentSize: Int?
+
+    package init(host: String, port: UInt16, keyDigest: [UInt8]?, segmentSize: Int?) {
+        self.host = host
+        self.port = port
+        self.keyDigest = keyDigest
+        self.segmentSize = segmentSize
+    }
 }
 
 package enum StreamEvent: Sendable {
@@ -56,6 +73,8 @@ package enum StreamFault: Sendable {
     case refused
     case unreachable(String)
     case incompatible
+    /// The listener showed this key, which is not the one meant. It has not been shown ours.
+    case wrongKey([UInt8])
     case broken(String)
 }
 

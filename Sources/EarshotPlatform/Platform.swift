@@ -8,6 +8,12 @@ package protocol Platform: Sendable {
     /// Call it on the loop. The delegate is called there too, never from within one of the network's methods.
     func openNetwork(delegate: any NetworkDelegate) throws(PlatformError) -> any Network
 
+    /// While it is hidden, listeners close with no word on diallers that do not prove to know ``keyDigest``.
+    func setHidden(_ isHidden: Bool)
+
+    /// Tells the developer of a fault that no call is left to throw.
+    func warn(_ message: String)
+
     /// The numeric hosts of a host name, or the host itself if it is numeric.
     func resolve(host: String) async throws(PlatformError) -> [String]
 

@@ -1,20 +1,24 @@
+import EarshotLocking
 import EarshotPlatform
 
 struct SimulatedPlatform: Platform {
     let world: World
     let host: Int
     let keyDigest: [UInt8]
+    let isHidden = Lock(false)
 
     var scheduler: any Scheduler { world.loop }
     var cryptography: any Cryptography { world }
 
     func openNetwork(delegate: any NetworkDelegate) -> any Network {
         let network = SimulatedNetwork(
-            world: world, machine: world.machine(host), keyDigest: keyDigest, delegate: delegate)
+            world: world, machine: world.machine(host), keyDigest: keyDigest, isHidden: isHidden, delegate: delegate)
         network.machine.networks.append(network)
         return network
     }
 
+    func setHidden(_ isOn: Bool) { isHidden.withLock { $0 = isOn } }
+    func warn(_ message: String) { world.warnings.withLock { $0.append(message) } }
     func resolve(host: String) -> [String] { [host] }
     func interface(towards address: IPAddress) -> Int? { 1 }
 }
@@ -26,6 +30,7 @@ final class SimulatedNetwork: Network, MulticastSockets {
     let world: World
     let machine: Machine
     let keyDigest: [UInt8]
+    let isHidden: Lock<Bool>
     private(set) var delegate: (any NetworkDelegate)?
     private(set) lazy var ownStreams = SimulatedStreams(network: self)
     var radio: SimulatedRadio?
@@ -34,10 +39,11 @@ final class SimulatedNetwork: Network, MulticastSockets {
     private var isInGroup = false
     private let oneShotPort: UInt16
 
-    init(world: World, machine: Machine, keyDigest: [UInt8], delegate: any NetworkDelegate) {
+    init(world: World, machine: Machine, keyDigest: [UInt8], isHidden: Lock<Bool>, delegate: any NetworkDelegate) {
         self.world = world
         self.machine = machine
         self.keyDigest = keyDigest
+        self.isHidden = isHidden
         self.delegate = delegate
         oneShotPort = (machine.networks.map(\.oneShotPort).max() ?? 10_000) + 1
     }

@@ -60,7 +60,7 @@ final class SimulatedRadio: Radio {
         advertise(token: nil)
     }
 
-    func dial(_ id: Int, host: String, port: UInt16) -> StreamFault? { streams.dial(id, host: host, port: port) }
+    func dial(_ id: Int, _ target: DialTarget) -> StreamFault? { streams.dial(id, target) }
     func hasRoom(_ id: Int) -> Bool { streams.hasRoom(id) }
     func write(_ bytes: [UInt8], to id: Int) { streams.write(bytes, to: id) }
     func finish(_ id: Int) { streams.finish(id) }

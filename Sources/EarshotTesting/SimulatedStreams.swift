@@ -1,3 +1,4 @@
+import EarshotLocking
 import EarshotPlatform
 
 /// Connections as TCP and TLS make them appear: in order, late when packets are lost, and with a bounded buffer.
@@ -46,11 +47,11 @@ final class SimulatedStreams: SecureStreams {
         }
     }
 
-    func dial(_ id: Int, host: String, port: UInt16) -> StreamFault? {
+    func dial(_ id: Int, _ target: DialTarget) -> StreamFault? {
         guard network.isAlive else { return .unreachable("the node was killed") }
         let end = StreamEnd(id: id, network: network, streams: self)
         ends[id] = end
-        knock(end, host: host, port: port, retryAfter: .seconds(1))
+        connect(end, to: target, retryAfter: .seconds(1))
         return nil
     }
 
@@ -63,21 +64,24 @@ final class SimulatedStreams: SecureStreams {
         for id in ends.keys.sorted() { ends[id]?.report(.closed(.broken("the connection was reset"))) }
     }
 
-    private func knock(_ end: StreamEnd, host: String, port: UInt16, retryAfter delay: Duration) {
+    private func connect(_ end: StreamEnd, to target: DialTarget, retryAfter delay: Duration) {
         let (world, source) = (network.world, network.machine)
         world.schedule(at: world.arrivalTime()) { [self] in
             guard end.isOpen else { return }
-            guard let machine = world.machines.first(where: { self.host(of: $0) == host }),
+            guard let machine = world.machines.first(where: { self.host(of: $0) == target.host }),
                 isRadio || !machine.faults.blocksConnections || machine === source,
                 carries(from: source, to: machine, in: world)
             else {
                 return world.schedule(at: world.loop.now + delay) {
-                    if end.isOpen { end.streams.knock(end, host: host, port: port, retryAfter: delay * 2) }
+                    if end.isOpen { end.streams.connect(end, to: target, retryAfter: delay * 2) }
                 }
             }
-            guard let listener = machine.networks.compactMap(twin).first(where: { $0.port == port }) else {
+            guard let listener = machine.networks.compactMap(twin).first(where: { $0.port == target.port }) else {
                 return end.report(.closed(.refused))
             }
+            let key = listener.network.keyDigest
+            if listener.network.isHidden.withLock(\.self), target.keyDigest != key { return end.report(.closed(nil)) }
+            guard target.keyDigest ?? key == key else { return end.report(.closed(.wrongKey(key))) }
             listener.accept(end)
         }
     }

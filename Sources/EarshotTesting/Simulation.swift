@@ -68,6 +68,9 @@ public final class Simulation: Sendable {
         set { world.changeFaults { $0.dropsMulticast = newValue } }
     }
 
+    /// What the nodes would have written to standard error, such as that a session was released while it was open.
+    public var warnings: [String] { world.warnings.withLock(\.self) }
+
     /// Silently drops all packets between the two groups, until ``endPartitions()``.
     public func partition(_ first: [SimulatedHost], from second: [SimulatedHost]) {
         world.changeFaults { faults in
@@ -95,9 +98,10 @@ public final class Simulation: Sendable {
     public func task<Result: Sendable>(_ work: @escaping @Sendable () async throws -> Result) -> Task<Result, any Error>
     {
         let surroundings = Surroundings { [world] service, options in world.makeHost().surroundings(service, options) }
+        // Not detached, so that a testing library's task-local values tell it which test has failed.
         let task = tasks.withLock { state in
             state.lastSerial += 1
-            let task = Task.detached(executorPreference: world.loop) { [self, serial = state.lastSerial] in
+            let task = Task(executorPreference: world.loop) { [self, serial = state.lastSerial] in
                 defer { tasks.withLock { $0.running.removeAll { $0.serial == serial } } }
                 return try await Surroundings.$current.withValue(surroundings) { try await work() }
             }

@@ -32,6 +32,7 @@ final class World: Cryptography, @unchecked Sendable {
     let loop = SimulatedLoop()
     /// The faults as tasks read and set them. The loop has its own copy, which follows in its turn.
     let settings = Lock((network: NetworkFaults(), hosts: [Int: HostFaults]()))
+    let warnings = Lock<[String]>([])
     private(set) var faults = NetworkFaults()
     private(set) var machines: [Machine] = []
     private var addressCount = 0

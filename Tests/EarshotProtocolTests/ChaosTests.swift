@@ -181,6 +181,7 @@ private final class Chaos {
                 missing <= departure.unconfirmed,
                 "\(missing) messages are missing and \(departure.unconfirmed) reported")
             totals.reportedLost += departure.unconfirmed
+        case .skipped: require(false, "events were dropped although they are read")
         case .couldNotJoin(_, let failure):
             require(
                 failure.cause != .peer(.protocolViolation) && failure.cause != .local(.protocolViolation), "\(failure)")

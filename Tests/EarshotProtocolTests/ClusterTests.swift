@@ -96,21 +96,4 @@ import Testing
         }
         #expect(delivered == 5)
     }
-
-    @Test func aSessionThatIsNeverReadStopsAdmitting() {
-        let cluster = Cluster()
-        let (host, guest) = (cluster.add(), cluster.add())
-        var outcome: Outcome?
-        for _ in 0...Limits.unreadNotices / 2 {
-            let operation = cluster.invite(host, from: guest)
-            cluster.run(for: .milliseconds(100))
-            outcome = guest.core.takeOutcome(of: operation)
-            cluster.on(guest) { $0.discard(guest.session) }
-            guest.session = guest.core.openSession(SessionSettings(policy: .anyone, service: "test"))
-            cluster.run(for: .milliseconds(20))
-        }
-        guard case .failed(let failure) = outcome else { return #expect(Bool(false), "it was admitted") }
-        #expect(failure.cause == .peer(.busy))
-        #expect(host.events().count == Limits.unreadNotices)
-    }
 }

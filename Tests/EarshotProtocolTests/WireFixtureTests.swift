@@ -47,6 +47,12 @@ import Testing
             .open(stream: 7, kind: StreamKind.files.rawValue, name: "", header: []), .data(stream: 3, [1, 2]),
             .end(stream: 3), .credit(stream: 3, limit: 0x10_0000, hasReadEnd: true),
             .close(stream: 3, .withdrawn, text: "enough"), .bulk(link: id(0x50)),
+            .hello(
+                .init(
+                    instance: id(0x10), uptimeMilliseconds: 1, port: 2, name: "a", service: "b", additions: .kinds)),
+            .verdict(.init(refusal: nil, messages: [1..<2, 4..<0x5_0000_0000])),
+            .verdict(.init(refusal: "no", messages: [2..<4])),
+            .filter(KindFilter(isAllowList: true, kinds: ["move", "map"])), .filter(.all),
         ]
     }
 

@@ -145,6 +145,7 @@ private final class GenericSubclass<Value>: WithNoCallback {
         second.session.delegate = delegate
         second.session.requiresCertificateCallback = requires
         try await first.invite(second)
-        #expect(try await delegate.log.next(2) == ["connecting", hasIdentity || requires ? "notConnected" : "connected"])
+        #expect(
+            try await delegate.log.next(2) == ["connecting", hasIdentity || requires ? "notConnected" : "connected"])
     }
 }

@@ -182,7 +182,8 @@ private final class Pump: NSObject, StreamDelegate, @unchecked Sendable {
 
     @Test @MainActor func aStreamOnTheMainRunLoopGetsItsEventsUnderAnAsyncMain() async throws {
         let (first, second) = try await connectedPair()
-        let writer = Pump(try first.session.startStream(withName: "main", toPeer: second.peer), writing: sample(900_000))
+        let writer = Pump(
+            try first.session.startStream(withName: "main", toPeer: second.peer), writing: sample(900_000))
         writer.start(in: .main)
         let reader = Pump(try await second.streams.next())
         reader.start(in: .main)

@@ -118,6 +118,22 @@ public struct Incoming<Element: Sendable>: AsyncSequence, Sendable {
         }
     }
 
+    /// Returns when ``takeWaiting()`` has something to give, or the task is cancelled. False if it never will have.
+    package func waitForAny() async -> Bool {
+        let hasAny = { (state: EngineState) in state.core.hasWaitingStream(kind, in: session.id) }
+        try? await session.engine.wait(
+            for: .core(.arrivals(session.id)), while: { !hasAny($0) && $0.core.isOpen(session.id) })
+        return session.engine.update { hasAny($0) || $0.core.isOpen(session.id) }
+    }
+
+    /// For a consumer that must keep them in step with the session's events.
+    package func takeWaiting() -> [Element] {
+        session.engine.update { state in
+            Array(AnyIterator { [core = state.core] in core.nextStream(kind, in: session.id) })
+        }
+        .compactMap(make)
+    }
+
     public func makeAsyncIterator() -> Iterator { Iterator(source: self) }
 
     public struct Iterator: AsyncIteratorProtocol {

@@ -65,12 +65,12 @@ extension Session {
     /// Answers requests of one type, from now until the session ends, in place of any earlier handler for it.
     ///
     /// Each request runs in a task of its own. The description of an error that the handler throws is sent to the caller.
+    /// A session that has a handler needs no reference: it goes on until it is left, or its node is shut down.
     public func handle<Question: Request>(
         _ type: Question.Type,
         with handler: @escaping @Sendable (Question, _ sender: Peer) async throws -> Question.Reply
     ) {
-        let serve: RequestHandler = { [weak self] incoming in
-            guard let self else { return }
+        let serve: RequestHandler = { [self] incoming in
             let stream = ByteStream(incoming, session: self)
             defer { stream.close() }
             let answering: @Sendable () async throws -> Void = {

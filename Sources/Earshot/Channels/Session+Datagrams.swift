@@ -23,24 +23,40 @@ extension Session {
     }
 
     /// The datagrams that members send, each given to one consumer. Beyond a megabyte unread, the oldest are dropped.
+    ///
+    /// It leaves out the kinds that ``datagrams(of:)`` has claimed.
     public var datagrams: Datagrams { Datagrams(session: self) }
+
+    /// The datagrams of one type, with their senders. One that does not decode is dropped, as any datagram may be.
+    ///
+    /// They are claimed for as long as this value lives, and have a megabyte of their own.
+    public func datagrams<Value: Message>(of type: Value.Type) -> some AsyncSequence<
+        (message: Value, sender: Peer), Never
+    > & Sendable {
+        let claim = Hold(engine) { [id] in $0.core.changeDatagramSubscriptions(to: Value.kind, by: $1, in: id) }
+        return Datagrams(session: self, subscription: (Value.kind, claim)).compactMap { datagram in
+            (try? datagram.decode(as: Value.self)).map { (message: $0, sender: datagram.sender) }
+        }
+    }
 
     /// The datagrams that come to a session. Iteration ends with the session or the task.
     public struct Datagrams: AsyncSequence, Sendable {
         let session: Session
+        var subscription: (kind: String, claim: Hold)?
 
-        public func makeAsyncIterator() -> Iterator { Iterator(session: session) }
+        public func makeAsyncIterator() -> Iterator { Iterator(source: self) }
 
         public struct Iterator: AsyncIteratorProtocol {
-            let session: Session
+            let source: Datagrams
 
             public func next(isolation actor: isolated (any Actor)?) async -> ReceivedMessage? {
                 guard !Task.isCancelled else { return nil }
-                return try? await session.engine.wait(for: .core(.datagrams(session.id))) { state -> ReceivedMessage? in
-                    if let (payload, sender) = state.core.nextDatagram(in: session.id) {
+                let (id, kind) = (source.session.id, source.subscription?.kind)
+                return try? await source.session.engine.wait(for: .core(.datagrams(id))) { state -> ReceivedMessage? in
+                    if let (payload, sender) = state.core.nextDatagram(ofKind: kind, in: id) {
                         return ReceivedMessage(sender: Peer(sender), payload: payload)
                     }
-                    guard state.core.isOpen(session.id) else { throw EarshotError.closed }
+                    guard state.core.isOpen(id) else { throw EarshotError.closed }
                     return nil
                 }
             }

@@ -63,7 +63,7 @@ extension Diagnosis {
     private static func misrouting(among remote: [Device], _ routing: Routing) -> Verdict? {
         // Whatever answers with another key or version has been reached.
         let unreached = remote.filter { device in
-            device.routes.allSatisfy { [.unreachable, .timedOut].contains($0.result.error?.code) }
+            !device.hangsUp && device.routes.allSatisfy { [.unreachable, .timedOut].contains($0.result.error?.code) }
         }
         let isAnyoneReached = unreached.count < remote.count
         // A paired device that is switched off proves nothing while others connect.
@@ -102,9 +102,10 @@ extension Diagnosis {
             )
         }
         if let blocked = remote.first(where: { $0.isDiscovered && !$0.isReachable }) {
-            if blocked.routes.contains(where: { $0.result.error?.code == .wrongIdentity }) {
+            if blocked.hangsUp || blocked.routes.contains(where: { $0.result.error?.code == .wrongIdentity }) {
                 return (
-                    .wrongIdentity, "\(blocked.label) is advertised, but the device at its address holds another key.",
+                    .wrongIdentity,
+                    "\(blocked.label) is advertised, but the device at its address does not prove that key.",
                     "Try again in a moment, in case it has just restarted. If this stays, something is posing as it."
                 )
             }
@@ -161,4 +162,9 @@ extension Diagnosis.Device {
     fileprivate var label: String {
         "\(name.isEmpty ? "A device" : name.escapedForDisplay)\(id.map { " (\($0.short))" } ?? "")"
     }
+}
+
+extension Diagnosis.Device {
+    /// As a hidden node does for a dialler that means another ID.
+    fileprivate var hangsUp: Bool { routes.contains { $0.result.error?.failure?.cause == .transport(.hungUp) } }
 }

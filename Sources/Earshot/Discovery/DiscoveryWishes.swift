@@ -43,7 +43,8 @@ struct DiscoveryPlan {
 
 extension EngineState {
     var textRecords: [(service: String, text: [[UInt8]])] {
-        wishes.advertised.sorted { $0.key < $1.key }.map { service, advertisement in
+        guard !core.isHidden else { return [] }
+        return wishes.advertised.sorted { $0.key < $1.key }.map { service, advertisement in
             let invites = wishes.joins.contains { $0.service == service }
             let record = TextRecord(
                 node: core.me, invitesByItself: invites, info: advertisement.info, isEphemeral: homeFolder == nil)

@@ -13,14 +13,30 @@ extension Node {
         }
     }
 
-    /// Hides this node. Sessions go on, and whoever has its address or link can still invite it.
+    /// Ends the advertisement. Sessions go on, and whoever has this node's address can still learn its name and invite it;
+    /// ``isHidden`` stops that too.
     public func stopAdvertising(service: String? = nil) {
         engine.update { $0.wishes.advertised[service?.lowercased() ?? self.service] = nil }
     }
 
+    /// Whether the node answers only those who know its ID: members, paired devices and holders of its ``link``.
+    ///
+    /// Anyone else finds an open port that closes with no word. While it is hidden, its advertisements rest, and it
+    /// finds nobody by radio, since asking a device who it is would show it this one.
+    public var isHidden: Bool {
+        get { engine.update { $0.core.isHidden } }
+        set {
+            engine.update { state in
+                engine.platform.setHidden(newValue)
+                state.core.setHidden(newValue)
+                state.visibilityChanged()
+            }
+        }
+    }
+
     /// Whether others can find this node under a service type; by default the node's.
     public func isAdvertising(service: String? = nil) -> Bool {
-        engine.update { $0.wishes.advertised[service?.lowercased() ?? self.service] != nil }
+        engine.update { !$0.core.isHidden && $0.wishes.advertised[service?.lowercased() ?? self.service] != nil }
     }
 
     /// Starts looking for nodes that advertise a service type, by default this node's own.

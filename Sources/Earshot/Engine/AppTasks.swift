@@ -43,15 +43,21 @@ struct AppTasks {
 
     func serveRequests() {
         let requests = engine.update { state in
-            state.core.openSessions.flatMap { session in
+            let requests = state.core.openSessions.flatMap { session in
                 AnyIterator { [core = state.core] in core.nextStream(.request, in: session) }
                     .map { [handlers = state.deciders[session]?.requests] in (incoming: $0, serve: handlers?[$0.name]) }
             }
+            state.runningHandlers += requests.count
+            return requests
         }
         for (incoming, serve) in requests {
             engine.spawn { [engine] in
                 await serve?(incoming)
-                engine.update { $0.core.closeStream(incoming.handle, .notListening) }
+                engine.update { state in
+                    state.core.closeStream(incoming.handle, .notListening)
+                    state.runningHandlers -= 1
+                    if state.runningHandlers == 0 { state.raise(.handlersEnded) }
+                }
             }
         }
     }

@@ -123,6 +123,11 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
             radioDiscovery?.apply(plan)
         }
         if chores.contains(.descriptions) { engine.update { $0.publishNearby() } }
+        if chores.contains(.warnOfUnread) {
+            engine.warn(
+                "A session turns peers away, since too many of its messages are unread. Read its `events`, or its `messages(of:)`."
+            )
+        }
         if chores.contains(.refresh) { discovery.refresh(now: now) }
         settle()
     }
@@ -145,7 +150,10 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
             guard let carrier = carrier(of: id) else {
                 return stream(id, did: .closed(.unreachable("this node does not use Bluetooth")))
             }
-            if let fault = carrier.dial(id, host: address.host, port: address.port) { stream(id, did: .closed(fault)) }
+            guard let details = engine.updateWithoutClock({ $0.core.details(ofDial: id) }) else { return }
+            let target = DialTarget(
+                host: address.host, port: address.port, keyDigest: details.key?.bytes, segmentSize: details.segmentSize)
+            if let fault = carrier.dial(id, target) { stream(id, did: .closed(fault)) }
         case .finish(let id): carrier(of: id)?.finish(id)
         case .close(let id):
             carrier(of: id)?.close(id)
@@ -223,20 +231,15 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
             case .secured(let digest, let exporter):
                 if let key = KeyID(bytes: digest) { core.secured(id, key: key, exporter: exporter) }
             case .received(let bytes): core.received(bytes, on: id)
-            case .closed(let fault): core.closed(id, fault: fault.map(TransportFault.init))
+            case .closed(nil): core.closed(id, fault: nil)
+            case .closed(.refused): core.closed(id, fault: .refused)
+            case .closed(.unreachable(let why)): core.closed(id, fault: .unreachable(why))
+            case .closed(.incompatible): core.closed(id, fault: .incompatible)
+            case .closed(.broken(let why)): core.closed(id, fault: .broken(why))
+            case .closed(.wrongKey(let digest)):
+                if let key = KeyID(bytes: digest) { core.wasAnswered(id, byWrongKey: key) }
             case .drained: break
             }
-        }
-    }
-}
-
-extension TransportFault {
-    fileprivate init(_ fault: StreamFault) {
-        switch fault {
-        case .refused: self = .refused
-        case .unreachable(let why): self = .unreachable(why)
-        case .incompatible: self = .incompatible
-        case .broken(let why): self = .broken(why)
         }
     }
 }

@@ -79,10 +79,16 @@ final class Engine: @unchecked Sendable {
                     updateWithoutClock { $0.park(waiter, ticket: ticket, for: signal) }
                 }
             } onCancel: {
-                update { $0.raise(signal) }
+                // This runs under the task's own lock. Resuming another task would take that one's too, and two that are
+                // cancelled at once would deadlock.
+                updateWithoutClock { $0.wake(ticket: ticket, waitingFor: signal) }
             }
             try Task.checkCancellation()
         }
+    }
+
+    func wait(for signal: Signal, while isPending: (EngineState) -> Bool) async throws {
+        let _: Bool = try await wait(for: signal) { isPending($0) ? nil : true }
     }
 
     func updateUnlessStopped<Value: Sendable>(_ body: (inout EngineState) throws -> Value) throws -> Value {
@@ -108,7 +114,7 @@ final class Engine: @unchecked Sendable {
         } catch {
             let last = update { state in
                 state.core.cancel(operation)
-                return state.core.takeOutcome(of: operation)
+                return state.core.dropOutcome(of: operation)
             }
             // Work that was done just before the cancellation is reported as done.
             switch last {
@@ -135,6 +141,9 @@ final class Engine: @unchecked Sendable {
     func spawn(_ work: @escaping @Sendable () async -> Void) -> Task<Void, Never> {
         Task.detached(executorPreference: scheduler.appExecutor) { await work() }
     }
+
+    /// Away from the loop, since standard error may block.
+    func warn(_ message: String) { spawn { [platform] in platform.warn(message) } }
 
     /// Looks up a host name, if there is one, and gives the time that is left.
     func resolve(_ dialable: some Dialable, within timeout: Duration) async throws -> (Destination, Duration) {

@@ -7,6 +7,7 @@ enum Signal: Hashable {
     /// Paired devices, addresses, visibility or the node's phase.
     case node
     case receiving
+    case handlersEnded
     /// Anything that a user interface shows.
     case overview
 }
@@ -20,6 +21,7 @@ struct Chores: OptionSet {
     static let requests = Chores(rawValue: 4)
     static let refresh = Chores(rawValue: 8)
     static let descriptions = Chores(rawValue: 16)
+    static let warnOfUnread = Chores(rawValue: 32)
 }
 
 /// The app's closures that answer a session's questions and requests.
@@ -68,14 +70,12 @@ struct EngineState {
     var streamTakers: [SessionID: [StreamKind: Int]] = [:]
     /// Transfers that are coming in, by the name of their partial data.
     var receiving: [String: ByteStream] = [:]
-    var sessionsBeingRead: Set<SessionID> = []
-    var wishes = DiscoveryWishes() {
-        didSet {
-            core.advertised = Dictionary(uniqueKeysWithValues: textRecords)
-            chores.insert(.discovery)
-            raise(.node)
-        }
-    }
+    var readers: Set<MessageReader.Claim> = []
+    var runningHandlers = 0
+    /// Whether `withNode` is there to throw what released sessions have lost.
+    var isScoped = false
+    var isShuttingDown = false
+    var wishes = DiscoveryWishes() { didSet { visibilityChanged() } }
 
     var chores: Chores = []
     /// The core's deadline as the driver last saw it.
@@ -91,6 +91,12 @@ struct EngineState {
 
     func isPaired(_ id: PeerID) -> Bool { id.key == core.me.id.key || pairedDevices.contains { $0.id == id } }
 
+    mutating func visibilityChanged() {
+        core.advertised = Dictionary(uniqueKeysWithValues: textRecords)
+        chores.insert(.discovery)
+        raise(.node)
+    }
+
     mutating func enlist(for signal: Signal) -> Int {
         lastTicket += 1
         waiting[signal, default: []].append((lastTicket, nil))
@@ -102,6 +108,12 @@ struct EngineState {
             return woken.append(waiter)
         }
         waiting[signal]?[index].waiter = waiter
+    }
+
+    mutating func wake(ticket: Int, waitingFor signal: Signal) {
+        guard let index = waiting[signal]?.lastIndex(where: { $0.ticket == ticket }) else { return }
+        if let waiter = waiting[signal]?.remove(at: index).waiter { woken.append(waiter) }
+        if waiting[signal]?.isEmpty == true { waiting[signal] = nil }
     }
 
     mutating func raise(_ signal: Signal) {
@@ -136,6 +148,7 @@ struct EngineState {
             case .requests: chores.insert(.requests)
             case .descriptions: chores.insert(.descriptions)
             case .stall: chores.insert(.refresh)
+            case .unread: chores.insert(.warnOfUnread)
             default: break
             }
             raise(.core(topic))

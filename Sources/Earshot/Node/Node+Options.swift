@@ -19,6 +19,8 @@ extension Node {
         public var port: UInt16?
         /// Ways to find and reach devices besides the IP network, such as `.bluetooth`. Only one is a radio: the first.
         public var transports: [Transport]
+        /// Starts the node with ``Node/isHidden`` set, so that there is no moment in which it answers a stranger.
+        public var isHidden = false
         /// Takes the place of the first half of the random instance, and so is known wherever this node is.
         package var label: UInt64?
         private var givenInterfaces: [String]?

@@ -5,18 +5,14 @@ import EarshotProtocol
 /// Starts a node, runs `body`, and shuts the node down, whether `body` returns or throws.
 ///
 /// Cancelling reaches `body`, and then the node says goodbye and stops at once.
+///
+/// - Throws: What `body` throws, or else `unconfirmed` for messages that were lost by sessions that `body` did not leave.
 public func withNode<Result>(
     service: String, name: String, options: Node.Options = Node.Options(), _ body: (Node) async throws -> Result
 ) async throws -> Result {
     let node = try await Node.start(service: service, name: name, options: options)
-    do {
-        let result = try await body(node)
-        await node.shutdown()
-        return result
-    } catch {
-        await node.shutdown()
-        throw error
-    }
+    node.engine.update { $0.isScoped = true }
+    return try await node.engine.reportingLosses(after: { try await body(node) }, foundBy: node.stop)
 }
 
 /// One running Earshot: an identity, a name and a listener. A process may hold many.
@@ -58,7 +54,11 @@ public final class Node: Sendable {
         let (platform, ownStore) = try await Surroundings.current.make(service, options)
         let engine = Engine(
             platform: platform, name: name, label: options.label, trustStore: options.trustStore ?? ownStore)
-        engine.update { $0.homeFolder = options.home.path(service: service) }
+        platform.setHidden(options.isHidden)
+        engine.update { state in
+            state.homeFolder = options.home.path(service: service)
+            state.core.setHidden(options.isHidden)
+        }
         try await Driver.start(engine, options: options, trustChanges: engine.trustStore.changes())
         let node = Node(engine: engine, service: service, chosenInterfaces: options.interfaces)
         do {
@@ -72,21 +72,38 @@ public final class Node: Sendable {
 
     /// Leaves every session, letting each drain for its `drainTime`, and frees the sockets and the thread.
     ///
-    /// In a cancelled task it says goodbye and stops at once. To learn whether everything arrived, leave each session
-    /// first.
+    /// Request handlers are cancelled, and get five seconds to end. In a cancelled task it says goodbye and stops at
+    /// once. Since it cannot throw, it reports lost messages on standard error: leave each session first to get an error.
     public func shutdown() async {
-        let leaving = engine.update { state in
+        let losses = await stop()
+        if !losses.isEmpty { engine.platform.warn(EarshotError(losses).message) }
+    }
+
+    /// Gives the losses that no error has told of.
+    fileprivate func stop() async -> [Failure] {
+        let (sessions, _) = engine.update { state in
+            state.isShuttingDown = true
             state.wishes = DiscoveryWishes()
-            return state.core.openSessions.map { state.core.leave($0, text: "") }
+            let sessions = state.core.openSessions
+            for id in sessions { state.core.forget(state.core.leave(id, text: "")) }
+            return (sessions, exchange(&state.deciders, with: [:]))
         }
-        for operation in leaving { _ = try? await engine.outcome(of: operation) }
         // Other tasks may be draining sessions that they have left.
-        _ = try? await engine.wait(for: .core(.connections)) {
-            $0.core.hasLinks && $0.core.openSessions.isEmpty ? nil : ()
-        }
+        try? await engine.wait(for: .core(.connections), while: { $0.core.hasLinks && $0.core.openSessions.isEmpty })
         try? await engine.withDriver { $0.windDown() }
         await connectionsHaveClosed()
+        await handlersHaveEnded()
         try? await engine.withDriver { $0.stop() }
+        return engine.update { sessions.flatMap($0.core.losses) + $0.core.takeOrphanedLosses() }
+    }
+
+    private func handlersHaveEnded() async {
+        guard !Session.isInHandler, engine.update({ $0.runningHandlers > 0 }) else { return }
+        try? await engine.race { [engine] in
+            try await engine.wait(for: .handlersEnded, while: { $0.runningHandlers > 0 })
+        } against: { [engine] in
+            try await engine.perform { $0.core.pause(for: .seconds(5)) }
+        }
     }
 
     /// For an app that goes to the background: stops advertising and browsing, tells the members, and frees the sockets.
@@ -104,9 +121,7 @@ public final class Node: Sendable {
     public func resume() async throws { try await engine.withDriver { try $0.resume() } }
 
     private func connectionsHaveClosed() async {
-        _ = try? await engine.wait(for: .core(.connections)) {
-            $0.core.hasConnections && $0.core.isSuspended ? nil : true
-        }
+        try? await engine.wait(for: .core(.connections), while: { $0.core.hasConnections && $0.core.isSuspended })
     }
 
     /// The TCP port that the node listens on.

@@ -3,9 +3,9 @@ import EarshotProtocol
 /// Whom a session lets in. It holds for invitations, for introductions, and for whom `joinNearby` invites.
 ///
 /// Inviting a peer or accepting its invitation by hand is consent to it, whatever the policy; only a group key is
-/// required even then.
+/// required even then. A member's introduction is no consent, unless you add ``trustingIntroductions``.
 public struct Admission: Sendable {
-    let policy: Policy
+    var policy: Policy
     var admitsPaired = false
     var decide: (@Sendable (Invitation) async -> Bool)?
 
@@ -15,22 +15,22 @@ public struct Admission: Sendable {
     /// Devices in the trust store, and other nodes with this one's own identity. A member that is forgotten leaves.
     public static let paired = Admission(policy: .paired, admitsPaired: true)
 
-    /// Only those whom the app invites or accepts into this session, and those whom they introduce.
+    /// Only those whom the app invites or accepts into this session.
     public static let invited = Admission(policy: .invited)
 
     /// Holders of the key. Nothing of the session, not even an invitation's context, goes to anyone else.
     public static func groupKey(_ key: GroupKey) -> Admission { Admission(policy: .groupKey(key.bytes)) }
 
-    /// Each invitation waits in ``Node/pendingInvitations`` for the app's answer. Peers that a member introduces get in.
-    public static let asking = Admission(policy: .asking(includingIntroduced: false))
+    /// Each invitation waits in ``Node/pendingInvitations`` for the app's answer. So does each introduction.
+    public static let asking = Admission(policy: .asking(includingIntroduced: true))
 
     /// As ``asking``, with a closure that gives the answer.
     /// - Parameters:
-    ///   - includingIntroduced: Whether to ask about peers that a member introduces, too.
+    ///   - includingIntroduced: Whether to ask about peers that a member introduces, too. If not, they get in.
     ///   - decide: May take minutes, and may run for several invitations at once. Its task is cancelled when the
     ///     invitation expires, is withdrawn or is answered elsewhere.
     public static func asking(
-        includingIntroduced: Bool = false, _ decide: @escaping @Sendable (Invitation) async -> Bool
+        includingIntroduced: Bool = true, _ decide: @escaping @Sendable (Invitation) async -> Bool
     ) -> Admission {
         Admission(policy: .asking(includingIntroduced: includingIntroduced), decide: decide)
     }
@@ -38,8 +38,21 @@ public struct Admission: Sendable {
     /// Paired devices get in as under ``paired``, and the closure decides on the others as under
     /// ``asking(includingIntroduced:_:)``.
     public static func pairedOrAsking(
-        includingIntroduced: Bool = false, _ decide: @escaping @Sendable (Invitation) async -> Bool
+        includingIntroduced: Bool = true, _ decide: @escaping @Sendable (Invitation) async -> Bool
     ) -> Admission {
         Admission(policy: .asking(includingIntroduced: includingIntroduced), admitsPaired: true, decide: decide)
+    }
+
+    /// The same, but whoever a member introduces gets in with no question, as in `.invited.trustingIntroductions`.
+    ///
+    /// Any member can then bring in anyone. It changes nothing for ``paired`` or a group key.
+    public var trustingIntroductions: Admission {
+        var trusting = self
+        switch policy {
+        case .invited: trusting.policy = .invitedOrIntroduced
+        case .asking: trusting.policy = .asking(includingIntroduced: false)
+        default: break
+        }
+        return trusting
     }
 }

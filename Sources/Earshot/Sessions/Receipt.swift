@@ -17,7 +17,7 @@ public final class Receipt: Sendable {
     /// Wait before you leave the session: a message that is taken after the goodbye is never confirmed.
     ///
     /// Any number of tasks may wait, at any time. Cancelling ends only the wait.
-    /// - Throws: Once every recipient has taken it or left, an error whose ``EarshotError/peers`` did not confirm it.
+    /// - Throws: Once every recipient has taken it, refused it or left, an error whose ``EarshotError/peers`` did not confirm it.
     public func waitUntilConfirmed() async throws {
         let outcome = try await engine.wait(for: .core(.operation(operation))) { $0.core.outcome(of: operation) }
         _ = try outcome.successful()

@@ -1,22 +1,30 @@
 import EarshotProtocol
 
 extension Session {
-    /// Everything that happens in the session, in order, from its start until it has ended.
+    /// Everything that happens in the session, in order, from its start until it has ended. It leaves out the kinds of
+    /// message that ``messages(of:)`` has claimed.
     ///
     /// It has one consumer at a time: a second loop throws `invalidArgument`, and a later one goes on where the first
-    /// stopped. Taking a message confirms it to its sender. Cancelling loses no event.
+    /// stopped. Taking a message confirms it to its sender; ``handleEvents(_:)`` confirms it only afterwards.
+    /// Cancelling loses no event.
     public var events: Events { Events(session: self) }
 
-    package var unreadEventCount: Int { engine.update { $0.core.unreadEventCount(in: id) } }
+    /// How many events other than messages there have been, read or not.
+    package var noticeCount: Int { engine.update { $0.core.noticeCount(in: id) } }
 
-    /// The messages of one type, with their senders.
+    /// The messages of one type, with their senders. They are claimed for as long as this value lives.
     ///
-    /// It is a view of ``events``, so every other event and message is taken and dropped. For several types, iterate
-    /// ``events`` and use ``ReceivedMessage/decode(as:)``. A member whose message does not decode is told so, and leaves.
+    /// Each type has one consumer at a time, which neither waits for other types nor holds them up. While nothing reads
+    /// ``events``, up to 4 MiB of each member's other messages are kept, unconfirmed, and the rest are refused.
+    /// A member whose message does not decode is told so, and leaves.
     public func messages<Value: Message>(of type: Value.Type) -> some AsyncSequence<
         (message: Value, sender: Peer), any Error
     > & Sendable {
-        TypedMessages<Value>(events: events)
+        TypedMessages<Value>(session: self, subscription: subscribe(to: Value.kind))
+    }
+
+    func subscribe(to kind: String) -> Hold {
+        Hold(engine) { [id] in $0.core.changeSubscriptions(to: kind, by: $1, in: id) }
     }
 
     /// The sequence of ``Session/events``.
@@ -27,14 +35,14 @@ extension Session {
 
         public struct Iterator: AsyncIteratorProtocol {
             let session: Session
-            private var turn: Hold?
+            private var reader: MessageReader?
 
             init(session: Session) { self.session = session }
 
             public mutating func next(isolation actor: isolated (any Actor)?) async throws -> SessionEvent? {
                 try Task.checkCancellation()
                 let id = session.id
-                if turn == nil { turn = try takeTurn() }
+                if reader == nil { reader = try MessageReader(of: session, kind: nil) }
                 if let (payload, sender) = session.engine.updateWithoutClock({ $0.core.nextMessage(in: id) }) {
                     return .message(ReceivedMessage(sender: Peer(sender), payload: payload))
                 }
@@ -48,44 +56,25 @@ extension Session {
                 }
                 return event.map(SessionEvent.init)
             }
-
-            private func takeTurn() throws -> Hold {
-                let id = session.id
-                guard session.engine.update({ $0.sessionsBeingRead.insert(id).inserted }) else {
-                    throw EarshotError.invalid(
-                        "Another loop is reading this session's events, and each would miss what the other takes. Read `events` in one place."
-                    )
-                }
-                return Hold(session.engine) { state, change in
-                    if change < 0 { state.sessionsBeingRead.remove(id) }
-                }
-            }
         }
     }
 }
 
 private struct TypedMessages<Value: Message>: AsyncSequence, Sendable {
-    let events: Session.Events
+    let session: Session
+    let subscription: Hold
 
-    func makeAsyncIterator() -> Iterator { Iterator(events: events.makeAsyncIterator()) }
+    func makeAsyncIterator() -> Iterator { Iterator(source: self) }
 
     struct Iterator: AsyncIteratorProtocol {
-        var events: Session.Events.Iterator
+        let source: TypedMessages
+        var reader: MessageReader?
 
         mutating func next(isolation actor: isolated (any Actor)?) async throws -> (message: Value, sender: Peer)? {
-            while let event = try await events.next(isolation: actor) {
-                guard case .message(let message) = event else { continue }
-                do {
-                    if let value = try message.decode(as: Value.self) { return (value, message.sender) }
-                } catch {
-                    // Throwing would let one peer end the loop for all.
-                    let (session, text) = (events.session, "its \(Value.kind.quoted) message does not decode")
-                    session.engine.update {
-                        $0.core.endLink(with: message.sender.node.id, in: session.id, .protocolViolation, text: text)
-                    }
-                }
-            }
-            return nil
+            if reader == nil { reader = try MessageReader(of: source.session, kind: Value.kind) }
+            guard let (value, sender, ticket) = try await reader?.take(as: Value.self) else { return nil }
+            reader?.settle(ticket, refusal: nil)
+            return (value, sender)
         }
     }
 }

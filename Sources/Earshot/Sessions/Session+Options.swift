@@ -27,6 +27,11 @@ extension Session {
         public var closedPortGracePeriod: Duration?
         /// How long leaving waits for what was sent to arrive.
         public var drainTime: Duration
+        /// How many bytes are kept for a member that falls behind, so that a send to several does not wait for it.
+        ///
+        /// One whose backlog is full, and that takes nothing for ten seconds while others wait, loses its link. With 0,
+        /// such a send waits for the slowest, until its timeout.
+        public var backlog = 0
         /// A last check of each peer, after both sides have accepted and before it joins. It has 30 seconds.
         public var lastCheck: (@Sendable (Peer) async -> Bool)?
 
@@ -53,20 +58,22 @@ extension Node {
     ///
     /// Cancelling reaches `body`, and then the session says goodbye at once.
     ///
-    /// - Throws: What `body` throws, or else `unconfirmed` if messages did not arrive within the drain time.
+    /// - Throws: What `body` throws, or else what ``Session/leave(reason:)`` does. If `body` is cancelled and messages are
+    ///   lost, it throws `unconfirmed` too.
     public func withSession<Result>(
         admitting admission: Admission, options: Session.Options = Session.Options(),
         _ body: (Session) async throws -> Result
     ) async throws -> Result {
         let session = try openSession(admitting: admission, options: options)
-        let result: Result
-        do {
-            result = try await body(session)
-        } catch {
-            try? await session.leave()
-            throw error
+        var cancellation: (any Error)?
+        let result = try await engine.reportingLosses {
+            try await body(session)
+        } foundBy: {
+            let ending = await session.end(reason: "")
+            cancellation = ending.cancellation
+            return ending.losses
         }
-        try await session.leave()
+        if let cancellation { throw cancellation }
         return result
     }
 
@@ -77,6 +84,9 @@ extension Node {
         guard options.memberLimit >= 1 else {
             throw EarshotError.invalid("The member limit must be at least 1, but is \(options.memberLimit).")
         }
+        guard options.backlog >= 0 else {
+            throw EarshotError.invalid("The backlog cannot be negative, but is \(options.backlog).")
+        }
         try Validate.shortText(options.purpose, as: "A purpose")
         var settings = SessionSettings(policy: admission.policy, service: try checked(options.service))
         settings.admitsPaired = admission.admitsPaired
@@ -86,6 +96,7 @@ extension Node {
         settings.gracePeriod = options.gracePeriod
         settings.closedPortGracePeriod = options.closedPortGracePeriod
         settings.drainTime = options.drainTime
+        settings.backlog = options.backlog
         settings.checksMembers = options.lastCheck != nil
         var deciders = Deciders()
         if let decide = admission.decide {

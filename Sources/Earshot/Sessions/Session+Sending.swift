@@ -19,7 +19,7 @@ extension Session {
     /// Sends a message to these members, or to all. Each gets it once and in order, also across a reconnect.
     ///
     /// It returns when the message is queued for every recipient, and waits for that only while one of them has a
-    /// megabyte unread. Recipients proceed independently: after an error or a cancellation, those with room have the
+    /// megabyte unread, beyond any ``Options/backlog``. Recipients proceed independently: after an error or a cancellation, those with room have the
     /// whole message, and the others nothing of it. To know that it was taken, use
     /// ``waitUntilConfirmed(by:timeout:)``.
     /// - Throws: `tooLarge`; or `timedOut` or `notMember`, with those missed in ``EarshotError/peers``; or
@@ -71,14 +71,9 @@ extension Session {
     /// Waits until the apps of these members, or of all, have taken everything that was sent to them so far.
     ///
     /// Cancelling ends only the wait.
-    /// - Throws: `unconfirmed` after the timeout, or if a member has left with messages unconfirmed. With no `members`,
-    ///   each such loss is thrown once.
+    /// - Throws: `unconfirmed` after the timeout, or if a member has refused messages or left with some unconfirmed.
+    ///   With no `members`, each such loss is thrown once.
     public func waitUntilConfirmed(by members: [Peer]? = nil, timeout: Duration? = nil) async throws {
-        let operation = try engine.updateUnlessStopped { state in
-            state.core.awaitConfirmation(in: id, from: members?.map(\.node), timeout: timeout)
-        }
-        let outcome = try await engine.ending(of: operation)
-        if case .missed(let losses) = outcome { engine.update { $0.core.lossesWereReported(losses, in: id) } }
-        _ = try outcome.successful()
+        try await engine.perform { $0.core.awaitConfirmation(in: id, from: members?.map(\.node), timeout: timeout) }
     }
 }

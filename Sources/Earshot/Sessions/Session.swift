@@ -1,4 +1,5 @@
 import EarshotProtocol
+import Synchronization
 
 /// A set of members to exchange messages with.
 public final class Session: Sendable {
@@ -8,6 +9,7 @@ public final class Session: Sendable {
     public let service: String
     let id: SessionID
     let engine: Engine
+    private let hasLeft = Atomic(false)
 
     init(node: Node, id: SessionID, service: String) {
         engine = node.engine
@@ -16,13 +18,15 @@ public final class Session: Sendable {
         self.service = service
     }
 
-    /// A safety net. It drains only while the node runs on, and reports nothing: call ``leave(reason:)``.
+    /// A safety net, which says on standard error that the session has ended. Call ``leave(reason:)``.
     deinit {
         // The app's closures are released outside the lock, since releasing them may end other sessions.
-        _ = engine.update { [id] state in
+        let (wasOpen, _) = engine.update { [id] state in
+            let wasOpen = state.core.isOpen(id)
             state.core.discard(id)
-            return state.retire(id)
+            return (wasOpen, state.retire(id))
         }
+        if wasOpen { engine.warnOfReleasedSession(id) }
     }
 
     // MARK: Members
@@ -128,13 +132,31 @@ public final class Session: Sendable {
     ///
     /// Cancelling says goodbye at once, and drops what has not been sent.
     /// - Parameter reason: Shown to the members; cut to 255 bytes.
-    /// - Throws: `unconfirmed`, naming the members that some message may not have reached within the drain time. A
-    ///   member whose own goodbye comes meanwhile is not waited for; its `left` event has the count.
+    /// - Throws: `unconfirmed`, for every message of this session that was refused or may not have arrived, and that no
+    ///   error has told of yet. That includes those for members that left earlier, and those that cancelling drops.
     public func leave(reason: String = "") async throws {
-        let (operation, _) = engine.update { ($0.core.leave(id, text: reason), $0.retire(id)) }
-        _ = try await engine.outcome(of: operation)
-        // Another task may have begun the leaving.
-        _ = try? await engine.wait(for: .core(.roster(id))) { $0.core.hasEnded(id) ? () : nil }
+        let (losses, cancellation) = await end(reason: reason)
+        guard losses.isEmpty else { throw EarshotError(losses, cause: cancellation) }
+        if let cancellation { throw cancellation }
+    }
+
+    /// Only the first caller gets the losses, or can cut the leaving short.
+    func end(reason: String) async -> (losses: [Failure], cancellation: (any Error)?) {
+        let isFirst = !hasLeft.exchange(true, ordering: .relaxed)
+        _ = engine.update { state in
+            state.core.forget(state.core.leave(id, text: reason))
+            return state.retire(id)
+        }
+        var cancellation: (any Error)?
+        do { try await engine.wait(for: .core(.roster(id)), while: { !$0.core.hasEnded(id) }) } catch {
+            cancellation = error
+        }
+        guard isFirst else { return ([], nil) }
+        let losses = engine.update { state in
+            state.core.leaveAtOnce(id)
+            return state.core.takeLosses(in: id)
+        }
+        return (losses, cancellation)
     }
 }
 

@@ -11,6 +11,8 @@ public enum SessionEvent: Sendable {
     indirect case left(Peer, Departure)
     /// The session tried by itself to join a peer that was introduced or found, and failed. Each cause comes once.
     indirect case couldNotJoin(Peer, EarshotError)
+    /// So many events were dropped, since thousands were unread. All were about visits and interruptions that are over.
+    case skipped(Int)
 
     init(_ event: CoreEvent) {
         switch event {
@@ -20,6 +22,7 @@ public enum SessionEvent: Sendable {
         case .resumed(let peer): self = .resumed(Peer(peer))
         case .left(let peer, let departure): self = .left(Peer(peer), Departure(departure))
         case .couldNotJoin(let peer, let failure): self = .couldNotJoin(Peer(peer), EarshotError(failure))
+        case .skipped(let count): self = .skipped(count)
         }
     }
 }
@@ -51,7 +54,7 @@ public struct Departure: Hashable, Sendable {
     public let isLocal: Bool
     /// The words given with the goodbye. They may be a peer's: escape them before they reach a terminal.
     public let reason: String
-    /// How many of the last messages sent to it were not confirmed. It may have got none, some or all of them.
+    /// How many of the messages sent to it were refused or not confirmed. It may have got none, some or all of them.
     public let unconfirmedCount: Int
 
     init(_ departure: EarshotProtocol.Departure) {

@@ -16,11 +16,11 @@ extension EarshotError {
     }
 
     /// The first gives the code.
-    init(_ failures: [Failure]) {
+    init(_ failures: [Failure], cause: (any Error)? = nil) {
         let errors = failures.map(EarshotError.init)
         self.init(
             errors.first?.code ?? .closed, errors.map(\.message).uniqued().joined(separator: " "),
-            peers: errors.flatMap(\.peers).uniqued())
+            peers: errors.flatMap(\.peers).uniqued(), cause: cause)
     }
 
     init(_ failure: Failure) {
@@ -31,6 +31,7 @@ extension EarshotError {
         let startsWithName = peer != nil && message.hasPrefix(who)
         let sentence = startsWithName ? message : message.prefix(1).uppercased() + message.dropFirst()
         self.init(code, sentence, peers: peer.map { [$0] } ?? [])
+        self.failure = failure
     }
 
     private static func wording(of failure: Failure, who: String, at address: String?) -> (Code, String) {
@@ -55,6 +56,11 @@ extension EarshotError {
             return (
                 .unreachable,
                 "cannot reach \(who)\(place): \(why). Check that it is on this network, and that no firewall blocks its port."
+            )
+        case .transport(.hungUp):
+            return (
+                .unreachable,
+                "cannot reach \(who)\(place): it hung up before the handshake. A hidden device does that, unless it is dialled by its link."
             )
         case .transport(.incompatible):
             return (
@@ -103,10 +109,10 @@ extension EarshotError {
         case .streamFinished:
             return (.invalidArgument, "a stream cannot be written to after finish().")
         case .unconfirmed(let count):
-            return (
-                .unconfirmed,
-                "\(who) has not confirmed \(count) message\(count == 1 ? "" : "s"), which it may not have received."
-            )
+            let messages = "\(count) message\(count == 1 ? "" : "s")"
+            guard failure.peer != nil else { return (.unconfirmed, "earlier members have not confirmed \(messages).") }
+            let fate = words.isEmpty ? "which it may not have received" : "and says\(words)"
+            return (.unconfirmed, "\(who) has not confirmed \(messages), \(fate)\(fate.hasSuffix(".") ? "" : ".")")
         }
     }
 

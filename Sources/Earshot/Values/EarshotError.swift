@@ -1,3 +1,5 @@
+import EarshotProtocol
+
 /// The one error that Earshot throws, apart from `CancellationError`.
 ///
 /// ```swift
@@ -80,6 +82,8 @@ public struct EarshotError: Error, Sendable, CustomStringConvertible {
     public let peers: [Peer]
     /// The error from a lower layer, if there was one.
     public let cause: (any Error)?
+    /// The protocol's own account, which tells apart what one code covers.
+    var failure: Failure?
 
     public init(_ code: Code, _ message: String, peers: [Peer] = [], cause: (any Error)? = nil) {
         self.code = code

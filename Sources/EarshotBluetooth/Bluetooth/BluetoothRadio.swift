@@ -60,9 +60,9 @@ private final class BluetoothRadio: Radio {
         if exchange(&wantsScan, with: isOn) != isOn { settleSoon() }
     }
 
-    func dial(_ id: Int, host: String, port: UInt16) -> StreamFault? {
+    func dial(_ id: Int, _ target: DialTarget) -> StreamFault? {
         settleSoon()
-        return channels.dial(id, host: host, psm: port)
+        return channels.dial(id, target)
     }
 
     func hasRoom(_ id: Int) -> Bool { channels[id]?.hasRoom ?? false }

@@ -42,12 +42,12 @@ final class Channels {
     /// Goes on after a failure to accept.
     func resumeListening() { listener?.watch() }
 
-    func dial(_ id: Int, host: String, psm: UInt16) -> StreamFault? {
+    func dial(_ id: Int, _ target: DialTarget) -> StreamFault? {
         guard let adapter else { return .unreachable("Bluetooth is not available here") }
-        guard let remote = DeviceAddress(host: host) else { return .unreachable("that is no Bluetooth address") }
+        guard let remote = DeviceAddress(host: target.host) else { return .unreachable("that is no Bluetooth address") }
         guard remote != adapter else { return .unreachable("an adapter cannot reach itself") }
         do {
-            try add(id, ChannelSocket.dial(remote, psm: psm, from: adapter, on: loop), isDialler: true)
+            try add(id, ChannelSocket.dial(remote, psm: target.port, from: adapter, on: loop), target: target)
             dialling.insert(id)
             return nil
         } catch {
@@ -75,14 +75,14 @@ final class Channels {
                 return
             }
             lastAccepted -= 1
-            guard (try? add(lastAccepted, socket, isDialler: false)) != nil else { continue }
+            guard (try? add(lastAccepted, socket, target: nil)) != nil else { continue }
             onEvent?(lastAccepted, .accepted(host: remote.host, port: psm))
         }
     }
 
-    private func add(_ id: Int, _ socket: WatchedDescriptor, isDialler: Bool) throws(PlatformError) {
+    private func add(_ id: Int, _ socket: WatchedDescriptor, target: DialTarget?) throws(PlatformError) {
         streams[id] = try NarrowStream(
-            socket: socket, isDialler: isDialler, from: factory,
+            socket: socket, target: target, from: factory,
             largestWrite: { [descriptor = socket.descriptor] in ChannelSocket.largestWrite(on: descriptor) },
             report: { [weak self] event in
                 self?.dialling.remove(id)

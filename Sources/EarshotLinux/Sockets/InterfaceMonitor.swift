@@ -8,7 +8,7 @@ final class InterfaceMonitor {
     let chosen: [String]?
     private let notices: WatchedDescriptor
     /// Kept open, so that changes are still seen when descriptors have run out.
-    private let kernel: RouteSocket
+    let kernel: RouteSocket
 
     init(chosen: [String]?, on loop: EventLoop, changed: @escaping () -> Void) throws(PlatformError) {
         self.chosen = chosen

@@ -13,6 +13,7 @@ final class LinuxStreams: SecureStreams {
     private let monitor: InterfaceMonitor
     private let report: (Int, StreamEvent) -> Void
     private let scratch = ScratchBuffers()
+    private var neighbours: Neighbours
     private var listener: Listener?
     private var streams: [Int: TLSStream] = [:]
     private var lastAccepted = 0
@@ -25,6 +26,7 @@ final class LinuxStreams: SecureStreams {
         self.loop = loop
         self.context = context
         self.monitor = monitor
+        neighbours = Neighbours(kernel: monitor.kernel)
         self.report = report
     }
 
@@ -62,8 +64,10 @@ final class LinuxStreams: SecureStreams {
         packets?.send(packet, to: remote)
     }
 
-    func dial(_ id: Int, host: String, port: UInt16) -> StreamFault? {
-        guard let remote = SocketAddress(host: host, port: port) else { return .unreachable("that is no IP address") }
+    func dial(_ id: Int, _ target: DialTarget) -> StreamFault? {
+        guard let remote = SocketAddress(host: target.host, port: target.port) else {
+            return .unreachable("that is no IP address")
+        }
         var device: String?
         if monitor.chosen != nil {
             guard let interface = chosenInterface(towards: remote) else {
@@ -77,13 +81,16 @@ final class LinuxStreams: SecureStreams {
             let isBound = device.map {
                 setsockopt(socket.descriptor, SOL_SOCKET, SO_BINDTODEVICE, $0, socklen_t($0.utf8.count)) == 0
             }
+            if let size = target.segmentSize, !remote.address.isLoopback {
+                setOption(socket.descriptor, IPPROTO_TCP, TCP_MAXSEG, Int32(size))
+            }
             guard isBound ?? true,
                 remote.withKernelForm({ connect(socket.descriptor, $0, $1) }) == 0 || errno == EINPROGRESS
             else {
                 defer { socket.close() }
                 return StreamFault(dialError: errno)
             }
-            try add(id, socket: socket, isDialler: true)
+            try add(id, socket: socket, to: remote.address, target: target)
             return nil
         } catch {
             return .unreachable(error.description)
@@ -125,16 +132,22 @@ final class LinuxStreams: SecureStreams {
             }
         }
         lastAccepted -= 1
-        guard (try? add(lastAccepted, socket: socket, isDialler: false)) != nil else { return }
+        guard (try? add(lastAccepted, socket: socket, to: remote.address, target: nil)) != nil else { return }
         report(lastAccepted, .accepted(host: remote.host, port: remote.port))
     }
 
-    private func add(_ id: Int, socket: WatchedDescriptor, isDialler: Bool) throws(PlatformError) {
+    private func add(_ id: Int, socket: WatchedDescriptor, to host: IPAddress, target: DialTarget?)
+        throws(PlatformError)
+    {
         do {
-            let tls = try TLSSession(context: context, isDialler: isDialler)
-            streams[id] = TLSStream(socket: socket, tls: tls, isDialler: isDialler, scratch: scratch) {
+            let tls = try TLSSession(context: context, role: .init(target))
+            streams[id] = TLSStream(socket: socket, tls: tls, isDialler: target != nil, scratch: scratch) {
                 [unowned self] event in
                 if case .closed = event { streams[id] = nil }
+                if case .secured = event { neighbours.remember(host) }
+                if case .closed(.refused) = event, neighbours.isAnotherMachine(at: host) {
+                    return report(id, .closed(.unreachable("another device answers at that address")))
+                }
                 report(id, event)
             }
         } catch {

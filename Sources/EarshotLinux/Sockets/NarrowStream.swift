@@ -17,19 +17,19 @@ package final class NarrowStream {
     private var unwritten: ArraySlice<UInt8> = []
     private var isFinishing = false
 
-    /// Takes over the socket, which may still be connecting if it is the dialler's.
+    /// Takes over the socket, which may still be connecting if it has a `target`. One that was accepted has none.
     package init(
-        socket: WatchedDescriptor, isDialler: Bool, from factory: Factory, largestWrite: @escaping () -> Int,
+        socket: WatchedDescriptor, target: DialTarget?, from factory: Factory, largestWrite: @escaping () -> Int,
         report: @escaping (StreamEvent) -> Void
     ) throws(PlatformError) {
         let tls: TLSSession
-        do { tls = try TLSSession(context: factory.context, isDialler: isDialler) } catch {
+        do { tls = try TLSSession(context: factory.context, role: .init(target)) } catch {
             socket.close()
             throw error
         }
         weak var owner: NarrowStream?
         stream = TLSStream(
-            socket: socket, tls: tls, isDialler: isDialler, scratch: factory.scratch, largestWrite: largestWrite
+            socket: socket, tls: tls, isDialler: target != nil, scratch: factory.scratch, largestWrite: largestWrite
         ) { event in
             guard case .drained = event else { return report(event) }
             owner?.feed()

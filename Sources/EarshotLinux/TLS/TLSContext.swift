@@ -1,14 +1,19 @@
 internal import CEarshotOpenSSL
 import EarshotPlatform
+import Synchronization
 
-/// A node's TLS settings and its self-signed certificate. Unchecked because it is not changed after `init`.
+/// A node's TLS settings and its self-signed certificate. Unchecked because OpenSSL's part is not changed after `init`.
 final class TLSContext: @unchecked Sendable {
     /// The protocol's version, in ALPN's form: a length and then the name.
     static let protocols: StaticString = "\u{9}earshot/1"
-    private static let largestCertificateMessage = 8 << 10
+    static let largestCertificateMessage = 8 << 10
+    /// The first has the hash that a ``Knock`` needs.
+    static let cipherSuites = "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384"
 
     let handle: OpaquePointer
     let digest: [UInt8]
+    let isHidden = Atomic(false)
+    let knocks: KnockVerifier
 
     init(key: PrivateKey) throws(PlatformError) {
         let certificate = Self.selfSigned(with: key)
@@ -16,19 +21,27 @@ final class TLSContext: @unchecked Sendable {
         guard let digest = keyDigest(ofCertificate: certificate), let handle = SSL_CTX_new(TLS_method()) else {
             throw PlatformError(openSSLCannot: "make a certificate")
         }
+        do { knocks = try KnockVerifier(keyDigest: digest) } catch {
+            SSL_CTX_free(handle)
+            throw error
+        }
         self.handle = handle
         self.digest = digest
         guard earshot_restrict_context(handle, Self.largestCertificateMessage) == 1,
-            SSL_CTX_set_ciphersuites(
-                handle, "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384") == 1,
+            SSL_CTX_set_ciphersuites(handle, Self.cipherSuites) == 1,
             SSL_CTX_use_certificate(handle, certificate) == 1, SSL_CTX_use_PrivateKey(handle, key.handle) == 1,
             SSL_CTX_set_alpn_protos(handle, Self.protocols.utf8Start, UInt32(Self.protocols.utf8CodeUnitCount)) == 0
         else { throw PlatformError(openSSLCannot: "set up TLS") }
 
         // A certificate only carries the key, so its chain and dates mean nothing. The handshake still proves that the
-        // peer holds that key, and the protocol decides whether it is the right one.
+        // peer holds that key. A dialler that means one key stops here at any other, before it has shown its own.
         SSL_CTX_set_verify(handle, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nil)
-        SSL_CTX_set_cert_verify_callback(handle, { _, _ in 1 }, nil)
+        SSL_CTX_set_cert_verify_callback(
+            handle,
+            { store, _ in
+                let ssl = OpaquePointer(X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx()))
+                return TLSSession.owner(of: ssl).accepts(X509_STORE_CTX_get0_cert(store)) ? 1 : 0
+            }, nil)
         SSL_CTX_set_alpn_select_cb(
             handle,
             { _, chosen, chosenLength, offered, offeredLength, _ in

@@ -3,6 +3,14 @@ import EarshotPlatform
 
 /// One end of a TLS connection, from bytes to bytes. It never touches the socket.
 final class TLSSession {
+    enum Role {
+        case listener
+        /// With the digest of the only key that may answer, if one is meant.
+        case dialler(of: [UInt8]?)
+
+        init(_ target: DialTarget?) { self = target.map { .dialler(of: $0.keyDigest) } ?? .listener }
+    }
+
     struct Progress {
         var proof: (keyDigest: [UInt8], exporter: [UInt8])?
         var plaintext: [UInt8] = []
@@ -17,22 +25,66 @@ final class TLSSession {
 
     private let ssl: OpaquePointer
     private let pipe = RecordPipe()
+    private var meantKey: [UInt8]?
+    private var wrongKey: [UInt8]?
+    /// Set on a hidden listener until the dialler has knocked. Until then `ssl` sees nothing, and so says nothing.
+    private var awaitedKnock: KnockVerifier.Check?
     private var isEstablished = false
     private var holdsPartOfRecord = true
     private var recordsSent = 0
 
-    init(context: TLSContext, isDialler: Bool) throws(PlatformError) {
+    init(context: TLSContext, role: Role) throws(PlatformError) {
         guard let ssl = SSL_new(context.handle) else { throw PlatformError(openSSLCannot: "start TLS") }
         self.ssl = ssl
         guard let bio = pipe.makeBIO() else { throw PlatformError(openSSLCannot: "start TLS") }
         SSL_set_bio(ssl, bio, bio)
-        if isDialler { SSL_set_connect_state(ssl) } else { SSL_set_accept_state(ssl) }
+        earshot_set_owner(ssl, Unmanaged.passUnretained(self).toOpaque())
+        switch role {
+        case .listener:
+            SSL_set_accept_state(ssl)
+            if context.isHidden.load(ordering: .sequentiallyConsistent) {
+                awaitedKnock = try .init(for: context.knocks)
+            }
+        case .dialler(let key):
+            SSL_set_connect_state(ssl)
+            meantKey = key
+            SSL_set_psk_use_session_callback(ssl) { ssl, retryHash, identity, identityLength, session in
+                // A listener that asks for a second ClientHello has judged the first.
+                guard retryHash == nil, let key = TLSSession.owner(of: ssl).meantKey else { return 1 }
+                identity?.pointee = Knock.identity.utf8Start
+                identityLength?.pointee = Knock.identity.utf8CodeUnitCount
+                session?.pointee = Knock.session(forKey: key, on: ssl)
+                return 1
+            }
+        }
     }
 
     deinit { SSL_free(ssl) }
 
+    static func owner(of ssl: OpaquePointer?) -> TLSSession {
+        Unmanaged<TLSSession>.fromOpaque(earshot_owner(ssl)).takeUnretainedValue()
+    }
+
+    func accepts(_ certificate: OpaquePointer?) -> Bool {
+        guard let meantKey else { return true }
+        let shown = keyDigest(ofCertificate: certificate)
+        if shown != meantKey { wrongKey = shown }
+        return shown == meantKey
+    }
+
     /// Takes all of the ciphertext: OpenSSL keeps a record that is not whole yet.
     func decrypt(_ ciphertext: UnsafeRawBufferPointer, replies: inout [UInt8]) -> Progress {
+        switch awaitedKnock?.add(ciphertext) {
+        case nil: return read(ciphertext, replies: &replies)
+        case .incomplete: return Progress()
+        case .stranger: return Progress(hasEnded: true)
+        case .knocked(let hello):
+            awaitedKnock = nil
+            return hello.withUnsafeBytes { read($0, replies: &replies) }
+        }
+    }
+
+    private func read(_ ciphertext: UnsafeRawBufferPointer, replies: inout [UInt8]) -> Progress {
         pipe.connect(input: ciphertext, output: &replies) {
             var progress = Progress()
             if !isEstablished { shakeHands(&progress) }
@@ -95,64 +147,10 @@ final class TLSSession {
         default:
             let isOtherVersion = ERR_GET_REASON(ERR_peek_last_error()) == SSL_R_TLSV1_ALERT_NO_APPLICATION_PROTOCOL
             let message = takeOpenSSLError()
-            progress.fault = isOtherVersion ? .incompatible : .broken("TLS failed: \(message)")
+            progress.fault =
+                wrongKey.map(StreamFault.wrongKey)
+                ?? (isOtherVersion ? .incompatible : .broken("TLS failed: \(message)"))
         }
         progress.hasEnded = true
     }
-}
-
-/// What OpenSSL reads from and writes to in place of a socket: buffers that are lent for one call.
-private final class RecordPipe {
-    var input = UnsafeRawBufferPointer(start: nil, count: 0)
-    private var output: [UInt8] = []
-
-    func connect<Result>(
-        input lentInput: UnsafeRawBufferPointer = .init(start: nil, count: 0), output lentOutput: inout [UInt8],
-        _ body: () -> Result
-    ) -> Result {
-        input = lentInput
-        swap(&output, &lentOutput)
-        // App code may share this thread, and an error that it left would be taken for ours.
-        if ERR_peek_error() != 0 { ERR_clear_error() }
-        defer {
-            input = UnsafeRawBufferPointer(start: nil, count: 0)
-            swap(&output, &lentOutput)
-        }
-        return body()
-    }
-
-    func makeBIO() -> OpaquePointer? {
-        guard let method = Self.method, let bio = BIO_new(method) else { return nil }
-        BIO_set_data(bio, Unmanaged.passUnretained(self).toOpaque())
-        BIO_set_init(bio, 1)
-        return bio
-    }
-
-    private static func owner(of bio: OpaquePointer?) -> RecordPipe {
-        Unmanaged<RecordPipe>.fromOpaque(BIO_get_data(bio)).takeUnretainedValue()
-    }
-
-    /// Made once and only read afterwards.
-    private nonisolated(unsafe) static let method: OpaquePointer? = {
-        guard let method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "earshot") else { return nil }
-        BIO_meth_set_write(method) { bio, bytes, count in
-            RecordPipe.owner(of: bio).output += UnsafeRawBufferPointer(start: bytes, count: Int(count))
-            return count
-        }
-        BIO_meth_set_read(method) { bio, buffer, capacity in
-            let pipe = RecordPipe.owner(of: bio)
-            earshot_bio_clear_retry(bio)
-            guard !pipe.input.isEmpty else {
-                earshot_bio_would_block(bio)
-                return -1
-            }
-            let count = min(Int(capacity), pipe.input.count)
-            UnsafeMutableRawBufferPointer(start: buffer, count: count).copyMemory(
-                from: .init(rebasing: pipe.input[..<count]))
-            pipe.input = UnsafeRawBufferPointer(rebasing: pipe.input[count...])
-            return Int32(count)
-        }
-        BIO_meth_set_ctrl(method) { _, command, _, _ in command == BIO_CTRL_FLUSH ? 1 : 0 }
-        return method
-    }()
 }

@@ -1,5 +1,5 @@
 /// First in, first out, in amortized constant time.
-struct Queue<Element> {
+struct Queue<Element>: Sequence {
     private var storage: [Element?] = []
     private var head = 0
 
@@ -8,6 +8,8 @@ struct Queue<Element> {
     var first: Element? { self[0] }
 
     subscript(offset: Int) -> Element? { offset < count ? storage[head + offset] : nil }
+
+    func makeIterator() -> some IteratorProtocol<Element> { storage[head...].lazy.compactMap(\.self).makeIterator() }
 
     mutating func append(_ element: Element) { storage.append(element) }
 
@@ -66,13 +68,7 @@ struct OrderedTable<Key: Hashable, Value> {
 
     private func index(of key: Key) -> Int? {
         guard keys.count > Self.mostCompared else { return keys.firstIndex(of: key) }
-        guard let serial = serialOfKey[key] else { return nil }
-        var (low, high) = (0, serials.count - 1)
-        while low < high {
-            let middle = (low + high) / 2
-            if serials[middle] < serial { low = middle + 1 } else { high = middle }
-        }
-        return low
+        return serialOfKey[key].map { serial in serials.partitionPoint { $0 >= serial } }
     }
 
     private mutating func remove(at index: Int) {
@@ -87,5 +83,17 @@ extension Sequence where Element: Hashable {
     package func uniqued() -> [Element] {
         var seen: Set<Element> = []
         return filter { seen.insert($0).inserted }
+    }
+}
+
+extension Array {
+    /// The first index from which `holds` is true, found by halving. It must be false before that, and true after.
+    func partitionPoint(where holds: (Element) -> Bool) -> Int {
+        var (low, high) = (0, count)
+        while low < high {
+            let middle = (low + high) / 2
+            if holds(self[middle]) { high = middle } else { low = middle + 1 }
+        }
+        return low
     }
 }

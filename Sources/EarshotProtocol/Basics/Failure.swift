@@ -31,6 +31,8 @@ package enum TransportFault: Equatable, Sendable {
     case unreachable(String)
     /// The other end speaks TLS, but no version of this protocol that we know.
     case incompatible
+    /// The host took the connection and closed it before the handshake's end, as a hidden node does.
+    case hungUp
     case broken(String)
 }
 

@@ -1,7 +1,7 @@
 /// Every bound on what a peer can make us hold.
 ///
-/// At worst a node holds, for each member, one `window` of unread messages and one `sendLog`; for all members together
-/// one `largeMessageBudget`; and one frame for each of `strangers`.
+/// At worst a node holds, for each member, one `window` of unread messages, one `setAside` for each of the app's loops,
+/// and one `sendLog`; for all members together one `largeMessageBudget`; and one frame for each of `strangers`.
 package enum Limits {
     /// A frame's length is 16 bits, so no length is invalid.
     package static let frameBody = 65_535
@@ -10,8 +10,18 @@ package enum Limits {
     package static let window = 1 << 20
     /// Charged on top of a message's bytes, so that empty messages are bounded too.
     package static let messageOverhead = 64
-    /// Shared by messages larger than a window. One link may hold one `message` of it.
+    /// One link's messages of kinds that the app does not read while it reads others. It may yet subscribe to them.
+    static let unclaimed = 4 << 20
+    /// One link's messages for one loop whose credit has gone back, so that other loops need not wait for it.
+    static let setAside = unclaimed + window
+    /// Runs of unconfirmed messages between confirmed ones. A few loops that stand still leave far fewer.
+    static let confirmationGaps = 1 << 18
+    /// Links whose lost messages a session lists by peer. Those of older ones are added up.
+    static let losses = 1024
+    /// Shared by messages larger than a window.
     package static let largeMessageBudget = 256 << 20
+    /// One link's part of that: the largest message always fits beside those that are unclaimed.
+    static let largeOnLink = message + unclaimed
     /// What must cross the link of a grant's holder in each `grantTerm` while others wait. A poor radio manages it.
     static let progressOnGrant = 64 << 10
     /// Messages with a receipt that wait for one member's window. Their senders do not wait, so this is their bound.
@@ -40,7 +50,7 @@ package enum Limits {
     /// Invitations that wait for the app, in all and from one host.
     package static let questions = 128
     package static let questionsForOneHost = 32
-    /// Unread events other than messages. Beyond it a session admits nobody until the app reads.
+    /// Unread events other than messages. Beyond it, those about what is over are dropped.
     static let unreadNotices = 4096
     /// Peers that one session knows of and may dial, or has learnt not to.
     static let prospects = 2048
@@ -52,8 +62,12 @@ package enum Limits {
     static let automaticDials = 8
     /// Links between two nodes; a `ready` frame lists them all.
     static let linksWithOnePeer = 1024
-    /// Ended links whose reason is kept for a peer that missed the goodbye.
+    /// Ended links whose reason is kept for a peer that missed the goodbye, in all and for one device.
     static let endedLinks = 1024
+    static let endedLinksOfOneDevice = 32
+    /// TCP segments for a path that drops large packets: within what every IPv6 link carries, and every IPv4 host takes.
+    static let smallSegment = 1200
+    static let smallestSegment = 512
     /// Each failed pairing is one guess in a million for an attacker.
     package static let pairingAttempts = 5
 }
@@ -98,6 +112,13 @@ package enum Timing {
     static let orphanedIntroduction = Duration.seconds(30)
     /// A peer that is merely slow to dial is not reported as unreachable.
     static let unreachableReport = Duration.seconds(3)
+    /// How long a member with a full backlog may take nothing while others wait.
+    static let stalledMember = Duration.seconds(10)
+    /// A handshake that has begun and takes this long is tried again, with the smallest segments.
+    static let stalledHandshake = Duration.seconds(3)
+    /// A connection that falls silent this young has not been cured by smaller segments. And bytes that stay
+    /// unacknowledged for this much beyond the grace period, over however many connections, end their link.
+    static let standstill = Duration.seconds(30)
     static let grantTerm = Duration.seconds(30)
     static let automaticInvitation = Duration.seconds(120)
     static let idleProbe = Duration.seconds(60)
@@ -128,6 +149,8 @@ extension Limits {
     static let waitingStreams = 256
     /// A request is held whole while its handler runs. Larger things are for streams.
     package static let request = 256 << 10
+    /// All of one member's requests together: the 64 largest, and room for those that handlers make in turn.
+    static let requestBytes = 20 << 20
     /// A UDP payload that IPv6 carries on every link without fragments.
     static let packet = 1200
     /// With its format, it fits one frame.
@@ -155,6 +178,8 @@ extension Timing {
     static let datagramReport = Duration.milliseconds(500)
     /// With no such word for this long, datagrams go over the connection.
     static let datagramTrust = Duration.seconds(2)
+    /// Unfinished requests are closed when no byte of any of them has come for this long.
+    static let unfinishedRequest = Duration.seconds(30)
     /// A receiver's last word gets this long to be read.
     package static let lastReply = Duration.seconds(5)
     /// At most this much of a transfer is sent again after a power cut.

@@ -39,8 +39,21 @@ extension NodeCore {
         if old.values.compactMap(\.answer) != descriptions { signal(.descriptions) }
     }
 
+    /// Asking a beacon shows it our key, so a hidden node asks none.
+    package func setHidden(_ isOn: Bool) {
+        isHidden = isOn
+        for attempt in attempts.values where isOn && attempt.beacon != nil {
+            finish(attempt, .failure(Failure(.cancelled)))
+        }
+        // A stranger could open a connection early, and shake hands afterwards.
+        for connection in connections.values where isOn && !connection.isOutgoing {
+            if case .securing = connection.phase { close(connection) }
+        }
+        wake(at: now)
+    }
+
     func tickBeacons() {
-        guard !isSuspended, beacons.count > 0 else { return }
+        guard !isSuspended, !isHidden, beacons.count > 0 else { return }
         var asking = attempts.values.compactMap(\.beacon)
         // The longest waiting first, so that some which keep changing cannot hold every turn.
         let due = zip(beacons.keys, beacons.values).filter { isDue($1.nextTry) }

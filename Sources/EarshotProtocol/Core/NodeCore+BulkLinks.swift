@@ -33,7 +33,7 @@ extension NodeCore {
         let candidate = Candidate(session: parent.session, link: id, remoteSession: parent.remoteSession, isMesh: false)
         let greeting = Greeting(peer: parent.peer, service: parent.service, listener: parent.listener)
         let bulk = Link(candidate, greeting: greeting, weDialled: parent.weDialledFirst, now: now)
-        bulk.parent = parent
+        (bulk.parent, bulk.segmentSize) = (parent, parent.segmentSize)
         links[id] = bulk
         interrupt(bulk)
         // Even with no grace period, it needs time for its first connection.

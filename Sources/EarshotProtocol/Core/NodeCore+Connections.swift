@@ -18,7 +18,7 @@ extension NodeCore {
     }
 
     package func received(_ bytes: [UInt8], on id: ConnectionID) {
-        guard let connection = connections[id] else { return }
+        guard let connection = connections[id], !connection.isCut else { return }
         if case .closing = connection.phase { return }
         connection.reader.append(bytes)
         do {
@@ -35,17 +35,16 @@ extension NodeCore {
 
     /// With no fault, the peer ended the stream in good order.
     package func closed(_ id: ConnectionID, fault: TransportFault?) {
-        guard let connection = connections[id] else { return }
-        if fault == .refused, let link = connection.attempt?.link, connection.address == link.listener {
-            link.interruption?.isPortClosed = true
-            if let shorter = link.session.settings.closedPortGracePeriod, let interruption = link.interruption,
-                !interruption.isPaused, link.parent == nil
-            {
-                link.interruption?.graceEnds = min(interruption.graceEnds, after(shorter))
-            }
-            endIfSucceeded(link)
-        }
-        drop(connection, Failure(.transport(fault ?? .broken("the connection was closed"))))
+        guard let connection = connections[id], !connection.isCut else { return }
+        if cutIfPeerMayHaveJoined(connection) { return }
+        if fault == .refused, let link = connection.attempt?.link { foundClosed(connection.address, of: link) }
+        let isSecured = !connection.exporter.isEmpty
+        drop(connection, Failure(.transport(fault ?? (isSecured ? .broken("the connection was closed") : .hungUp))))
+    }
+
+    /// The handshake was broken off, since the listener showed another key than the one meant.
+    package func wasAnswered(_ id: ConnectionID, byWrongKey key: KeyID) {
+        if let connection = connections[id] { drop(connection, Failure(.wrongIdentity(found: key))) }
     }
 
     /// The next bytes to write. Ask only while the transport has room: that is what keeps its buffer bounded.
@@ -96,6 +95,7 @@ extension NodeCore {
         switch (connection.phase, frame) {
         case (.linked(let link, _), _): try receive(frame, on: link, over: connection)
         case (.resuming(let link), _): try receive(frame, whileResuming: link, over: connection)
+        case (.rejoining(let link), _): try receive(frame, whileRejoining: link, with: greeting, on: connection)
         case (_, .refuse(let reason, let text)): refused(connection, reason, text: text)
         case (.awaitingRequest(nil), .keyProof(let proof)): checkDiallersProof(proof, on: connection)
         case (.awaitingRequest(let key), .invite(let invite)): received(invite, provenKey: key, on: connection)
@@ -125,7 +125,8 @@ extension NodeCore {
         let uptime = (now - startedAt).wholeMilliseconds
         let port = connection.address.isRadio ? ownAddresses.first(where: \.isRadio)?.port ?? 0 : port
         let hello = Frame.Hello(
-            instance: me.id.instance, uptimeMilliseconds: uptime, port: port, name: me.name, service: service)
+            instance: me.id.instance, uptimeMilliseconds: uptime, port: port, name: me.name, service: service,
+            additions: .known)
         send(.hello(hello), on: connection)
     }
 
@@ -133,7 +134,9 @@ extension NodeCore {
         let peer = NamedNode(id: NodeID(key: key, instance: hello.instance), name: hello.name)
         let listener =
             connection.isOutgoing ? connection.address : Address(host: connection.address.host, port: hello.port)
-        let greeting = Greeting(peer: peer, service: connection.attempt?.service ?? hello.service, listener: listener)
+        let greeting = Greeting(
+            peer: peer, service: connection.attempt?.service ?? hello.service, listener: listener,
+            additions: hello.additions.intersection(.known))
         connection.greeting = greeting
         connection.deadline = after(Timing.step)
         if !connection.isOutgoing {
@@ -178,7 +181,7 @@ extension NodeCore {
         close(connection, after: lastFrame)
 
         switch phase {
-        case .deciding(_, let question): withdraw(question)
+        case .deciding(_, let question): inviterWentAway(from: question)
         case .agreed(let candidate): abandon(candidate, with: connection.greeting?.peer.id)
         case .linked(let link, _): lostConnection(of: link)
         case .pairing: pairingEnded()
@@ -191,7 +194,7 @@ extension NodeCore {
     /// Closes the socket only: at once, or after a last frame.
     func close(_ connection: Connection, after lastFrame: Frame? = nil) {
         guard connections[connection.id] != nil else { return }
-        if let lastFrame {
+        if let lastFrame, !connection.isCut {
             if case .closing = connection.phase { return }
             send(lastFrame, on: connection)
             return linger(connection)
@@ -211,7 +214,12 @@ extension NodeCore {
         markForWriting(connection)
     }
 
-    func expire(_ connection: Connection) {
+    func tick(_ connection: Connection) {
+        if case .securing = connection.phase, isDue(connection.stallsAt) { dialAgainWithSmallestSegments(connection) }
+        if case .agreed(let candidate) = connection.phase, isDue(candidate.nextTry) {
+            askAfter(candidate, of: connection)
+        }
+        guard isDue(connection.deadline), !cutIfPeerMayHaveJoined(connection) else { return }
         switch connection.phase {
         case .closing: close(connection)
         case .securing, .greeting: drop(connection, Failure(.transport(.unreachable("it does not answer"))))

@@ -44,20 +44,20 @@ extension NodeCore {
         }
     }
 
-    package func nextDatagram(in id: SessionID) -> (payload: Payload, sender: NamedNode)? {
-        guard let session = sessions[id], let next = session.datagrams.popFirst() else { return nil }
-        session.datagramBytes -= Outbox.charge(size: next.payload.bytes.count)
-        return next
+    /// The next of a kind that the app subscribes to or, with no kind, of any other.
+    package func nextDatagram(ofKind kind: String? = nil, in id: SessionID) -> (payload: Payload, sender: NamedNode)? {
+        sessions[id]?.datagrams.popFirst(ofKind: kind)
     }
 
-    /// When the app falls behind the oldest go, since with datagrams the newest matter most.
+    package func changeDatagramSubscriptions(to kind: String, by change: Int, in id: SessionID) {
+        sessions[id]?.datagrams.changeSubscriptions(to: kind, by: change)
+        signal(.datagrams(id))
+    }
+
     func receivedDatagram(_ payload: Payload, on link: Link) {
-        let session = link.session
         guard link.isMember, link.parent == nil else { return }
-        session.datagrams.append((payload, link.peer))
-        session.datagramBytes += Outbox.charge(size: payload.bytes.count)
-        while session.datagramBytes > Limits.window { _ = nextDatagram(in: session.id) }
-        signal(.datagrams(session.id))
+        link.session.datagrams.append((payload, link.peer))
+        signal(.datagrams(link.session.id))
     }
 
     func prepareDatagrams(on connection: Connection) {

@@ -21,8 +21,23 @@ extension NodeCore {
     package func reached(_ id: ConnectionID) {
         guard let connection = connections[id], let attempt = connection.attempt else { return }
         connection.deadline = after(Timing.step)
+        if !connection.address.isRadio { connection.stallsAt = after(Timing.stalledHandshake) }
         attempt.wasAnswered = true
         attempt.race.wasAnswered(now: now)
+    }
+
+    /// Nil once the dial has been given up.
+    package func details(ofDial id: ConnectionID) -> DialDetails? {
+        connections[id].map { DialDetails(key: $0.attempt?.target.key, segmentSize: $0.segmentSize) }
+    }
+
+    /// Small packets have crossed and the handshake's have not, as on a path that drops the large ones with no word.
+    func dialAgainWithSmallestSegments(_ stalled: Connection) {
+        stalled.stallsAt = nil
+        guard let attempt = stalled.attempt, attempt.segmentSize != Limits.smallestSegment else { return }
+        attempt.segmentSize = Limits.smallestSegment
+        attempt.race.repeatNow(stalled.address, now: now)
+        race(attempt)
     }
 
     func start(
@@ -33,6 +48,9 @@ extension NodeCore {
             serial: nextSerial(), goal: goal, target: target, service: service, operation: operation, now: now,
             zones: zones)
         attempt.peer = peer
+        // An invitation may wait minutes for a person, so nothing would show that it is stuck in a path.
+        let isLarge = attempt.offer?.context.count ?? 0 > Limits.smallestSegment
+        attempt.segmentSize = isLarge ? Limits.smallestSegment : attempt.link?.segmentSize
         attempt.deadline = after(timeout)
         attempts[attempt.serial] = attempt
         if let session = attempt.offer?.session { signal(.roster(session.id)) }
@@ -61,7 +79,7 @@ extension NodeCore {
         let id = nextSerial()
         guard let address = attempt.race.start(id, now: now) else { return }
         let connection = Connection(id: id, address: address)
-        connection.attempt = attempt
+        (connection.attempt, connection.segmentSize) = (attempt, attempt.segmentSize)
         let patienceOverIP = attempt.link == nil ? Timing.reach : Timing.reachAgain
         // A radio connects only at the peer's next advertisement, which may be seconds away.
         connection.deadline = after(address.isRadio ? Timing.step : patienceOverIP)
@@ -85,6 +103,9 @@ extension NodeCore {
         switch attempt.goal {
         case .invite(let offer): present(offer, on: connection)
         case .resume(let link): askToResume(link, on: connection)
+        case .rejoin(let link):
+            connection.phase = .rejoining(link)
+            send(.resume(link: link, received: 0), on: connection)
         case .probe: beginProbe(of: greeting.peer, on: connection)
         case .pair: beginPairing(with: greeting, on: connection)
         case .describe:
@@ -124,6 +145,7 @@ extension NodeCore {
         case .failure(let failure): complete(attempt.operation, .failed(failure))
         }
         if case .describe(let key, let token) = attempt.goal { asked(key, token: token, result) }
+        if let link = attempt.cutJoining, case .failure(let failure) = result { couldNotAsk(after: link, failure) }
         guard let offer = attempt.offer else { return }
         signal(.roster(offer.session.id))
         if let prospect = offer.prospect { triedByItself(prospect, with: offer, result) }

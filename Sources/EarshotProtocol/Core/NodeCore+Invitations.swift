@@ -103,7 +103,8 @@ extension NodeCore {
     private func isAddressed(_ session: Session, by invite: Frame.Invite, from greeting: Greeting) -> Bool {
         guard session.settings.purpose == invite.purpose else { return false }
         if let named = invite.introducedTo { return session.id == named && session.settings.isMesh }
-        if session.settings.policy == .invited, !isInviting(greeting.peer.id, into: session) { return false }
+        let takesOnlyInvited = [.invited, .invitedOrIntroduced].contains(session.settings.policy)
+        if takesOnlyInvited, !isInviting(greeting.peer.id, into: session) { return false }
         return greeting.service == session.settings.service || greeting.service == session.nearby?.service
     }
 
@@ -119,7 +120,7 @@ extension NodeCore {
                 return refuse(connection, .declined)
             }
             ask(.invitation, about: request, for: session, on: connection)
-        case .asking, .invited:
+        case .asking, .invited, .invitedOrIntroduced:
             // Only a member's own word counts as an introduction, never the newcomer's claim.
             guard let prospect = session.prospects[peer.id], let introducer = prospect.introducer else {
                 connection.phase = .awaitingIntroduction(request)
@@ -127,10 +128,12 @@ extension NodeCore {
                 return
             }
             if session.shunned[peer.id] == .declined { return refuse(connection, .declined) }
-            if session.asksAboutIntroduced(peer.id.key), !prospect.hasConsent {
-                ask(.introduction(by: introducer), about: request, for: session, on: connection)
-            } else {
+            if prospect.hasConsent || session.trustsIntroduction(of: peer.id.key) {
                 accept(request, into: session, on: connection)
+            } else if session.settings.policy == .invited {
+                refuse(connection, .declined, text: "it admits only those whom it invites")
+            } else if !awaitAnswer(about: prospect, to: request, on: connection) {
+                ask(.introduction(by: introducer), about: request, for: session, on: connection)
             }
         }
     }
@@ -153,7 +156,14 @@ extension NodeCore {
     /// Why the session has no room, if it has none. A peer that it holds already takes no more.
     func obstacle(toAdmitting peer: NodeID?, into session: Session, besides promised: Int = 0) -> Reason? {
         let limit = session.settings.memberLimit
-        guard session.events.hasRoomForMember(limit: limit) else { return .busy }
+        if !session.mailbox.hasRoomForMember(limit: limit) || session.mailbox.largeBytes > Limits.message {
+            session.mailbox.dropWhatIsOver()
+            grantReservations()
+        }
+        guard session.mailbox.hasRoomForMember(limit: limit) else {
+            if !exchange(&session.hasToldOfUnread, with: true) { signal(.unread) }
+            return .busy
+        }
         if let peer, session.member(peer) != nil { return nil }
         return session.members.count + promised >= limit ? .full : nil
     }

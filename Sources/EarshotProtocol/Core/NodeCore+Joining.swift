@@ -38,6 +38,7 @@ extension NodeCore {
 
     func abandon(_ candidate: Candidate, with peer: NodeID?) {
         withdraw(candidate.lastCheck)
+        stopAsking(after: candidate.link)
         signal(.roster(candidate.session.id))
         if candidate.hasSentReady, let peer { advanceCandidates(with: peer) }
     }
@@ -70,8 +71,14 @@ extension NodeCore {
                 else { return }
                 choose(next.candidate, next.greeting, ready, on: next.connection)
             } else {
-                guard !waiting.contains(where: \.candidate.hasSentReady), let next = checked.first else { return }
-                sendReady(for: next.candidate, to: peer, on: next.connection)
+                guard let next = checked.first(where: { !$0.candidate.hasSentReady }) else { return }
+                if let earlier = waiting.first(where: \.candidate.hasSentReady) {
+                    // One that was cut may never get its answer, and must not hold up a peer that is here now.
+                    guard earlier.connection.isCut else { return }
+                    drop(earlier.connection, Failure(.transport(.broken("the connection was closed"))))
+                } else {
+                    sendReady(for: next.candidate, to: peer, on: next.connection)
+                }
             }
         }
     }
@@ -108,7 +115,7 @@ extension NodeCore {
         return obstacle(toAdmitting: peer, into: session, besides: others.count { $0.session === session })
     }
 
-    private func join(_ candidate: Candidate, _ greeting: Greeting, addresses: [Address], on connection: Connection) {
+    func join(_ candidate: Candidate, _ greeting: Greeting, addresses: [Address], on connection: Connection) {
         let (session, peer) = (candidate.session, greeting.peer)
         let link = Link(candidate, greeting: greeting, weDialled: connection.isOutgoing, now: now)
         connection.phase = .linked(link, isReplayKnown: true)
@@ -116,11 +123,11 @@ extension NodeCore {
         if let leftOver = session.links[peer.id] {
             if leftOver.isMember { end(leftOver, .lost, isOurDoing: false) } else { endAtOnce(leftOver) }
         }
-        link.connection = connection
+        (link.connection, link.segmentSize) = (connection, connection.segmentSize)
         prepareDatagrams(on: connection)
         links[link.id] = link
         session.links[peer.id] = link
-        notify(session, .joined(peer))
+        notify(session, .joined(peer), about: link)
         startHeartbeat()
         learn(addresses, of: link)
         joinedGroup(link)

@@ -21,6 +21,7 @@ extension NodeCore {
         for link in links.values {
             link.interruption?.graceEnds = after(link.session.settings.gracePeriod)
             link.interruption?.nextRedial = after(.zero)
+            link.standstill = nil
         }
         wake(at: now)
         startHeartbeat()
@@ -31,6 +32,7 @@ extension NodeCore {
     package func wokeUp() {
         judgeFrom = after(Timing.stall)
         for link in links.values {
+            link.standstill = nil
             guard let graceEnds = link.interruption?.graceEnds else { continue }
             link.interruption?.graceEnds = max(graceEnds, now + Timing.step)
         }
@@ -58,7 +60,10 @@ extension NodeCore {
         guard isDue(nextHeartbeat) else { return }
         nextHeartbeat = after(Timing.heartbeat)
         for link in links.values {
-            guard let connection = link.connection, connection.control.isEmpty else { continue }
+            // A peer that we do not hear must not hear us either: it may be the only one of the two that can redial.
+            guard let connection = link.connection, connection.control.isEmpty, link.interruption == nil else {
+                continue
+            }
             send(link.inbox.tell(), on: connection)
             link.acknowledgeAt = nil
         }
@@ -69,7 +74,7 @@ extension NodeCore {
             return end(link, .protocolViolation, text: "it does not acknowledge what it asks for", isOurDoing: true)
         }
         if isDue(link.farewell?.deadline) { return endAtOnce(link) }
-        if !link.blockedSends.isEmpty || !link.confirmations.isEmpty {
+        if !link.sendQueue.isEmpty || !link.confirmations.isEmpty {
             abandonWaiters(on: link, cause: .timedOut) { isDue($0.deadline) }
         }
         if isDue(link.acknowledgeAt) { markForWriting(link.connection) }
@@ -77,18 +82,45 @@ extension NodeCore {
         if holdsGrantUnused(link) {
             return end(link, .busy, text: "room for a large message was held unused", isOurDoing: true)
         }
-        if link.interruption == nil, isDue(max(link.lastHeard + Timing.silence, judgeFrom)) { interrupt(link) }
+        if holdsOthersUp(link) {
+            return end(link, .busy, text: "it took no messages while other members waited", isOurDoing: true)
+        }
+        if standsStill(link) { return end(link, .lost, text: "the network carries nothing to it", isOurDoing: false) }
+        closeStalledRequests(on: link)
+        if link.interruption == nil, isDue(max(link.lastHeard + Timing.silence, judgeFrom)) {
+            // On a path that drops large packets with no word, a redial gets through and then falls silent again.
+            let wereSmallInVain = link.segmentSize != nil && now - link.attachedAt < Timing.standstill
+            link.segmentSize = wereSmallInVain ? Limits.smallestSegment : Limits.smallSegment
+            interrupt(link)
+        }
+        endIfSucceeded(link)
+        guard !link.hasEnded else { return }
         guard let interruption = link.interruption else { return tickMove(of: link) }
         if isDue(interruption.graceEnds) { return end(link, .lost, isOurDoing: false) }
         if isDue(interruption.nextRedial) { redial(link) }
     }
 
+    /// Each new connection starts a new grace period, so connections that carry nothing could go on for ever.
+    private func standsStill(_ link: Link) -> Bool {
+        let position = link.outbox.acknowledged
+        guard position < link.outbox.end, let standstill = link.standstill, standstill.position == position else {
+            link.standstill = position < link.outbox.end ? (position, now) : nil
+            return false
+        }
+        let patience = min(link.session.settings.gracePeriod, Timing.forever) + Timing.standstill
+        return link.interruption == nil && isDue(max(standstill.since + patience, judgeFrom))
+    }
+
     func heard(_ link: Link) {
         link.lastHeard = now
+        if link.successor != nil { link.successor = nil }
         scheduleAcknowledgement(on: link)
         guard let interruption = link.interruption.take() else { return }
         renewGrantTerm(of: link)
-        if interruption.isReported { notify(link.session, .resumed(link.peer)) }
+        if link.requestDeadline != nil { link.requestDeadline = after(Timing.unfinishedRequest) }
+        // Our heartbeats had stopped, so the peer may be waiting to hear from us as well.
+        if let connection = link.connection, connection.control.isEmpty { send(link.inbox.tell(), on: connection) }
+        if interruption.isReported { notify(link.session, .resumed(link.peer), about: link) }
         signal(.roster(link.session.id))
         signal(.searches)
         for bulk in [link.ourBulk, link.theirBulk] {
@@ -114,11 +146,11 @@ extension NodeCore {
     func interrupt(_ link: Link) {
         guard link.interruption == nil else { return }
         let session = link.session
-        let isReported = link.isMember && link.parent == nil && session.events.hasRoomForNotices
+        let isReported = link.isMember && link.parent == nil && session.mailbox.hasRoomForNotices
         link.interruption = Link.Interruption(
             graceEnds: after(session.settings.gracePeriod),
             nextRedial: after(link.weDialledFirst ? .zero : Timing.redialHandicap), isReported: isReported)
-        if isReported { notify(session, .interrupted(link.peer)) }
+        if isReported { notify(session, .interrupted(link.peer), about: link) }
         signal(.roster(session.id))
         signal(.searches)
     }
@@ -128,6 +160,9 @@ extension NodeCore {
         switch frame {
         case .acknowledge(let acknowledgement):
             try link.outbox.acknowledge(acknowledgement)
+            try confirm(0..<acknowledgement.taken, on: link)
+            link.inbox.verdicts.peerAcknowledged(link.outbox.acknowledged)
+            if link.session.mailbox.hasSubscriptions, link.parent == nil { rebalance(link) }
             serveWaiters(on: link)
         case .attach(link.connectionNumber, let position):
             guard case .linked(_, isReplayKnown: false) = connection.phase else { throw Violation("a second attach") }

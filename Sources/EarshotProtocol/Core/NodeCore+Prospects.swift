@@ -78,16 +78,19 @@ extension NodeCore {
     }
 
     func shun(_ node: NodeID, in session: Session, as shun: Session.Shun = .leftAlone) {
-        stopAsking(about: node, in: session)
+        stopAsking(about: node, in: session, telling: .noAnswer)
         session.shunned[node] = shun
         session.shunned.dropOldest(keeping: Limits.prospects)
     }
 
-    func stopAsking(about node: NodeID, in session: Session) {
+    /// The reason is for the peer, if it has dialled meanwhile and waits for the same answer.
+    func stopAsking(about node: NodeID, in session: Session, telling reason: Reason = .notIntroduced) {
         guard case .asking(let question) = session.prospects[node]?.consent else { return }
+        let waiting = questions[question]?.connection.flatMap { connections[$0] }
         withdraw(question)
         session.prospects[node]?.consent = .unasked
         session.prospects[node]?.nextTry = after(Timing.redial)
+        if let waiting { refuse(waiting, reason) }
     }
 
     func consent(toDialling node: NodeID, in id: SessionID?) {
@@ -124,7 +127,8 @@ extension NodeCore {
         }
         switch session.settings.policy {
         case .paired: return isTrusted(node.key)
-        case .invited: return prospect.introducer != nil || prospect.hasConsent
+        case .invited: return prospect.hasConsent
+        case .invitedOrIntroduced: return prospect.introducer != nil || prospect.hasConsent
         case .anyone, .groupKey, .asking: return true
         }
     }
@@ -143,7 +147,7 @@ extension NodeCore {
         }
         let service = session.nearby?.service ?? session.settings.service
         if case .asking = session.settings.policy, !prospect.hasConsent, !isPaired(node.id.key, for: session),
-            prospect.introducer == nil || session.asksAboutIntroduced(node.id.key)
+            prospect.introducer == nil || !session.trustsIntroduction(of: node.id.key)
         {
             // Nobody is asked about a device that may not be there at all.
             guard !prospect.isOnlyRemembered, questions.count < Limits.questions / 2 else {
@@ -203,9 +207,9 @@ extension NodeCore {
     ]
 
     private func report(_ failure: Failure, about node: NodeID, in session: Session) {
-        guard session.events.hasRoomForNotices, session.prospects[node]?.shouldReport(failure.cause, now: now) == true,
+        guard session.mailbox.hasRoomForNotices, session.prospects[node]?.shouldReport(failure.cause, now: now) == true,
             let peer = session.prospects[node]?.node
         else { return }
-        notify(session, .couldNotJoin(failure.peer ?? peer, failure))
+        notify(session, .couldNotJoin(failure.peer ?? peer, failure), about: nil)
     }
 }

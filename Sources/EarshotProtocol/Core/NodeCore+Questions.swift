@@ -63,6 +63,26 @@ extension NodeCore {
         connection.deadline = after(request.deadline - now)
     }
 
+    /// If the app is being asked about this introduction already, lets the peer's invitation wait for that answer.
+    func awaitAnswer(about prospect: Prospect, to request: Request, on connection: Connection) -> Bool {
+        guard case .asking(let id) = prospect.consent, let (question, earlier) = questions[id],
+            case .introduction = question.kind
+        else { return false }
+        if let earlier = earlier.flatMap({ connections[$0] }) { refuse(earlier, .withdrawn) }
+        questions[id]?.connection = connection.id
+        connection.phase = .deciding(request, id)
+        connection.deadline = after(request.deadline - now)
+        return true
+    }
+
+    /// A question that was put before the peer dialled stays.
+    func inviterWentAway(from id: QuestionID) {
+        guard let question = questions[id]?.question,
+            case .asking(id) = question.session.flatMap({ sessions[$0] })?.prospects[question.peer.id]?.consent
+        else { return withdraw(id) }
+        questions[id]?.connection = nil
+    }
+
     func pose(
         _ kind: Question.Kind, about peer: NamedNode, for session: Session?, service: String,
         invite: Frame.Invite? = nil, deadline: Instant, on connection: Connection? = nil
@@ -92,11 +112,12 @@ extension NodeCore {
 
     /// The app's yes overrules a policy and a bar, but not a group key or the limit.
     private func admit(_ request: Request, from peer: NodeID, into session: Session, on connection: Connection) {
+        if case .deciding(_, let question) = connection.phase { withdraw(question) }
+        session.prospects[peer]?.consent = .given
         guard session.groupKey == request.provenKey else {
             return refuse(connection, request.provenKey == nil ? .keyRequired : .wrongKey)
         }
         if let reason = obstacle(toAdmitting: peer, into: session) { return refuse(connection, reason) }
-        if case .deciding(_, let question) = connection.phase { withdraw(question) }
         session.barred.remove(peer.key)
         accept(request, into: session, on: connection)
     }

@@ -43,7 +43,7 @@ extension NodeCore {
     func addressesToRedial(_ link: Link) -> [Address] {
         let known = link.addresses
         return known.prefix(1) + sightings.filter { $0.node.id == link.peer.id }.flatMap(\.addresses)
-            + known.dropFirst()
+            + [link.listenerBesideSuccessor].compactMap(\.self) + known.dropFirst()
     }
 
     func dial(_ link: Link, at addresses: [Address]) {
@@ -53,13 +53,13 @@ extension NodeCore {
 
     func askToResume(_ link: Link, on connection: Connection) {
         connection.phase = .resuming(link)
-        send(.resume(link: link.id, received: link.inbox.state.received), on: connection)
+        send(.resume(link: link.id, received: link.inbox.received), on: connection)
     }
 
     func askedToResume(_ id: LinkID, received: UInt64, by greeting: Greeting, on connection: Connection)
         throws(Violation)
     {
-        guard let link = links[id], link.peer.id == greeting.peer.id else {
+        guard let link = link(id, resumedBy: greeting.peer.id) else {
             guard let ended = endedLinks[id], ended.peer == greeting.peer.id, ended.until > now else {
                 return refuse(connection, .unknownLink)
             }
@@ -94,7 +94,8 @@ extension NodeCore {
     private func attach(_ connection: Connection, to link: Link, number: UInt64) {
         if let old = link.connection { close(old) }
         link.connection = connection
-        link.connectionNumber = number
+        (link.connectionNumber, link.attachedAt) = (number, now)
+        link.segmentSize = connection.segmentSize ?? link.segmentSize
         if link.parent == nil { prepareDatagrams(on: connection) }
         link.farewell?.isSent = false
         connection.phase = .linked(link, isReplayKnown: !isChooser(with: link.peer.id))
@@ -118,15 +119,26 @@ extension NodeCore {
         for link in links.values where link.peer.id.key == greeting.peer.id.key && link.peer.id != greeting.peer.id {
             guard link.parent == nil, uptimeMilliseconds <= (now - link.lastHeard + Timing.redial).wholeMilliseconds
             else { continue }
-            link.interruption?.hasSuccessor = true
-            if greeting.listener == link.listener { link.interruption?.isPortClosed = true }
+            link.successor = greeting
+            link.interruption?.nextRedial = after(.zero)
             endIfSucceeded(link)
         }
     }
 
+    /// A redial was refused at this address.
+    func foundClosed(_ address: Address, of link: Link) {
+        guard let interruption = link.interruption, address == link.listener || address == link.listenerBesideSuccessor
+        else { return }
+        link.interruption?.isPortClosed = true
+        if let shorter = link.session.settings.closedPortGracePeriod, !interruption.isPaused, link.parent == nil {
+            link.interruption?.graceEnds = min(interruption.graceEnds, after(shorter))
+        }
+        endIfSucceeded(link)
+    }
+
     func endIfSucceeded(_ link: Link) {
-        guard let interruption = link.interruption, interruption.hasSuccessor, interruption.isPortClosed,
-            !interruption.isPaused
+        guard let interruption = link.interruption, let successor = link.successor, !interruption.isPaused,
+            interruption.isPortClosed || [link.listener, link.listenerBesideSuccessor].contains(successor.listener)
         else { return }
         end(link, .restarted, isOurDoing: false)
     }

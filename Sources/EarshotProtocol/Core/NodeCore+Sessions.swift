@@ -15,8 +15,6 @@ extension NodeCore {
     /// Whether no further event can be queued.
     package func hasEnded(_ id: SessionID) -> Bool { sessions[id].map { !$0.isOpen && $0.links.isEmpty } ?? true }
 
-    package func unreadEventCount(in id: SessionID) -> Int { sessions[id]?.events.count ?? 0 }
-
     package func members(of id: SessionID) -> [NamedNode] { sessions[id]?.members.map(\.peer) ?? [] }
 
     package func address(of member: NodeID, in id: SessionID) -> Address? { sessions[id]?.member(member)?.listener }
@@ -45,7 +43,7 @@ extension NodeCore {
     }
 
     /// Ends the session now, with a goodbye to whoever can still hear it.
-    private func leaveAtOnce(_ id: SessionID) {
+    package func leaveAtOnce(_ id: SessionID) {
         forget(leave(id, text: ""))
         for link in sessions[id]?.links.values ?? [] { endAtOnce(link) }
     }
@@ -55,10 +53,18 @@ extension NodeCore {
         guard let session = sessions[id] else { return }
         forget(leave(id, text: ""))
         session.isDiscarded = true
-        session.events = EventQueue()
+        session.mailbox = Mailbox()
         for kind in [StreamKind.bytes, .request, .files] { setHandles(kind, false, in: id) }
-        if session.links.isEmpty { sessions[id] = nil }
+        removeIfDiscarded(session)
         signal(.events(id))
+    }
+
+    private func removeIfDiscarded(_ session: Session) {
+        guard session.isDiscarded, session.links.isEmpty else { return }
+        orphanedLosses = (orphanedLosses + takeLosses(in: session.id)).suffix(Limits.losses)
+        // Its notices refer to its links, and they to it.
+        session.mailbox = Mailbox()
+        sessions[session.id] = nil
     }
 
     /// Ends our links with that device and bars it. Other members decide for themselves.
@@ -120,7 +126,7 @@ extension NodeCore {
             link.inbox.dropUnfinished()
             cutOffStreams(on: link, because: reason, text: text)
             endBulkLinks(of: link, Departure(reason: reason, text: text, isOurDoing: true, unconfirmed: 0))
-            abandonSends(on: link, cause: .closed) { !$0.awaitsTaking }
+            abandonSends(on: link, cause: .closed) { _ in true }
             markForWriting(link.connection)
             signal(.roster(link.session.id))
             if isSuspended { endAtOnce(link) }
@@ -131,7 +137,8 @@ extension NodeCore {
     }
 
     func receivedGoodbye(_ reason: Reason, text: String, taken: UInt64, on link: Link) throws(Violation) {
-        try link.outbox.confirm(taken: taken)
+        try confirm(0..<taken, on: link)
+        if link.isMember { refuseUnclaimed(from: link) }
         end(link, reason, text: text, isOurDoing: false, isAgreed: true)
     }
 
@@ -144,18 +151,18 @@ extension NodeCore {
         let (session, peer) = (link.session, link.peer)
         let departure = Departure(
             reason: link.farewell?.reason ?? reason, text: link.farewell?.text ?? text,
-            isOurDoing: isOurDoing || !link.isMember, unconfirmed: link.unconfirmed)
+            isOurDoing: isOurDoing || !link.isMember, unconfirmed: link.unsettled + link.refusedCount)
         links[link.id] = nil
+        link.hasEnded = true
 
         // The answer to a goodbye carries no reason of its own: a removed peer has not removed us.
         let goodbye: Frame =
             isAgreed && link.isMember
-            ? .goodbye(.other, text: "", taken: link.inbox.state.taken)
-            : .goodbye(departure.reason, text: departure.text, taken: link.inbox.state.taken)
-        let until = now + min(session.settings.gracePeriod, Timing.forever)
-        endedLinks[link.id] = EndedLink(peer: peer.id, goodbye: goodbye, until: until)
-        endedLinks.dropOldest(keeping: Limits.endedLinks)
+            ? .goodbye(.other, text: "", taken: link.inbox.verdicts.taken)
+            : .goodbye(departure.reason, text: departure.text, taken: link.inbox.verdicts.taken)
+        remember(link, endedWith: goodbye)
         if let connection = link.connection.take() {
+            sendLastVerdicts(of: link, on: connection)
             close(connection, after: link.farewell?.isSent == true && isAgreed ? nil : goodbye)
         }
         for connection in connections.values {
@@ -171,28 +178,31 @@ extension NodeCore {
         session.links[peer.id] = nil
         endBulkLinks(of: link, departure)
 
-        let hasAllArrived = link.hasAllArrived
-        abandonSends(on: link, cause: .notMember) { _ in true }
-        serveWaiters(on: link)
-        abandonWaiters(on: link, cause: .notMember) { _ in true }
-        let loss = Failure(.unconfirmed(departure.unconfirmed), peer: peer)
-        if departure.unconfirmed > 0 {
-            session.losses[peer.id] = (loss, isReported: false)
-            session.losses.dropOldest(keeping: Limits.endedLinks)
-        } else if session.losses[peer.id]?.isReported == true {
-            session.losses[peer.id] = nil
-        }
-        if let waiter = link.farewell?.waiter {
-            settle(waiter, missed: isAgreed || hasAllArrived ? nil : loss)
-        }
-        link.outbox = Outbox()
+        // An answer to our goodbye has no reason. A goodbye that has one crossed ours, and its sender reads no more.
+        loseUnsettled(of: link, hasArrived: !link.isMember && (isAgreed ? reason == .other : link.hasAllArrived))
         link.inbox.dropUnfinished()
         link.interruption = nil
         grantReservations()
-        notify(session, .left(peer, departure))
-        if session.isDiscarded, session.links.isEmpty { sessions[session.id] = nil }
+        notify(session, .left(peer, departure), about: link)
+        removeIfDiscarded(session)
         signal(.searches)
         if links.isEmpty { signal(.connections) }
         if session.isOpen { leftGroup(link, departure) }
+    }
+
+    /// A device that ends link after link pushes out only its own.
+    private func remember(_ link: Link, endedWith goodbye: Frame) {
+        let own = zip(endedLinks.keys, endedLinks.values).filter { $1.peer.key == link.peer.id.key }
+        if own.count >= Limits.endedLinksOfOneDevice, let (oldest, _) = own.first { endedLinks[oldest] = nil }
+        let until = now + min(link.session.settings.gracePeriod, Timing.forever)
+        endedLinks[link.id] = EndedLink(peer: link.peer.id, goodbye: goodbye, until: until)
+        endedLinks.dropOldest(keeping: Limits.endedLinks)
+    }
+
+    /// A goodbye's count cannot say what they do. They are sequenced, so whatever is logged before them goes too.
+    private func sendLastVerdicts(of link: Link, on connection: Connection) {
+        guard !link.inbox.verdicts.haveArrived(acknowledged: link.outbox.acknowledged) else { return }
+        link.inbox.verdicts.tell(through: &link.outbox)
+        while let chunk = link.outbox.nextLoggedChunk() { connection.control += chunk }
     }
 }

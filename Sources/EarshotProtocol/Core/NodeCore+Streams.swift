@@ -35,6 +35,10 @@ extension NodeCore {
         for stream in session.arrivals.removeValue(forKey: kind) ?? [] { closeStream(stream.handle, .notListening) }
     }
 
+    package func hasWaitingStream(_ kind: StreamKind, in id: SessionID) -> Bool {
+        sessions[id]?.arrivals[kind]?.isEmpty == false
+    }
+
     package func nextStream(_ kind: StreamKind, in id: SessionID) -> IncomingStream? {
         guard let session = sessions[id], session.arrivals[kind]?.isEmpty == false else { return nil }
         guard let stream = session.arrivals[kind]?.removeFirst() else { return nil }
@@ -108,6 +112,7 @@ extension NodeCore {
     package func closeStream(_ handle: StreamHandle, _ reason: Reason, text: String = "") {
         guard let stream = streams.removeValue(forKey: handle) else { return }
         if !stream.isOurs { stream.member.heldFromPeer[stream.kind, default: 0] -= 1 }
+        stream.link.requestBytes -= stream.requestBytes
         guard stream.failure == nil else { return signal(.stream(handle)) }
         post(.close(stream: stream.number, reason, text: text), on: stream.link)
         cutOff(stream, Failure(.streamClosed))
@@ -128,13 +133,32 @@ extension NodeCore {
         // We may have closed it while this was on its way.
         guard let stream = link.streams[number] else { return }
         switch frame {
-        case .data(_, let bytes): try stream.flow.receive(bytes)
+        case .data(_, let bytes):
+            try stream.flow.receive(bytes)
+            if stream.isIncomingRequest { hold(bytes.count, of: stream) }
         case .end: stream.flow.receiveEnd()
         case .credit(_, let limit, let hasReadEnd): try stream.flow.credit(limit: limit, hasReadEnd: hasReadEnd)
         case .close(_, let reason, let text): cutOff(stream, Failure(.streamEnded(reason), peer: link.peer, text: text))
         default: break
         }
         signal(.stream(stream.handle))
+    }
+
+    /// A request is held whole until its handler has ended, and a window bounds only what is unread.
+    private func hold(_ count: Int, of request: Stream) {
+        request.requestBytes += count
+        request.link.requestBytes += count
+        if count > 0 { request.link.requestDeadline = after(Timing.unfinishedRequest) }
+        if request.link.requestBytes > Limits.requestBytes { closeStream(request.handle, .busy) }
+    }
+
+    /// They take turns on a slow link, so only a silence of them all counts.
+    func closeStalledRequests(on link: Link) {
+        guard link.interruption == nil, isDue(link.requestDeadline.map { max($0, judgeFrom) }) else { return }
+        link.requestDeadline = nil
+        for stream in link.streams.values where stream.isIncomingRequest && !stream.flow.hasPeerFinished {
+            closeStream(stream.handle, .withdrawn, text: "the request was never finished")
+        }
     }
 
     func wakeStreams(on link: Link) {
@@ -174,6 +198,7 @@ extension NodeCore {
         }
         let stream = add(kind, named: name, header: header, number: number, on: link, isOurs: false)
         stream.member.heldFromPeer[kind, default: 0] += 1
+        if kind == .request { link.requestDeadline = after(Timing.unfinishedRequest) }
         session.arrivals[kind]?.append(stream)
         signal(kind == .request ? .requests : .arrivals(session.id))
     }

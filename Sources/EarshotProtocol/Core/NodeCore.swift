@@ -34,6 +34,10 @@ package final class NodeCore {
     /// Invitations to these reach the app even when no session takes them.
     package var handledServices: Set<String> = []
     package internal(set) var isSuspended = false
+    /// A hidden node shows its key to nobody of its own accord.
+    package internal(set) var isHidden = false
+    /// What sessions that the app had let go of never got through.
+    var orphanedLosses: [Failure] = []
     /// After a stall of our own, silence proves nothing until this time.
     var judgeFrom: Instant
     var nextHeartbeat: Instant?
@@ -44,7 +48,7 @@ package final class NodeCore {
     package internal(set) var isAnswerWaiting = false
     var contacts: [Contact] = []
     private var topics: [Topic] = []
-    private var outcomes: [OperationID: Outcome] = [:]
+    private var outcomes: [OperationID: (outcome: Outcome, losses: [Loss.Part])] = [:]
     private var forgotten: Set<OperationID> = []
     private var lastSerial = 0
 
@@ -64,7 +68,7 @@ package final class NodeCore {
         if let nextDeadline, now - nextDeadline > Timing.stall { wokeUp() }
         nextDeadline = nil
         for attempt in attempts.values where attempts[attempt.serial] != nil { tick(attempt) }
-        for connection in connections.values where isDue(connection.deadline) { expire(connection) }
+        for connection in connections.values { tick(connection) }
         for pause in pauses.keys where isDue(pauses[pause]) { endPause(pause, .done) }
         tickHeartbeat()
         for link in links.values where links[link.id] != nil { tick(link) }
@@ -118,8 +122,22 @@ package final class NodeCore {
     package func takeTopics() -> [Topic] { exchange(&topics, with: []) }
     /// Paired devices that have just proved where they are.
     package func takeContacts() -> [Contact] { exchange(&contacts, with: []) }
-    package func outcome(of operation: OperationID) -> Outcome? { outcomes[operation] }
-    package func takeOutcome(of operation: OperationID) -> Outcome? { outcomes.removeValue(forKey: operation) }
+    package func takeOrphanedLosses() -> [Failure] { exchange(&orphanedLosses, with: []) }
+
+    /// The caller must pass a failure on to the app: the losses that it tells of are not reported again.
+    package func outcome(of operation: OperationID) -> Outcome? {
+        for part in outcomes[operation]?.losses ?? [] { part.markReported() }
+        return outcomes[operation]?.outcome
+    }
+
+    /// As ``outcome(of:)``, for the last time.
+    package func takeOutcome(of operation: OperationID) -> Outcome? {
+        defer { outcomes[operation] = nil }
+        return outcome(of: operation)
+    }
+
+    /// For a caller that will not pass a failure on.
+    package func dropOutcome(of operation: OperationID) -> Outcome? { outcomes.removeValue(forKey: operation)?.outcome }
 
     func signal(_ topic: Topic) {
         if topics.last != topic { topics.append(topic) }
@@ -136,7 +154,7 @@ package final class NodeCore {
 
     func operation(thatEndedWith outcome: Outcome) -> OperationID {
         let operation = newOperation()
-        outcomes[operation] = outcome
+        outcomes[operation] = (outcome, [])
         return operation
     }
 
@@ -144,15 +162,15 @@ package final class NodeCore {
         operation(thatEndedWith: .failed(Failure(cause, peer: peer)))
     }
 
-    func complete(_ operation: OperationID?, _ outcome: Outcome) {
+    func complete(_ operation: OperationID?, _ outcome: Outcome, reporting losses: [Loss.Part] = []) {
         guard let operation, forgotten.remove(operation) == nil else { return }
-        outcomes[operation] = outcome
+        outcomes[operation] = (outcome, losses)
         signal(.operation(operation))
     }
 
     /// Lets an operation run on with nobody waiting for it.
     package func forget(_ operation: OperationID) {
-        if takeOutcome(of: operation) == nil { forgotten.insert(operation) }
+        if dropOutcome(of: operation) == nil { forgotten.insert(operation) }
     }
 
     /// One link of a fan-out is through, or was missed.
@@ -160,7 +178,8 @@ package final class NodeCore {
         if let failure { fanout.missed.append(failure) }
         fanout.outstanding -= 1
         if fanout.outstanding == 0 {
-            complete(fanout.operation, fanout.missed.isEmpty ? .done : .missed(fanout.missed))
+            complete(
+                fanout.operation, fanout.missed.isEmpty ? .done : .missed(fanout.missed), reporting: fanout.reported)
         }
     }
 

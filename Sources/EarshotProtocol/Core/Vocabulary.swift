@@ -4,8 +4,10 @@ package enum Policy: Equatable, Sendable {
     case paired
     case groupKey([UInt8])
     case asking(includingIntroduced: Bool)
-    /// Only those whom the app invites or accepts, and those whom they introduce.
+    /// Only those whom the app invites or accepts.
     case invited
+    /// Those, and whom any member introduces.
+    case invitedOrIntroduced
 }
 
 package struct SessionSettings: Sendable {
@@ -19,6 +21,8 @@ package struct SessionSettings: Sendable {
     package var gracePeriod = Duration.seconds(180)
     package var closedPortGracePeriod: Duration?
     package var drainTime = Duration.seconds(5)
+    /// Bytes kept for a member that falls behind the others. With none, a send to all waits for the slowest.
+    package var backlog = 0
     /// Whether admission pauses before `joined` for a last question to the app.
     package var checksMembers = false
 
@@ -57,6 +61,14 @@ package enum PeerState: Equatable, Sendable {
     case unreachable
 }
 
+/// What a dial needs besides its address.
+package struct DialDetails: Sendable {
+    /// The only key that may answer, if one is meant.
+    package let key: KeyID?
+    /// The largest TCP segment to use, if the path may drop full ones.
+    package let segmentSize: Int?
+}
+
 /// What the core wants of the transport, apart from writing.
 package enum Command: Equatable, Sendable {
     case dial(ConnectionID, Address)
@@ -75,6 +87,8 @@ package enum Topic: Hashable, Sendable {
     /// Streams or offers have come.
     case arrivals(SessionID)
     case datagrams(SessionID)
+    /// A session turns peers away, since its app leaves too much unread.
+    case unread
     case requests
     case questions
     case connections

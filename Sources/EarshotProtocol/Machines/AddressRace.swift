@@ -26,6 +26,12 @@ struct AddressRace {
 
     mutating func wasAnswered(now: Instant) { nextStart = now + Timing.staggerAfterAnswer }
 
+    /// Dials an address once more, beside the connection that it has.
+    mutating func repeatNow(_ address: Address, now: Instant) {
+        untried.insert(address, at: untried.startIndex)
+        nextStart = now
+    }
+
     mutating func lost(_ connection: ConnectionID, to newFailure: Failure, now: Instant) {
         running.removeAll { $0.connection == connection }
         if running.isEmpty || untried.first?.isRadio != true { nextStart = now }
@@ -52,7 +58,7 @@ struct AddressRace {
         switch failure.cause {
         case .peer: 5
         case .wrongIdentity, .transport(.incompatible): 4
-        case .transport(.broken), .local: 3
+        case .transport(.broken), .transport(.hungUp), .local: 3
         case .transport(.refused), .reachedSelf: 2
         default: 1
         }

@@ -51,6 +51,8 @@ extension Frame {
         case .credit: self = .credit(stream: try body.u64(), limit: try body.u64(), hasReadEnd: try body.u8() & 1 != 0)
         case .close: self = .close(stream: try body.u64(), try body.reason(), text: try body.text())
         case .bulk: self = .bulk(link: try body.randomID())
+        case .verdict: self = .verdict(try body.verdict())
+        case .filter: self = .filter(try body.filter())
         }
     }
 }
@@ -59,7 +61,25 @@ extension ByteReader {
     fileprivate mutating func hello() throws(Violation) -> Frame.Hello {
         Frame.Hello(
             instance: try randomID(), uptimeMilliseconds: try u64(), port: try u16(), name: try name(),
-            service: try text(), extensionBytes: try blob())
+            service: try text(), extensionBytes: try blob(), additions: Additions(rawValue: (try? u32()) ?? 0))
+    }
+
+    fileprivate mutating func verdict() throws(Violation) -> Frame.Verdict {
+        let (isRefusal, reason) = (try u8() & 1 != 0, try text())
+        var messages: [Range<UInt64>] = []
+        for _ in 0..<(try u16()) {
+            let (first, end) = (try u64(), try u64())
+            guard first < end else { throw Violation("a verdict names no messages") }
+            messages.append(first..<end)
+        }
+        return Frame.Verdict(refusal: isRefusal ? reason : nil, messages: messages)
+    }
+
+    fileprivate mutating func filter() throws(Violation) -> KindFilter {
+        let isAllowList = try u8() & 1 != 0
+        var kinds: [String] = []
+        for _ in 0..<(try u8()) { kinds.append(try text()) }
+        return KindFilter(isAllowList: isAllowList, kinds: kinds)
     }
 
     fileprivate mutating func invite() throws(Violation) -> Frame.Invite {

@@ -38,6 +38,7 @@ extension Frame {
             body.put(hello.name)
             body.put(hello.service)
             body.put(blob: hello.extensionBytes)
+            if !hello.additions.isEmpty { body.put(hello.additions.rawValue) }
         case .refuse(let reason, let text):
             type = .refuse
             body.append(reason.rawValue)
@@ -176,6 +177,19 @@ extension Frame {
         case .bulk(let link):
             type = .bulk
             body.put(link)
+        case .verdict(let verdict):
+            type = .verdict
+            body.append(verdict.refusal == nil ? 0 : 1)
+            body.put(verdict.refusal ?? "")
+            body.put(UInt16(verdict.messages.count))
+            for numbers in verdict.messages {
+                body.put(numbers.lowerBound)
+                body.put(numbers.upperBound)
+            }
+        case .filter(let filter):
+            type = .filter
+            body += [filter.isAllowList ? 1 : 0, UInt8(filter.kinds.count)]
+            for kind in filter.kinds { body.put(kind) }
         case .unknown(let type):
             return type
         }

@@ -3,6 +3,17 @@ package enum PayloadFormat: Equatable, Sendable {
     case bytes
     case text
     case json(kind: String)
+
+    package var kind: String? { if case .json(let kind) = self { kind } else { nil } }
+}
+
+/// What a node understands beyond version 1. A link uses an addition only if both hellos announce it.
+struct Additions: OptionSet {
+    let rawValue: UInt32
+
+    /// Messages are confirmed or refused one by one, and each kind can be held back: `verdict` and `filter`.
+    static let kinds = Additions(rawValue: 1)
+    static let known: Additions = [.kinds]
 }
 
 package struct Payload: Equatable, Sendable {
@@ -56,6 +67,8 @@ enum Frame: Equatable {
     case credit(stream: UInt64, limit: UInt64, hasReadEnd: Bool)
     case close(stream: UInt64, Reason, text: String)
     case bulk(link: LinkID)
+    case verdict(Verdict)
+    case filter(KindFilter)
 
     /// From a later version, and marked as safe to skip.
     case unknown(type: UInt8)
@@ -68,6 +81,7 @@ enum Frame: Equatable {
         var service: String
         /// Opaque, for layers above.
         var extensionBytes: [UInt8] = []
+        var additions: Additions = []
     }
 
     struct Invite: Equatable {
@@ -94,9 +108,17 @@ enum Frame: Equatable {
     struct Acknowledgement: Equatable {
         /// Bytes of sequenced frames that have arrived.
         var received: UInt64 = 0
-        /// Messages that the app has taken, and what they were charged to the window.
+        /// Every message with a lower number is confirmed, unless a verdict has refused it.
         var taken: UInt64 = 0
+        /// The credit that has gone back to the window, in all.
         var takenCharge: UInt64 = 0
+    }
+
+    struct Verdict: Equatable {
+        /// Why these messages are refused. Nil confirms them.
+        var refusal: String?
+        /// Their numbers, which count a link's messages from 0.
+        var messages: [Range<UInt64>]
     }
 
     struct Introduction: Equatable {
@@ -144,6 +166,8 @@ enum FrameType: UInt8, CaseIterable {
     case credit = 0x4C
     case close = 0x4D
     case bulk = 0x4E
+    case verdict = 0xD0
+    case filter = 0xD1
 
     static let sequencedBit: UInt8 = 0x40
     static let optionalBit: UInt8 = 0x80

@@ -68,7 +68,8 @@ extension MCSessionDelegate {
     ) {
         let next: (MCSession, [Any]?, MCPeerID, ((Bool) -> Void)?) -> Void = self.session(
             _:didReceiveCertificate:fromPeer:certificateHandler:)
-        next(session, certificate.compactMap { $0 as? NSData }.map { Data(referencing: $0) }, peerID, certificateHandler)
+        next(
+            session, certificate.compactMap { $0 as? NSData }.map { Data(referencing: $0) }, peerID, certificateHandler)
     }
 
     public func session(
@@ -93,7 +94,8 @@ extension MCSessionDelegate {
         let doubt: String
         if inheritsConformance(self, { $0 is any MCSessionDelegate.Type }) {
             // An optimized build drops such a method as unused, so there is no way to look for it.
-            doubt = "\(type(of: self)) inherits its conformance, and a certificate callback of its own could not be called"
+            doubt =
+                "\(type(of: self)) inherits its conformance, and a certificate callback of its own could not be called"
         } else if session.securityIdentity != nil || session.requiresCertificateCallback {
             doubt = "this session wants certificates checked and no callback of \(type(of: self)) was found"
         } else {

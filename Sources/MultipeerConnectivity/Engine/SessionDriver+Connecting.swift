@@ -12,7 +12,9 @@ extension SessionDriver {
     }
 
     func invite(_ invitee: Invitee, context: Data?, timeout: Duration) {
-        let (isFirst, member) = (state.withLock { $0.invited.insert(invitee.label).inserted }, try? member(invitee.label))
+        let (isFirst, member) = (
+            state.withLock { $0.invited.insert(invitee.label).inserted }, try? member(invitee.label)
+        )
         let attempt = attempt(invitee.label) { run in
             guard invitee.lastSeen != nil || member == nil else { return }
             try await invitee.invite(into: run, context: context.map(Array.init) ?? [], timeout: timeout)
@@ -83,7 +85,8 @@ extension SessionDriver {
                     warnOnce(error.localizedDescription)
                 }
                 queue.async { [self] in
-                    let isSettledElsewhere = state.withLock { $0.lastNews[label] != news } || isConnectedOrArriving(label)
+                    let isSettledElsewhere =
+                        state.withLock { $0.lastNews[label] != news } || isConnectedOrArriving(label)
                     if !isSettledElsewhere, (try? run.get()).map(isCurrent) ?? true { tell(label, is: .notConnected) }
                 }
             }
@@ -153,11 +156,13 @@ extension SessionDriver {
         }
     }
 
-    func joined(_ peer: Peer, _ run: Session) {
+    /// Gives the member, unless the delegate is not to hear of it.
+    func joined(_ peer: Peer, _ run: Session) -> Member? {
         // Two with one ID may pass their checks side by side. The first to join stays.
         guard (try? self.member(PeerLabel(peer))) == nil else {
             state.withLock { $0.arriving[peer] = nil }
-            return run.disconnect(peer)
+            run.disconnect(peer)
+            return nil
         }
         let member = Member(peer, in: run)
         let isNews = state.withLock { state in
@@ -168,6 +173,7 @@ extension SessionDriver {
             return true
         }
         if isNews { tell(member.label, is: .connected) }
+        return isNews ? member : nil
     }
 
     func left(_ peer: Peer) {

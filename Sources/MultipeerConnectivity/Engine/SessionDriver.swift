@@ -9,6 +9,7 @@ final class SessionDriver: Sendable {
     struct State {
         var owner = Weak<MCSession>()
         var run: Session?
+        var reception: Reception?
         var members: [Member] = []
         /// Peers that the delegate has heard are `connecting`, and what it says of their certificates.
         var arriving: [Peer: Task<Bool, Never>] = [:]
@@ -20,7 +21,6 @@ final class SessionDriver: Sendable {
         var resourcesArriving = 0
         /// After a disconnect, keeps the session until its delegate has heard how those resources ended.
         var departingOwner: Unchecked<MCSession>?
-        var eventsHandled = 0
         /// For the picker, which must follow the session without being its delegate.
         var observer: (@Sendable (PeerLabel, MCSessionState) -> Void)?
     }
@@ -30,8 +30,6 @@ final class SessionDriver: Sendable {
     /// For what the link has taken to cross it, however slow it is. A dead one ends with the grace period.
     private static let drainTime = Duration.seconds(600)
     private static let memberLimit = 256
-    /// Lets streams and resources have a turn on the queue under a flood of messages.
-    private static let eventsInOneTurn = 256
 
     let hub: PeerHub
     let queue = DispatchQueue(label: "earshot.multipeer.session")
@@ -89,10 +87,11 @@ final class SessionDriver: Sendable {
                 guard let self, let run = itself.withLock(\.value) else { return false }
                 return await check(peer, for: run)
             }
-            let run = try hub.node.get().openSession(admitting: .invited, options: options)
+            // Apple's API promises that whoever connects to one member is connected to all.
+            let run = try hub.node.get().openSession(admitting: .invited.trustingIntroductions, options: options)
             itself.withLock { $0.value = run }
             state.run = run
-            follow(run)
+            state.reception = Reception(of: run, for: self)
             return run
         }
     }
@@ -100,15 +99,17 @@ final class SessionDriver: Sendable {
     func disconnect() {
         // The app may let go of the session as soon as this returns.
         let owner = state.withLock(\.owner).value.map(Unchecked.init)
-        let (run, members, arriving, attempts) = state.withLock { state in
+        let (run, reception, members, arriving, attempts) = state.withLock { state in
             (state.lastNews, state.invited) = ([:], [])
             if state.resourcesArriving > 0, state.departingOwner == nil { state.departingOwner = owner }
             return (
-                state.run.take(), exchange(&state.members, with: []), exchange(&state.arriving, with: [:]),
+                state.run.take(), state.reception.take(), exchange(&state.members, with: []),
+                exchange(&state.arriving, with: [:]),
                 exchange(&state.directAttempts, with: [:])
             )
         }
         guard let run else { return }
+        reception?.stop()
         for task in attempts.values { task.cancel() }
         for task in arriving.values { task.cancel() }
         let labels = Set(members.map(\.label) + arriving.keys.map(PeerLabel.init))
@@ -122,74 +123,8 @@ final class SessionDriver: Sendable {
         }
     }
 
-    private func follow(_ run: Session) {
-        let (streams, offers) = (run.incomingStreams(), run.fileOffers())
-        onQueue { [self] in
-            var events = run.events.makeAsyncIterator()
-            // Once the run is over nothing more is taken, so nothing is confirmed that the delegate did not get.
-            var isRunning = isCurrent(run)
-            while isRunning, let event = try? await events.next(isolation: #isolation) {
-                // Streams that came before the goodbye are waiting for their turn on this queue.
-                if case .left = event { for _ in 0..<2 { await Task.yield() } }
-                handle(event, of: run)
-                let count: Int
-                (count, isRunning) = state.withLock { state in
-                    state.eventsHandled += 1
-                    return (state.eventsHandled, state.run === run)
-                }
-                guard count.isMultiple(of: Self.eventsInOneTurn) else { continue }
-                await Task.yield()
-                isRunning = isCurrent(run)
-            }
-        }
-        onQueue { [self] in
-            for await datagram in run.datagrams {
-                if await isAnnounced(datagram.sender, in: run) { deliver(datagram, of: run) }
-                await Task.yield()
-            }
-        }
-        onQueue { [self] in
-            for await stream in streams where await isAnnounced(stream.peer, in: run) { receive(stream) }
-        }
-        onQueue { [self] in
-            for await offer in offers where await isAnnounced(offer.peer, in: run) { receive(offer) }
-        }
-    }
-
-    /// Call it on the queue. It lets the events that are waiting go first, so that the delegate hears things in order.
-    func catchUp(with run: Session) async {
-        let goal = state.withLock(\.eventsHandled) + run.unreadEventCount
-        repeat {
-            await Task.yield()
-        } while isCurrent(run) && run.unreadEventCount > 0 && state.withLock(\.eventsHandled) < goal
-        // The last of them may be a goodbye that is letting streams go first.
-        for _ in 0..<3 { await Task.yield() }
-    }
-
-    /// Nothing of a peer's may reach the delegate before `connected`, which is then next in line on this same queue.
-    private func isAnnounced(_ peer: Peer, in run: Session) async -> Bool {
-        while isCurrent(run), !members.contains(where: { $0.peer == peer }), run.members.current.contains(peer) {
-            await Task.yield()
-        }
-        return isCurrent(run) && members.contains { $0.peer == peer }
-    }
-
-    private func handle(_ event: SessionEvent, of run: Session) {
-        switch event {
-        case .message(let message): deliver(message, of: run)
-        case .joined(let peer) where isCurrent(run): joined(peer, run)
-        case .left(let peer, _) where isCurrent(run): left(peer)
-        default: break
-        }
-    }
-
-    private func deliver(_ message: ReceivedMessage, of run: Session) {
-        let (owner, sender) = state.withLock { state in
-            (state.run === run ? state.owner.value : nil, state.members.first { $0.peer == message.sender })
-        }
-        guard let owner, let sender else { return }
-        owner.delegate?.session(owner, didReceive: Data(message.bytes), fromPeer: sender.peerID.value)
-    }
+    /// Returns when the delegate has heard of all that has happened in the run so far, or the run is over.
+    func catchUp(with run: Session) async { await state.withLock { $0.run === run ? $0.reception : nil }?.catchUp() }
 
     // MARK: Sending
 

@@ -12,7 +12,8 @@ final class Download: NSObject, URLSessionDataDelegate {
     /// Gives the file, which has the URL's base name if that can be a file's.
     static func fetch(_ url: URL, into folder: URL) async throws -> URL {
         let name = url.lastPathComponent
-        let isUsable = !["", ".", ".."].contains(name) && !name.utf8.contains(UInt8(ascii: "/")) && name.utf8.count <= 255
+        let isUsable =
+            !["", ".", ".."].contains(name) && !name.utf8.contains(UInt8(ascii: "/")) && name.utf8.count <= 255
         let file = folder.appendingPathComponent(isUsable ? name : "resource")
         try Data().write(to: file)
         let download = Download(file: try FileHandle(forWritingTo: file))
@@ -53,7 +54,9 @@ final class Download: NSObject, URLSessionDataDelegate {
     }
 
     private static func requireSuccess(of task: URLSessionTask) throws {
-        guard let status = (task.response as? HTTPURLResponse)?.statusCode, !(200..<300).contains(status) else { return }
+        guard let status = (task.response as? HTTPURLResponse)?.statusCode, !(200..<300).contains(status) else {
+            return
+        }
         throw URLError(
             .badServerResponse, userInfo: [NSLocalizedDescriptionKey: "The server answered with status \(status)."])
     }

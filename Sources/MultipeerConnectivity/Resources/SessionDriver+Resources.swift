@@ -65,9 +65,8 @@ extension SessionDriver {
             }
         }
         // An app that disconnects as soon as it has the resource must not leave the sender thinking that it failed.
-        let task = member.run(windUp: { isReported.withLock(\.self) }) {
-            await Self.store(offer, progress: progress, finish: finish)
-        }
+        let windUp: @Sendable () -> Bool = { isReported.withLock(\.self) }
+        let task = member.run(windUp: windUp) { await Self.store(offer, progress: progress, finish: finish) }
         progress.cancels(task)
     }
 
@@ -80,7 +79,9 @@ extension SessionDriver {
     }
 
     /// Calls `finish` once: with the file before the sender hears of it, or with an error when nothing is left of it.
-    private static func store(_ offer: FileOffer, progress: ResourceProgress, finish: (URL?, (any Error)?) -> Void) async {
+    private static func store(_ offer: FileOffer, progress: ResourceProgress, finish: (URL?, (any Error)?) -> Void)
+        async
+    {
         var folder: URL?
         do {
             let made = try TemporaryFiles.makeFolder()

@@ -15,7 +15,8 @@ final class RunLoopPlace: @unchecked Sendable {
     init(loop: RunLoop, mode: RunLoop.Mode) {
         self.loop = loop
         self.mode = mode
-        usesMainQueue = [.default, .common].contains(mode) && (loop === RunLoop.main || (isOnMainQueue && loop === RunLoop.current))
+        usesMainQueue =
+            [.default, .common].contains(mode) && (loop === RunLoop.main || (isOnMainQueue && loop === RunLoop.current))
         loop.add(keepAlive, forMode: mode)
     }
 

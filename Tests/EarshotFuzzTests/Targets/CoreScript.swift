@@ -5,7 +5,7 @@ final class CoreScript {
     /// A step's first byte. Add new ones at the end, so that the finds keep their meaning.
     enum Action: UInt8 {
         case frame, fittingFrame, bytes, pass, close, connect, answer, switchConnection, switchPeer
-        case decide, read, send, stream, other
+        case decide, read, send, stream, other, handle
     }
 
     static var seeds: [[UInt8]] {
@@ -26,6 +26,13 @@ final class CoreScript {
             (.linked, [step(.other, 4), fitting(.open), fitting(.data), step(.read), fitting(.end), step(.stream, 2)]),
             (.linked, [step(.switchPeer), step(.connect, 2), fitting(.introduce), step(.pass, 60), step(.answer)]),
             (.linkedAsOther, [step(.other, 2), step(.pass, 20), step(.other, 3), step(.connect), fitting(.resume)]),
+            (
+                .linked,
+                [
+                    step(.switchPeer), step(.connect, 2), step(.handle, 0), fitting(.message), step(.handle, 3),
+                    step(.send, 1), fitting(.filter), fitting(.verdict),
+                ]
+            ),
             (.pairingBeforeConfirm, [step(.other, 5), fitting(.pairConfirm)]),
         ]
         return (single + stories).map { scene, steps in
@@ -55,6 +62,7 @@ final class CoreScript {
     private var hasConsent: Bool
     private var members: Set<NodeID>
     private var streams: [StreamHandle] = []
+    private var isSubscribed = false
 
     private var core: NodeCore { puppet.core }
     private var session: SessionID { puppet.session }
@@ -62,6 +70,7 @@ final class CoreScript {
     private init(_ scene: Scene) {
         puppet = scene.enter()
         otherPuppet = Puppet(beside: puppet, number: 1)
+        otherPuppet.additions = .known
         hasConsent = !scene.needsConsent
         members = Set(puppet.core.members(of: puppet.session).map(\.id))
     }
@@ -90,6 +99,7 @@ final class CoreScript {
             _ = core.send(payload, in: session, to: core.members(of: session), timeout: .seconds(3))
         case .stream: useStream(number)
         case .other: act(number)
+        case .handle: handle(number)
         }
     }
 
@@ -108,7 +118,7 @@ final class CoreScript {
             case .left(let peer, _): try ensure(members.remove(peer.id) != nil, "only a member leaves")
             case .message(_, let peer), .interrupted(let peer), .resumed(let peer):
                 try ensure(members.contains(peer.id), "only a member is heard of")
-            case .couldNotJoin: break
+            case .couldNotJoin, .skipped: break
             }
         }
         while core.nextDatagram(in: session) != nil {}
@@ -116,6 +126,16 @@ final class CoreScript {
             while let stream = core.nextStream(kind, in: session) { streams.append(stream.handle) }
         }
         for stream in streams { while (try? core.read(from: stream))?.isEmpty == false {} }
+    }
+
+    /// Begins or ends a subscription to the sample message's kind, or confirms or refuses one message.
+    private func handle(_ number: UInt8) {
+        guard number > 0 else {
+            isSubscribed.toggle()
+            return core.changeSubscriptions(to: "move", by: isSubscribed ? 1 : -1, in: session)
+        }
+        guard let (_, _, ticket) = core.takeMessage(ofKind: isSubscribed ? "move" : nil, in: session) else { return }
+        core.settle(ticket, refusal: number.isMultiple(of: 2) ? nil : "no")
     }
 
     private func useStream(_ number: UInt8) {

@@ -7,6 +7,8 @@ final class Puppet {
     let key: KeyID
     /// The one that it speaks on.
     var connection = 0
+    /// What its hello announces. With none, it is a peer of the base protocol.
+    var additions: Additions = []
     private var lastAccepted: Int
     private let link: LinkID
 
@@ -68,7 +70,9 @@ final class Puppet {
 
     private func secure(greeting: Bool) -> Puppet {
         core.secured(connection, key: key, exporter: Self.exporter)
-        if greeting { send(.hello(Self.hello)) }
+        var hello = Self.hello
+        hello.additions = additions
+        if greeting { send(.hello(hello)) }
         return self
     }
 

@@ -4,7 +4,7 @@
 /// until a scene leads to it.
 enum PhaseName: CaseIterable {
     case securing, greeting, awaitingRequest, proving, inviting, awaitingIntroduction, deciding, agreed, resuming
-    case linked, probing, answeringPings, awaitingDescription, pairing, closing
+    case linked, probing, answeringPings, awaitingDescription, pairing, closing, rejoining
 
     init(_ phase: Connection.Phase) {
         switch phase {
@@ -16,6 +16,7 @@ enum PhaseName: CaseIterable {
         case .awaitingIntroduction: self = .awaitingIntroduction
         case .deciding: self = .deciding
         case .agreed: self = .agreed
+        case .rejoining: self = .rejoining
         case .resuming: self = .resuming
         case .linked: self = .linked
         case .probing: self = .probing
@@ -70,15 +71,17 @@ extension Scene {
         case .atLastCheck: return [.ready: .goesOn(.agreed)]
         case .resumingAsChooser: return [.resume: attaches, .goodbye: answersGoodbye]
         case .resumingAsOther: return [.resume: .goesOn(.resuming), .attach: attaches, .goodbye: answersGoodbye]
+        case .rejoining: return [.resume: .goesOn(.resuming), .goodbye: .ends()]
         case .linkedBeforeReplay: return onLink(taking: [.attach])
         case .linked, .linkedAsOther:
             return onLink(
                 taking: [
                     .message, .messageStart, .grant, .release, .addresses, .introduce, .withdraw, .data, .end, .credit,
-                    .close, .bulk,
+                    .close, .bulk, .verdict, .filter,
                 ], [.reserve: .goesOn(.linked, saying: [.grant]), .open: .goesOn(.linked, saying: [.close])])
         case .linkedInBulk:
-            return onLink(taking: [.data, .end, .credit, .close], [.open: .goesOn(.linked, saying: [.close])])
+            return onLink(
+                taking: [.data, .end, .credit, .close, .verdict, .filter], [.open: .goesOn(.linked, saying: [.close])])
         case .probingWithPing: return [.pong: .goesOn(.probing)]
         case .answeringPings: return [.ping: .goesOn(.answeringPings, saying: [.pong])]
         case .awaitingDescription: return [.description: .ends()]

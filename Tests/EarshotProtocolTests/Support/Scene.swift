@@ -8,7 +8,7 @@ enum Scene: CaseIterable {
     case awaitingIntroduction, deciding, agreedAsChooser, agreedAndReady, atLastCheck
     case resumingAsChooser, resumingAsOther, linkedBeforeReplay, linked, linkedAsOther, linkedInBulk
     case probing, probingWithPing, answeringPings, awaitingDescription
-    case pairingBeforeNonce, pairingBeforeReveal, pairingBeforeConfirm, closing
+    case pairingBeforeNonce, pairingBeforeReveal, pairingBeforeConfirm, closing, rejoining
 
     static let groupKey = [UInt8](1...32)
     static let nonce = [UInt8](33...64)
@@ -28,7 +28,7 @@ enum Scene: CaseIterable {
     }
 
     func enter() -> Puppet {
-        let coreChooses = ![.agreedAndReady, .resumingAsOther, .linkedAsOther].contains(self)
+        let coreChooses = ![.agreedAndReady, .resumingAsOther, .linkedAsOther, .rejoining].contains(self)
         let puppet = Puppet(policy, coreChooses: coreChooses) {
             $0.checksMembers = self == .atLastCheck
             // Short, so that waiting it out takes few timers.
@@ -94,6 +94,11 @@ enum Scene: CaseIterable {
             puppet.connect()
             say(.pairCommit)
             if self == .pairingBeforeConfirm { say(.pairReveal) }
+        case .rejoining:
+            puppet.connect().send(.invite(Puppet.invite))
+            core.closed(puppet.connection, fault: nil)
+            puppet.pass(.zero)
+            puppet.answer()
         case .closing:
             puppet.connect().send(.pause)
         }

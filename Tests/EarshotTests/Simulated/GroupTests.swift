@@ -7,7 +7,7 @@ import Testing
     func guestsConnectByThemselvesEvenIfTheFounderLeavesAtOnce(seed: UInt64) async throws {
         try await withSimulation(seed: seed) { _ in
             let founder = try await Device("A")
-            let onlyTheFounder = Admission.asking { $0.peer.name == "A" }
+            let onlyTheFounder = Admission.asking { $0.peer.name == "A" }.trustingIntroductions
             let (second, third) = (
                 try await Device("B", admitting: onlyTheFounder), try await Device("C", admitting: onlyTheFounder)
             )

@@ -75,7 +75,10 @@ private struct OtherMove: Message {
             try await honest.invite(receiver)
             try await honest.session.send(Move(square: 1))
             #expect(try await receiver.session.messages(of: Move.self).first { _ in true }?.sender == honest.peer)
-            #expect(try await sender.next(1) == [#"B protocolViolation (its "move" message does not decode)"#])
+            #expect(
+                try await sender.next(1) == [
+                    #"B protocolViolation (its "move" message does not decode), 1 unconfirmed"#
+                ])
         }
     }
 

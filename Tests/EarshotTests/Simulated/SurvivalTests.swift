@@ -97,6 +97,43 @@ import Testing
         }
     }
 
+    @Test(arguments: [true, false]) func aPeerThatRestartsAtANewAddressLeavesNoGhost(advertises: Bool) async throws {
+        try await withSimulation { simulation in
+            let (watcher, machine) = (try await Device("A"), simulation.makeHost())
+            let old = try await machine.run { try await Device("B", home: .standard) }
+            try await watcher.invite(old)
+            machine.changeAddress()
+            machine.killNodes()
+            try await simulation.pass(.seconds(2))
+            let new = try await machine.run { try await Device("B", home: .standard) }
+            if advertises { try new.node.advertise() } else { try await new.invite(watcher) }
+            await watcher.wait(until: old, is: .notConnected)
+            #expect(simulation.clock.now.offset < .seconds(10))
+            #expect(try await watcher.history().contains("B restarted"))
+        }
+    }
+
+    @Test(arguments: 1...4 as ClosedRange<UInt64>, [8, 60])
+    func aCutAtAnyMomentOfJoiningLosesNoMember(seed: UInt64, seconds: Int) async throws {
+        for moment in 0..<24 {
+            try await withSimulation(seed: seed) { simulation in
+                let (inviter, invitee) = (try await Device("A"), try await Device("B"))
+                let inviting = simulation.task { try await inviter.invite(invitee) }
+                try await simulation.pass(.microseconds(500 * moment))
+                simulation.host(of: inviter).changeAddress()
+                simulation.host(of: inviter).isCutOff = true
+                try await simulation.pass(.seconds(seconds))
+                simulation.host(of: inviter).isCutOff = false
+                let hasJoined = (try? await inviting.value) != nil
+                try await simulation.pass(.seconds(300))
+                #expect(
+                    [inviter, invitee].map(\.memberNames) == (hasJoined ? [["B"], ["A"]] : [[], []]), "\(moment)")
+                let events = try await inviter.history() + invitee.history()
+                #expect(!events.contains { $0.contains("lost") }, "\(moment): \(events)")
+            }
+        }
+    }
+
     @Test func aSecondProcessWithTheSameKeyIsNotTakenForARestart() async throws {
         try await withSimulation { simulation in
             let (watcher, machine) = (try await Device("A"), simulation.makeHost())

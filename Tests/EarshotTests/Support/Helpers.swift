@@ -60,6 +60,7 @@ extension SessionEvent {
         case .couldNotJoin(let peer, let error): "\(peer.name) \(error.code)"
         case .left(let peer, let departure):
             "\(peer.name) \(departure.cause)\(departure.isLocal ? " here" : "")\(departure.reason.isEmpty ? "" : " (\(departure.reason))")\(departure.unconfirmedCount > 0 ? ", \(departure.unconfirmedCount) unconfirmed" : "")"
+        case .skipped(let count): "\(count) skipped"
         @unknown default: "unknown"
         }
     }

@@ -3,6 +3,7 @@ final class Attempt {
     enum Goal {
         case invite(Offer)
         case resume(Link)
+        case rejoin(LinkID)
         case probe
         case pair
         case describe(Beacon.Key, token: UInt32)
@@ -18,6 +19,7 @@ final class Attempt {
     var race: AddressRace
     var wasAnswered = false
     var winner: ConnectionID?
+    var segmentSize: Int?
     /// Whom the app meant, and then whom the handshake proved.
     var peer: NamedNode?
 
@@ -38,5 +40,6 @@ final class Attempt {
     /// The key that we mean, or else the one that has answered.
     var key: KeyID? { target.key ?? peer?.id.key }
     var beacon: Beacon.Key? { if case .describe(let key, _) = goal { key } else { nil } }
+    var cutJoining: LinkID? { if case .rejoin(let link) = goal { link } else { nil } }
     var link: Link? { if case .resume(let link) = goal { link } else { nil } }
 }

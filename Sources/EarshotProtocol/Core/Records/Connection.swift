@@ -14,6 +14,8 @@ final class Connection {
         indirect case awaitingIntroduction(Request)
         indirect case deciding(Request, QuestionID)
         case agreed(Candidate)
+        /// We ask whether the peer made the link whose `join` never came.
+        indirect case rejoining(LinkID)
         /// Both have said `resume`, and the connection is not numbered yet.
         case resuming(Link)
         /// Sequenced frames may come once the peer has said where its replay starts.
@@ -42,6 +44,12 @@ final class Connection {
     var framesSkipped = 0
     var isMarkedForWriting = false
     var isFinished = false
+    /// Set on a dial that asks TCP for small segments.
+    var segmentSize: Int?
+    /// When the handshake will have taken long enough to suspect the path.
+    var stallsAt: Instant?
+    /// The socket has gone. The record stays for a joining that the peer may have finished.
+    var isCut = false
 
     var isOutgoing: Bool { id > 0 }
 
@@ -57,6 +65,8 @@ struct Greeting {
     let service: String
     /// The host of this connection, with the port that the peer listens on.
     let listener: Address
+    /// Those that both sides have.
+    var additions: Additions = []
 }
 
 /// An invitation that we send.
@@ -84,6 +94,8 @@ final class Candidate {
     var lastCheck: QuestionID?
     var hasSentReady = false
     var peerReady: Frame.Ready?
+    /// Once its connection is cut: when to ask the peer next what became of it.
+    var nextTry: Instant?
 
     init(session: Session, link: LinkID, remoteSession: SessionID, isMesh: Bool) {
         self.session = session

@@ -7,8 +7,6 @@ final class Link {
         /// The peer suspended itself, so a closed port is no sign of its death.
         var isPaused = false
         var isPortClosed = false
-        /// A run of the same identity that began after this one fell silent.
-        var hasSuccessor = false
         var checkedInstances: [RandomID] = []
     }
 
@@ -27,6 +25,9 @@ final class Link {
     let service: String
     let isMesh: Bool
     let weDialledFirst: Bool
+    /// Those that both sides have.
+    let additions: Additions
+    var hasEnded = false
 
     var connection: Connection?
     var connectionNumber: UInt64 = 0
@@ -35,6 +36,13 @@ final class Link {
     var toldAddresses: [Address] = []
     var lastHeard: Instant
     var interruption: Interruption?
+    /// A run of the same identity that began after this one was last heard.
+    var successor: Greeting?
+    var attachedAt: Instant
+    /// What redials ask of TCP, once a silence has suggested a path that drops large packets.
+    var segmentSize: Int?
+    /// While bytes of ours are unacknowledged: the position that the peer has stood at, and since when.
+    var standstill: (position: UInt64, since: Instant)?
     /// While a radio carries it: when to try IP next, and how long to wait after that.
     var move: (at: Instant, backOff: Duration)?
     /// Set while we are ending the link.
@@ -42,15 +50,24 @@ final class Link {
     private(set) var isMember = true
 
     var outbox = Outbox()
-    var inbox = Inbox()
+    var inbox: Inbox
+    var shares = WindowShares()
+    var endOfLastFilter: UInt64 = 0
     var acknowledgeAt: Instant?
     /// While it holds part of the budget for large messages: the `progress` that it must reach, by when.
     var grantTerm: (progress: UInt64, deadline: Instant)?
-    /// The app has taken a message, and has sent none since.
-    var mayBeAnswered = false
-    /// An entry with no payload is a wait for the confirmation of those before it.
-    var blockedSends: [(payload: Payload?, waiter: Fanout)] = []
-    var confirmations: [(count: UInt64, waiter: Fanout)] = []
+    /// Where the app has taken a message from, if it has sent none since.
+    var lastQueueRead: Int?
+    var sendQueue = SendQueue()
+    /// The entry of the send queue that any reservation is for.
+    var lastOffered = 0
+    /// How much of the send queue its senders need not wait for.
+    var backlog = 0
+    /// While its backlog is full: the `sendingProgress` that it must get beyond, by when, and who else would be sent to.
+    var stall: (progress: UInt64, deadline: Instant, recipients: [NodeID])?
+    var confirmations = Confirmations()
+    let loss: Loss
+    var refusedCount = 0
 
     var streams = OrderedTable<UInt64, Stream>()
     var lastStreamHere: UInt64 = 0
@@ -58,6 +75,9 @@ final class Link {
     var openedHere: [StreamKind: Int] = [:]
     /// Streams that the peer opened and our app has not let go of.
     var heldFromPeer: [StreamKind: Int] = [:]
+    /// The bytes of those that are requests, and when those that are unfinished will have been silent too long.
+    var requestBytes = 0
+    var requestDeadline: Instant?
     var blockedStreams: [StreamHandle] = []
     var isOpeningBlocked = false
 
@@ -83,17 +103,29 @@ final class Link {
         service = greeting.service
         listener = greeting.listener
         weDialledFirst = weDialled
-        lastHeard = now
+        additions = greeting.additions
+        inbox = Inbox(additions: additions)
+        loss = Loss(to: peer)
+        (lastHeard, attachedAt) = (now, now)
     }
 
     func offer(_ payload: Payload) -> Bool { outbox.offer(payload, streamsWait: !blockedStreams.isEmpty) }
 
-    /// Messages with a receipt that have no room yet. To their sender they are as good as queued.
-    var waitingReceipts: Int { blockedSends.count { $0.payload != nil && $0.waiter.awaitsTaking } }
-    var unconfirmed: Int { outbox.unconfirmed + waitingReceipts }
-    var hasAllArrived: Bool { outbox.hasAllArrived && waitingReceipts == 0 }
+    /// Messages that the peer has neither confirmed nor refused, those that have no room yet too.
+    var unsettled: Int { outbox.unconfirmed + sendQueue.queuedCount }
+    var hasAllArrived: Bool { outbox.hasAllArrived && sendQueue.queuedCount == 0 }
+    /// Grows while the peer takes our bytes or our messages.
+    var sendingProgress: UInt64 { outbox.acknowledged + outbox.settled.count }
+    /// Where the peer would listen if it had moved to its successor's host. A namesake is needed, since two machines
+    /// may share a copied identity.
+    var listenerBesideSuccessor: Address? {
+        guard let successor, successor.peer.name == peer.name, !successor.listener.isRadio, !listener.isRadio else {
+            return nil
+        }
+        return Address(host: successor.listener.host, port: listener.port)
+    }
     /// Bytes that have crossed. Ours count too, since a grant may wait behind them.
-    var progress: UInt64 { inbox.state.received + outbox.acknowledged }
+    var progress: UInt64 { inbox.received + outbox.acknowledged }
     var isOnRadio: Bool { connection?.address.isRadio == true }
     var addresses: [Address] { parent?.addresses ?? [listener] + toldAddresses }
 }
@@ -109,15 +141,22 @@ struct EndedLink {
 final class Fanout {
     let operation: OperationID
     let deadline: Instant?
-    /// Whether a send is through only once the peer's app has taken it.
-    let awaitsTaking: Bool
     /// Starts at one, for the code that sets it up.
     var outstanding = 1
     var missed: [Failure] = []
+    /// The losses that `missed` tells of. They count as reported once the app has that outcome.
+    var reported: [Loss.Part] = []
 
-    init(operation: OperationID, deadline: Instant?, awaitsTaking: Bool = false) {
-        self.awaitsTaking = awaitsTaking
+    init(operation: OperationID, deadline: Instant?) {
         self.operation = operation
         self.deadline = deadline
+    }
+
+    func willReport(_ part: Loss.Part) {
+        guard let last = reported.last, last.loss === part.loss, last.places.upperBound == part.places.lowerBound else {
+            return reported.append(part)
+        }
+        reported[reported.count - 1] = Loss.Part(
+            loss: part.loss, places: last.places.lowerBound..<part.places.upperBound)
     }
 }

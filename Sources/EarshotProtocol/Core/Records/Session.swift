@@ -1,3 +1,4 @@
+/// One of the app's sessions: its links, what it has unread, and whom it would let in.
 final class Session {
     enum Shun {
         /// We do not dial it by ourselves any more.
@@ -9,7 +10,10 @@ final class Session {
     let id: SessionID
     let settings: SessionSettings
     var links = OrderedTable<NodeID, Link>()
-    var events = EventQueue()
+    var mailbox = Mailbox()
+    /// Events other than messages, since it began.
+    var noticeCount = 0
+    var hasToldOfUnread = false
     var isOpen = true
     var isDiscarded = false
     var prospects = OrderedTable<NodeID, Prospect>()
@@ -20,13 +24,11 @@ final class Session {
     var declined = OrderedTable<KeyID, Bool>()
     /// Removed devices. They stay out until we invite them.
     var barred: Set<KeyID> = []
-    /// Members that left with messages unconfirmed, and whether a wait for confirmation has said so.
-    var losses = OrderedTable<NodeID, (failure: Failure, isReported: Bool)>()
+    var losses = Losses()
     /// Streams that wait for the app, with an entry for each kind that it takes.
     var arrivals: [StreamKind: [Stream]] = [:]
     var requestKinds: Set<String> = []
-    var datagrams = Queue<(payload: Payload, sender: NamedNode)>()
-    var datagramBytes = 0
+    var datagrams = DatagramQueues()
     var introduceAt: Instant?
     var lastIntroducedAt: Instant?
     /// On the scale of the links' `introductionSerial`.
@@ -40,10 +42,10 @@ final class Session {
     var groupKey: [UInt8]? { if case .groupKey(let key) = settings.policy { key } else { nil } }
     var members: [Link] { links.values.filter(\.isMember) }
 
-    /// Whether the app wants to be asked about this device even when a member introduces it.
-    func asksAboutIntroduced(_ key: KeyID) -> Bool {
-        guard case .asking(let includingIntroduced) = settings.policy else { return false }
-        return includingIntroduced || declined[key] != nil
+    /// Whether the app has opted into letting this device in on a member's word alone.
+    func trustsIntroduction(of key: KeyID) -> Bool {
+        settings.policy == .invitedOrIntroduced
+            || (settings.policy == .asking(includingIntroduced: false) && declined[key] == nil)
     }
 
     func member(_ node: NodeID) -> Link? { links[node].flatMap { $0.isMember ? $0 : nil } }

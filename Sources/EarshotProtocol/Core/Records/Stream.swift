@@ -19,6 +19,8 @@ final class Stream {
     var flow: StreamFlow
     /// Why nothing more will cross. What has arrived can still be read.
     var failure: Failure?
+    /// What it counts towards its link's `requestBytes`.
+    var requestBytes = 0
 
     init(_ opening: IncomingStream, kind: StreamKind, number: UInt64, link: Link, isOurs: Bool) {
         self.opening = opening
@@ -30,5 +32,6 @@ final class Stream {
     }
 
     var handle: StreamHandle { opening.handle }
+    var isIncomingRequest: Bool { kind == .request && !isOurs }
     var member: Link { link.parent ?? link }
 }

@@ -13,15 +13,26 @@ struct Inbox {
     private var granted: [UInt32: Int] = [:]
     private var unreadLarge = 0
     private var lastTold = Frame.Acknowledgement()
-    private(set) var state = Frame.Acknowledgement()
+    /// Bytes of sequenced frames.
+    private(set) var received: UInt64 = 0
+    /// Whole messages. They are numbered from 0.
+    private(set) var arrived: UInt64 = 0
+    private var returnedCredit: UInt64 = 0
+    var verdicts: Verdicts
+
+    init(additions: Additions) { verdicts = Verdicts(canBeTold: additions.contains(.kinds)) }
+
+    private var state: Frame.Acknowledgement {
+        Frame.Acknowledgement(received: received, taken: verdicts.taken, takenCharge: returnedCredit)
+    }
 
     /// Whether only the node's budget keeps a request waiting.
-    var isWaitingForGrant: Bool { request.map { promised + unreadLarge + $0.size <= Limits.message } ?? false }
-    var hasNews: Bool { state != lastTold }
+    var isWaitingForGrant: Bool { request.map { promised + unreadLarge + $0.size <= Limits.largeOnLink } ?? false }
+    var hasNews: Bool { state != lastTold || verdicts.hasUntold }
 
     /// Whether the sender could run short before a delayed acknowledgement.
     var hasUrgentNews: Bool {
-        max(state.received - lastTold.received, state.takenCharge - lastTold.takenCharge) >= Limits.window / 4
+        max(received - lastTold.received, returnedCredit - lastTold.takenCharge) >= Limits.window / 4
     }
 
     /// Bytes of the node's budget that are set aside for messages still to come.
@@ -35,7 +46,7 @@ struct Inbox {
     }
 
     mutating func replay(from start: UInt64) throws(Violation) {
-        guard start <= state.received else { throw Violation("its replay leaves a gap") }
+        guard start <= received else { throw Violation("its replay leaves a gap") }
         position = start
     }
 
@@ -43,22 +54,24 @@ struct Inbox {
     mutating func advance(by size: Int) throws(Violation) -> Bool {
         let start = position
         position += UInt64(size)
-        if position <= state.received { return false }
-        guard start == state.received else { throw Violation("its replay differs from what it sent before") }
-        state.received = position
+        if position <= received { return false }
+        guard start == received else { throw Violation("its replay differs from what it sent before") }
+        received = position
         return true
     }
 
     /// Whether the next frame is new, and may begin a message.
-    var takesMessageRun: Bool { position == state.received && partial == nil }
+    var takesMessageRun: Bool { position == received && partial == nil }
 
     mutating func receive(_ run: MessageRun) throws(Violation) {
         _ = try advance(by: run.size)
         try charge(run.charge)
+        arrived += UInt64(run.count)
     }
 
     mutating func whole(_ format: PayloadFormat, _ bytes: ArraySlice<UInt8>) throws(Violation) -> Payload {
         try begin(size: bytes.count, reservation: 0)
+        arrived += 1
         return Payload(format: format, bytes: Array(bytes))
     }
 
@@ -95,17 +108,18 @@ struct Inbox {
             return nil
         }
         if Outbox.needsReservation(size: message.size) { unreadLarge += message.size }
+        arrived += 1
         return message.payload
     }
 
-    mutating func appTook(size: Int) {
-        state.taken += 1
-        if Outbox.needsReservation(size: size) {
-            unreadLarge -= size
-        } else {
-            unreadCharge -= Outbox.charge(size: size)
-            state.takenCharge += UInt64(Outbox.charge(size: size))
-        }
+    /// A message has been taken or refused. Some of its credit may have gone back before.
+    mutating func release(size: Int, credit: Int) {
+        if Outbox.needsReservation(size: size) { unreadLarge -= size } else { returnCredit(credit) }
+    }
+
+    mutating func returnCredit(_ credit: Int) {
+        unreadCharge -= credit
+        returnedCredit += UInt64(credit)
     }
 
     mutating func reserve(id: UInt32, size: Int) throws(Violation) {

@@ -26,12 +26,15 @@ struct Outbox {
     private var sentCharge: UInt64 = 0
     private var takenCharge: UInt64 = 0
     private(set) var sent: UInt64 = 0
-    private(set) var taken: UInt64 = 0
+    /// The numbers of the messages that the peer has confirmed or refused.
+    private(set) var settled = NumberSet()
 
-    var unconfirmed: Int { Int(sent - taken) }
+    /// Those that it has done neither for.
+    var unconfirmed: Int { Int(sent - settled.count) }
     var isOverfull: Bool { log.retained > Limits.sendLog }
     var isAllWritten: Bool { waiting.isEmpty && log.unwritten == 0 }
     var unwritten: Int { log.unwritten }
+    var end: UInt64 { log.end }
     var acknowledged: UInt64 { log.acknowledged }
     /// Streams fill the log only a little ahead of the connection, so that a message never has much to wait behind.
     var hasRoomForStreams: Bool { log.unwritten < 4 * Limits.chunk && hasRoomToOpen }
@@ -115,6 +118,9 @@ struct Outbox {
         return log.nextChunk()
     }
 
+    /// What is in the log, without starting on more messages.
+    mutating func nextLoggedChunk() -> [UInt8]? { log.nextChunk() }
+
     private mutating func cutWaiting() {
         let stop = log.end + UInt64(Limits.chunk)
         while log.end < stop, log.retained < Limits.inFlight, let next = waiting.first {
@@ -139,16 +145,19 @@ struct Outbox {
 
     mutating func acknowledge(_ acknowledgement: Frame.Acknowledgement) throws(Violation) {
         try acknowledge(received: acknowledgement.received)
-        try confirm(taken: acknowledgement.taken)
         guard acknowledgement.takenCharge <= sentCharge else { throw Violation("it returned credit never used") }
         takenCharge = max(takenCharge, acknowledgement.takenCharge)
     }
 
     mutating func acknowledge(received position: UInt64) throws(Violation) { try log.acknowledge(position) }
 
-    mutating func confirm(taken count: UInt64) throws(Violation) {
-        guard count <= sent - UInt64(waiting.count) else { throw Violation("it confirmed messages never sent") }
-        taken = max(taken, count)
+    /// Gives how many of these were not settled before.
+    mutating func settle(_ numbers: Range<UInt64>) throws(Violation) -> Int {
+        guard numbers.upperBound <= sent - UInt64(waiting.count) else {
+            throw Violation("it confirmed messages never sent")
+        }
+        guard settled.gapCount < Limits.confirmationGaps else { throw Violation("it skips too many messages") }
+        return Int(settled.insert(numbers))
     }
 
     mutating func rewind() -> UInt64 { log.rewind() }
