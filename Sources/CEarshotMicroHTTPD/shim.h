@@ -3,6 +3,7 @@
 // The C library must come in as Swift's own module: see CEarshotUV.
 #include <SwiftGlibc.h>
 
+#include <linux/sockios.h>
 #include <microhttpd.h>
 #include <sys/file.h>
 
@@ -45,3 +46,30 @@ static inline int earshot_http_socket(struct MHD_Connection *connection) {
 
 static const ssize_t earshot_http_end_of_stream = MHD_CONTENT_READER_END_OF_STREAM;
 static const ssize_t earshot_http_end_with_error = MHD_CONTENT_READER_END_WITH_ERROR;
+
+// Gives a response of unknown size a length, in place of chunks.
+static inline void earshot_http_state_length(struct MHD_Response *response, const char *length) {
+    MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY | MHD_RF_INSANITY_HEADER_CONTENT_LENGTH, MHD_RO_END);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_LENGTH, length);
+}
+
+// It is the first byte of the kernel's `tcp_info`.
+static inline long earshot_tcp_state(int socket) {
+    unsigned char state = 0;
+    socklen_t length = sizeof state;
+    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &length);
+    return state;
+}
+
+static inline int earshot_socket_error(int socket) {
+    int error = -1;
+    socklen_t length = sizeof error;
+    getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &length);
+    return error;
+}
+
+static inline int earshot_unacknowledged(int socket) {
+    int count = 0;
+    ioctl(socket, SIOCOUTQ, &count);
+    return count;
+}

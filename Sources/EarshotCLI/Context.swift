@@ -60,6 +60,7 @@ struct Context: Sendable {
         let chosen = arguments.values[.interface]?.flatMap { $0.split(separator: ",").map(String.init) }
         var options = Node.Options(
             home: home.map(Home.folder) ?? .ephemeral, interfaces: chosen, port: port ?? (listens ? nil : 0))
+        options.isHidden = arguments.has(Chat.hidden)
         // Choosing interfaces promises where packets go.
         if !arguments.has(.noBluetooth), options.interfaces == nil { options.transports = [.bluetooth] }
         let node = try await Node.start(service: service, name: name, options: options)

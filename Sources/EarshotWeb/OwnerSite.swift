@@ -144,7 +144,7 @@ final class OwnerSite: Site {
             Self.sendOverview(of: state, to: [page])
         }
         var response = HTTPResponse(.events(page), type: "text/event-stream")
-        response.ended = { _ in self.state.withLock { $0.pages.removeAll { $0 === page } } }
+        response.ended = { self.state.withLock { $0.pages.removeAll { $0 === page } } }
         return response
     }
 

@@ -6,13 +6,12 @@ import Testing
 
 /// People keep their history across updates. Never make this fixture again: add one for each new format.
 struct HistoryFormatTests {
-    private static let fixture = URL(filePath: #filePath).deletingLastPathComponent()
-        .appending(path: "Fixtures/format-1/history.sqlite")
+    private static let fixtures = URL(filePath: #filePath).deletingLastPathComponent().appending(path: "Fixtures")
     private static let device = ConversationID(String(repeating: "a1", count: 32))!
     private static let names = [device: "attic", .group: "Everyone", .guest(.max): "phone"]
 
     /// Every direction, status and kind of conversation, and every field of a transfer. Notes are never stored.
-    private static var entries: [Entry] {
+    private static func entries(inFormat format: Int) -> [Entry] {
         var picture = Transfer.Item(name: "cat (1).png")
         (picture.size, picture.isPicture, picture.canDownload) = (5 << 30, true, true)
         (picture.path, picture.sentAs) = ("/downloads/cat (1).png", "cat.png")
@@ -36,23 +35,27 @@ struct HistoryFormatTests {
             Entry(
                 id: second * 1_000_000, conversation: row.0, time: Date(timeIntervalSince1970: Double(second)),
                 direction: row.1, sender: row.1 == .outgoing ? "kitchen" : names[row.0] ?? "", text: row.2,
-                status: row.3, problem: row.4, transfer: row.5)
+                status: row.3, problem: row.4, transfer: row.5,
+                deliveredTo: format >= 2 && row.2 == "to all" ? ["cellar"] : nil)
         }
     }
 
-    @Test func formatOneOpensWhole() throws {
+    @Test(arguments: [1, 2]) func everyFormatOpensWholeAndKeepsNoSharedLog(format: Int) throws {
         let folder = try ScratchFolder()
         // A copy, since opening it writes beside it.
-        try FileManager.default.copyItem(atPath: Self.fixture.path, toPath: "\(folder.path)/\(History.fileName)")
+        let copy = URL(filePath: "\(folder.path)/\(History.fileName)")
+        try FileManager.default.copyItem(at: Self.fixtures.appending(path: "format-\(format)/history.sqlite"), to: copy)
         let history = try History(folder: folder.path)
         #expect(history.takeProblem() == nil)
         #expect(history.canKeep && !history.isKeeping)
         #expect(history.headings.mapValues(\.name) == Self.names)
         for (conversation, heading) in history.headings {
-            let expected = Self.entries.filter { $0.conversation == conversation }
+            let expected = Self.entries(inFormat: format).filter { $0.conversation == conversation }
             #expect(try history.entries(in: conversation, before: .max, limit: 100, withNotes: true) == expected)
             #expect(heading.last == expected.last)
             #expect(heading.unread == expected.count { $0.direction == .incoming })
         }
+        // These bytes of the header are 2 for a write-ahead log, which two machines cannot share.
+        #expect(Array(try Data(contentsOf: copy)[18...19]) == [1, 1])
     }
 }

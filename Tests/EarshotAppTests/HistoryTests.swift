@@ -13,10 +13,15 @@ struct HistoryTests: ~Copyable {
 
     @discardableResult
     private func add(_ text: String, to history: History, in conversation: ConversationID = .group) -> Entry {
-        var entry = Entry(
+        var additions = [addition(text, in: conversation)]
+        _ = history.add(&additions)
+        return additions[0].entry
+    }
+
+    private func addition(_ text: String, in conversation: ConversationID = .group) -> Ledger.Addition {
+        let entry = Entry(
             conversation: conversation, direction: .incoming, sender: "attic", text: text, status: .delivered)
-        history.add(&entry, name: "attic", isUnread: true)
-        return entry
+        return Ledger.Addition(entry: entry, name: "attic", isUnread: true)
     }
 
     private func texts(in history: History, before: Entry.ID = .max, limit: Int = 100) throws -> [String] {
@@ -75,11 +80,12 @@ struct HistoryTests: ~Copyable {
     @Test func clearingLeavesNoTraceOfRowsThatWereMovedBetweenPages() throws {
         let history = try History(folder: folder)
         var seed: UInt32 = 1
-        for _ in 0..<6000 {
+        var additions = (0..<6000).map { _ in
             seed = seed &* 1_664_525 &+ 1_013_904_223
             let (number, length) = (Int(seed >> 8) % 3, Int(seed >> 26) + 1)
-            add(String(repeating: "words of \(number) ", count: length), to: history, in: .guest(UInt64(number)))
+            return addition(String(repeating: "words of \(number) ", count: length), in: .guest(UInt64(number)))
         }
+        #expect(history.add(&additions))
         for number in 0...1 {
             try history.clear(.guest(UInt64(number)))
             try history.overwriteCleared()
@@ -92,9 +98,9 @@ struct HistoryTests: ~Copyable {
         let (history, reader) = (try History(folder: folder), try Database(path: path))
         add("to be forgotten", to: history)
         try reader.run(script: "BEGIN; SELECT * FROM entries")
-        try history.clear(nil)
-        #expect(throws: AppError.self) { try history.overwriteCleared() }
+        #expect(throws: AppError.self) { try history.clear(nil) }
         try reader.run(script: "COMMIT")
+        try history.clear(nil)
         try history.overwriteCleared()
         #expect(try everythingOnDisk().range(of: Data("to be forgotten".utf8)) == nil)
     }
@@ -107,6 +113,16 @@ struct HistoryTests: ~Copyable {
         #expect(try texts(in: history) == ["not stored"])
     }
 
+    @Test func aFileThatCannotBeUsedKeepsNothingUntilItIsMovedAway() throws {
+        try String(repeating: "not a database", count: 100).write(toFile: path, atomically: false, encoding: .utf8)
+        let history = try History(folder: folder)
+        var (first, second) = ([addition("lost")], [addition("kept")])
+        #expect(!history.add(&first))
+        try FileManager.default.removeItem(atPath: path)
+        #expect(history.add(&second))
+        #expect(try texts(in: History(folder: folder)) == ["kept"])
+    }
+
     @Test func twoProgramsWriteSideBySide() throws {
         let histories = [try History(folder: folder), try History(folder: folder)]
         for number in 0..<20 { add("\(number)", to: histories[number % 2]) }
@@ -116,7 +132,7 @@ struct HistoryTests: ~Copyable {
     @Test(arguments: [("not a database", "file is not a database"), ("", "from a later Earshot")])
     func aFileThatCannotBeUsedIsNamedAndLeftAlone(contents: String, cause: String) throws {
         if contents.isEmpty {
-            try Database(path: path).run(script: "PRAGMA user_version = 2")
+            try Database(path: path).run(script: "PRAGMA user_version = 3")
         } else {
             try String(repeating: contents, count: 100).write(toFile: path, atomically: false, encoding: .utf8)
         }

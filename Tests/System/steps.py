@@ -1,5 +1,6 @@
 """Things that a user does with the earshot command, shared by the tests and the measurements."""
 
+import shlex
 import shutil
 import time
 from collections.abc import Callable
@@ -7,14 +8,30 @@ from pathlib import Path
 
 from rig import Event, Host, Process, WaitError
 from rig.process import DEFAULT_TIMEOUT
+from rig.tools import earshot_binary
 
 SERVICE_TYPE = "_earshot._tcp"
+# For a chat that joins one member, and is to take part in that member's whole group.
+IN_GROUP = ("--accept", "all", "--everyone")
 
 
 def start(host: Host, *arguments: str | Path) -> Process:
     """Starts a command that listens, with JSON output, and returns when it is ready."""
     process = host.earshot(*arguments, "--json")
     process.wait_for_event("ready")
+    return process
+
+
+def shell(host: Host, line: str, *, terminal: bool = False) -> Process:
+    """Runs a pipeline, which fails if any part does."""
+    command = line.replace("earshot", shlex.quote(str(earshot_binary())))
+    return host.start("bash", "-o", "pipefail", "-c", command, terminal=terminal)
+
+
+def open_dumb_chat(host: Host, *arguments: str) -> Process:
+    """A person's chat, on a terminal where it draws with no control characters of its own."""
+    process = host.earshot("chat", *arguments, terminal=True, environment={"TERM": "dumb"})
+    process.wait_for_text("Chatting as")
     return process
 
 

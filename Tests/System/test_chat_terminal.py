@@ -2,22 +2,16 @@
 
 import pytest
 
-from steps import failure, join, listen, start
+from steps import failure, join, listen, open_dumb_chat, start
 
 HARMFUL = "\x1b]0;title\a\x1b[2J\x9b31m\u202e\b"
 # On any other the chat draws with control characters of its own: see test_chat_tmux.py.
 DUMB = {"TERM": "dumb"}
 
 
-def open_chat(host, *arguments):
-    process = host.earshot("chat", *arguments, terminal=True, environment=DUMB)
-    process.wait_for_text("Chatting as")
-    return process
-
-
 def test_two_people_agree_and_talk(rig):
-    alice = open_chat(rig.host("alice"))
-    bob = open_chat(rig.host("bob"), "alice")
+    alice = open_dumb_chat(rig.host("alice"))
+    bob = open_dumb_chat(rig.host("bob"), "alice")
     alice.wait_for_text("not paired) wants to chat")
     alice.write_line("/accept")
     for person in (alice, bob):
@@ -34,7 +28,7 @@ def test_two_people_agree_and_talk(rig):
 
 
 def test_a_declined_caller_is_told_and_its_lines_are_not_shown(rig):
-    alice = open_chat(rig.host("alice"))
+    alice = open_dumb_chat(rig.host("alice"))
     bob = start(rig.host("bob"), "chat", "alice")
     bob.write_line("let me in")
     alice.wait_for_text("wants to chat")
@@ -47,7 +41,7 @@ def test_a_declined_caller_is_told_and_its_lines_are_not_shown(rig):
 
 
 def test_with_two_waiting_an_answer_must_say_for_whom(rig):
-    alice = open_chat(rig.host("alice"))
+    alice = open_dumb_chat(rig.host("alice"))
     bob, carol = (start(rig.host(name), "chat", "alice") for name in ("bob", "carol"))
     alice.wait_for_text("wants to chat", count=2)
     alice.write_line("/accept")
@@ -68,7 +62,7 @@ def test_with_no_terminal_a_stranger_is_declined_whatever_is_piped(rig):
 
 
 def test_a_mistyped_command_gets_a_suggestion(rig):
-    alice = open_chat(rig.host("alice"))
+    alice = open_dumb_chat(rig.host("alice"))
     alice.write_line("/acept")
     alice.wait_for_text("Did you mean /accept?")
 

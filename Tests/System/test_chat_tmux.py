@@ -167,7 +167,9 @@ def test_hiding_and_showing(rig):
 
 def test_a_private_line_reaches_only_one(rig):
     screen, bob = with_program(rig)
-    carol = join(rig.host("carol"), bob, "--name", "Living Room")
+    carol = join(rig.host("carol"), bob, "--name", "Living Room", "--accept", "all")
+    screen.wait_for("introduced by bob")
+    screen.enter("/accept")
     screen.wait_for("Here: bob, Living Room")
     screen.enter("/to living room just for you")
     screen.enter("for all")

@@ -3,12 +3,23 @@
 import itertools
 
 from rig import faults
-from steps import finish, join, listen, peer, peer_names, say, start, talk, wait_until_joined
+from steps import (
+    IN_GROUP,
+    finish,
+    join,
+    listen,
+    peer,
+    peer_names,
+    say,
+    start,
+    talk,
+    wait_until_joined,
+)
 
 
 def test_guests_are_introduced_and_the_group_outlives_its_founder(rig):
     founder = listen(rig.host("alice"))
-    bob, carol = (join(rig.host(name), founder) for name in ("bob", "carol"))
+    bob, carol = (join(rig.host(name), founder, *IN_GROUP) for name in ("bob", "carol"))
     wait_until_joined(bob, carol)
     say(bob, "to both", founder, carol)
     founder.close_input()
@@ -39,7 +50,7 @@ def test_members_that_cannot_reach_each_other_are_reported_and_join_later(rig):
     bob_host, carol_host = rig.host("bob"), rig.host("carol")
     founder = listen(rig.host("alice"))
     with faults.partition(bob_host, carol_host):
-        bob, carol = join(bob_host, founder), join(carol_host, founder)
+        bob, carol = join(bob_host, founder, *IN_GROUP), join(carol_host, founder, *IN_GROUP)
         for one, other in itertools.permutations((bob, carol)):
             one.wait_for_event("warning", code="unreachable", peer=peer(other))
         say(founder, "you both hear me", bob, carol)

@@ -35,7 +35,9 @@ def temporary_folder(host):
 
 
 def temporary_files(host):
-    return [Path(folder, name) for folder, _, names in os.walk(temporary_folder(host)) for name in names]
+    return [
+        Path(folder, name) for folder, _, names in os.walk(temporary_folder(host)) for name in names
+    ]
 
 
 def invite_bob(start, host):
@@ -84,7 +86,13 @@ def test_a_killed_app_gets_back_in_with_its_id(rig, start, has_same_key):
     again.wait_for_text("bob is connected")
     again.write_line("say back")
     bob.wait_for_text("alice says back")
-    assert states_of_alice(bob) == ["connecting", "connected", "notConnected", "connecting", "connected"]
+    assert states_of_alice(bob) == [
+        "connecting",
+        "connected",
+        "notConnected",
+        "connecting",
+        "connected",
+    ]
 
 
 def test_an_advertisement_with_a_peers_id_does_not_make_a_browser_lose_that_peer(rig, start):

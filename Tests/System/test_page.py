@@ -61,7 +61,9 @@ def test_a_private_line_stays_out_of_the_group(pages, rig, alice, bob):
     first.connect(second)
     first.choose("carol")
     first.find("paragraph", text="It will join one group with you and bob")
-    first.connect(third)
+    first.invite("carol")
+    third.answer("wants to chat, together with bob")
+    second.answer("wants to chat, introduced by alice")
     second.device("carol", "Connected")
     third.device("bob", "Connected")
 
@@ -71,6 +73,7 @@ def test_a_private_line_stays_out_of_the_group(pages, rig, alice, bob):
     first.choose("Everyone")
     first.say("for all")
     first.wait_for_mark("for all", "Delivered")
+    first.find("paragraph", text="Delivered to bob, carol")
 
     for page in (second, third):
         page.device("Everyone", "1 unread")

@@ -2,20 +2,12 @@
 
 import json
 import os
-import shlex
 import signal
 
 import pytest
 
-from rig.tools import earshot_binary
-from steps import failure, start
+from steps import failure, shell, start
 from transfers import KIB, MIB, differences, make_file, make_folder
-
-
-def shell(host, line, *, terminal=False):
-    """Runs a pipeline, which fails if any part does."""
-    command = line.replace("earshot", shlex.quote(str(earshot_binary())))
-    return host.start("bash", "-o", "pipefail", "-c", command, terminal=terminal)
 
 
 def joined_pipes(alice, bob):

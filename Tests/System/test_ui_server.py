@@ -8,28 +8,9 @@ from urllib.parse import unquote
 import pytest
 
 from steps import failure, finish, listen, ready, start, wait_until
-from web import Client
+from web import Client, admit, knock, serve
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
-
-
-def serve(host, *options):
-    process = start(host, "ui", "--to", "in", *options)
-    return process, Client(host, ready(process)["url"])
-
-
-def knock(link, name="phone"):
-    return link.at(link.do("join", name=name)["path"])
-
-
-def admit(owner, link, name="phone"):
-    """An accepted guest, and its conversation on the owner's side."""
-    news = owner.events()
-    guest = knock(link, name)
-    status = guest.events()
-    owner.do("answer", prompt=news.listed("prompts", kind="guest", name=name)["id"], accept=True)
-    next(overview for overview in status.each("overview") if overview["state"] == "accepted")
-    return guest, news.listed("conversations", kind="guest", name=name)["id"]
 
 
 @pytest.fixture

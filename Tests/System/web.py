@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from rig import Host
+from rig import Host, Process
+from steps import ready, start
 
 
 @dataclass
@@ -111,3 +112,23 @@ class Events:
         """The first conversation or prompt with these fields that an overview lists."""
         lists = (overview[key] for overview in self.each("overview"))
         return next(item for items in lists for item in items if fields.items() <= item.items())
+
+
+def serve(host: Host, *options: str) -> tuple[Process, Client]:
+    """`earshot ui`, and a client for its owner's page."""
+    process = start(host, "ui", "--to", "in", *options)
+    return process, Client(host, ready(process)["url"])
+
+
+def knock(link: Client, name: str = "phone") -> Client:
+    return link.at(link.do("join", name=name)["path"])
+
+
+def admit(owner: Client, link: Client, name: str = "phone") -> tuple[Client, str]:
+    """An accepted guest, and its conversation on the owner's side."""
+    news = owner.events()
+    guest = knock(link, name)
+    status = guest.events()
+    owner.do("answer", prompt=news.listed("prompts", kind="guest", name=name)["id"], accept=True)
+    next(overview for overview in status.each("overview") if overview["state"] == "accepted")
+    return guest, news.listed("conversations", kind="guest", name=name)["id"]

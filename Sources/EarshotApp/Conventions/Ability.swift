@@ -14,6 +14,13 @@ public enum Ability: String, CaseIterable, Sendable {
     public var command: String { self == .files ? "receive" : rawValue }
     public var requiredInfo: [String: String] { [rawValue: "1"] }
 
+    /// For a chat. A member that is stuck holds up no line to the others.
+    public static func chatOptions(memberLimit: Int = 64) -> Session.Options {
+        var options = Session.Options(purpose: chat.rawValue, memberLimit: memberLimit)
+        options.backlog = 32 << 20
+        return options
+    }
+
     /// For one job between two devices. It cannot go on with another process, so a dead one is not waited for long.
     public var jobOptions: Session.Options {
         .init(

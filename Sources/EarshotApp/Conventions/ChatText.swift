@@ -8,6 +8,9 @@ public struct ChatText: Sendable {
         let text: String
     }
 
+    /// The reason for refusing a message that is no line.
+    public static let unknownKind = "it is a chat, and does not know that kind of message"
+
     public let text: String
     public let isPrivate: Bool
 

@@ -23,7 +23,7 @@ public struct Labels {
     }
 
     /// The name, the start of the ID, and whether it is paired.
-    public func full(_ peer: Peer) -> String {
+    public func full(_ peer: some NamedDevice) -> String {
         "\(peer.name.escapedForDisplay) (\(id(of: peer)), \(standing(of: peer)))"
     }
 

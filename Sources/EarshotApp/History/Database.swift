@@ -83,9 +83,11 @@ final class Database {
         }
     }
 
-    /// Moves the log into the file, and empties it. The pragma for this reports no error when a reader is in the way.
-    func emptyLog() throws(Failure) {
-        try check(sqlite3_wal_checkpoint_v2(handle, nil, SQLITE_CHECKPOINT_TRUNCATE, nil, nil))
+    /// For a read that has an answer to fall back on, and must not hold everything up while the file is locked.
+    func withoutWaiting<Result>(_ body: () throws -> Result) rethrows -> Result {
+        sqlite3_busy_timeout(handle, 0)
+        defer { sqlite3_busy_timeout(handle, Self.patienceInMilliseconds) }
+        return try body()
     }
 
     private func check(_ status: Int32) throws(Failure) {

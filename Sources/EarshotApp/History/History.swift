@@ -4,7 +4,7 @@ import FoundationEssentials
 /// What has been said. It goes to the disk if it may and can, and otherwise stays in memory for this run.
 final class History {
     static let fileName = "history.sqlite"
-    private static let entriesInMemory = 2000
+    private static let inMemory = (entries: 2000, bytes: 128 << 20)
 
     private let path: String?
     private var disk: Ledger?
@@ -12,6 +12,7 @@ final class History {
     private var lastID: Entry.ID = 0
     private var addedToMemory = 0
     private var isDiskFailing = false
+    private var wasKeeping = false
     private var problem: String?
     /// For the list of conversations.
     private(set) var headings: [ConversationID: Ledger.Heading] = [:]
@@ -20,19 +21,27 @@ final class History {
     init(folder: String?) throws {
         path = folder.map { "\($0)/\(Self.fileName)" }
         memory = try Ledger(path: nil)
-        guard let path else { return }
-        do {
-            let disk = try Ledger(path: path)
-            headings = Dictionary(try disk.headings()) { first, _ in first }
-            self.disk = disk
-        } catch {
-            problem = "\(failure("open", error).message) Messages are not kept until it is mended or moved away."
-        }
+        openDisk()
     }
 
     var canKeep: Bool { disk != nil }
     /// Read each time, so that switching it off holds for every program that is running.
-    var isKeeping: Bool { (try? disk?.isSwitchedOn()) ?? false }
+    var isKeeping: Bool {
+        wasKeeping = disk?.isKnownToBeSwitchedOn ?? wasKeeping
+        return wasKeeping
+    }
+
+    private func openDisk() {
+        guard disk == nil, let path else { return }
+        do {
+            let opened = try Ledger(path: path)
+            headings.merge(try opened.headings()) { newer, _ in newer }
+            disk = opened
+        } catch {
+            guard !exchange(&isDiskFailing, with: true) else { return }
+            problem = "\(failure("open", error).message) Messages are not kept until it is mended or moved away."
+        }
+    }
 
     /// What the person should hear of, once.
     func takeProblem() -> String? { problem.take() }
@@ -42,28 +51,44 @@ final class History {
         do { try disk.switchOn(isOn) } catch { throw failure("change", error) }
     }
 
-    /// Gives the entry its ID. Notes are of this run only.
-    func add(_ entry: inout Entry, name: String, isUnread: Bool) {
-        // By the clock, so that the entries of two programs, and those in memory, fall in order.
-        entry.id = max(Int64(entry.time.timeIntervalSince1970 * 1_000_000), min(lastID, .max - 1) + 1)
+    /// Gives the entries their IDs, and stores them with one wait for the disk. Notes are of this run only.
+    /// - Returns: False if they should be on the disk and are not.
+    func add(_ additions: inout [Ledger.Addition]) -> Bool {
+        for index in additions.indices {
+            // By the clock, so that the entries of two programs, and those in memory, fall in order.
+            let time = Int64(additions[index].entry.time.timeIntervalSince1970 * 1_000_000)
+            lastID = max(time, min(lastID, .max - 1) + 1)
+            additions[index].entry.id = lastID
+        }
+        let lasting = additions.indices.filter { additions[$0].entry.direction != .note }
         var isStored = false
-        if entry.direction != .note {
+        if !lasting.isEmpty {
+            openDisk()
             // A setting that cannot be read is a failure to report, and not a history that is off.
             onDisk { disk in
                 guard try disk.isSwitchedOn() else { return }
-                try disk.add(&entry, name: name, isUnread: isUnread)
+                for (index, id) in zip(lasting, try disk.add(lasting.map { additions[$0] })) {
+                    additions[index].entry.id = id
+                }
                 isStored = true
             }
         }
-        if !isStored {
-            try? memory.add(&entry, name: name, isUnread: isUnread)
-            addedToMemory += 1
-            if addedToMemory.isMultiple(of: 100) { try? memory.dropOldest(keeping: Self.entriesInMemory) }
+        for index in additions.indices {
+            if !isStored || additions[index].entry.direction == .note { addToMemory(&additions[index]) }
+            let new = additions[index]
+            lastID = max(lastID, new.entry.id)
+            guard new.entry.direction != .note else { continue }
+            let unread = (headings[new.entry.conversation]?.unread ?? 0) + (new.isUnread ? 1 : 0)
+            headings[new.entry.conversation] = Ledger.Heading(name: new.name, unread: unread, last: new.entry)
         }
-        lastID = entry.id
-        guard entry.direction != .note else { return }
-        let unread = (headings[entry.conversation]?.unread ?? 0) + (isUnread ? 1 : 0)
-        headings[entry.conversation] = Ledger.Heading(name: name, unread: unread, last: entry)
+        return lasting.isEmpty || !isDiskFailing
+    }
+
+    private func addToMemory(_ addition: inout Ledger.Addition) {
+        if let id = try? memory.add([addition]).first { addition.entry.id = id }
+        addedToMemory += 1
+        guard addedToMemory.isMultiple(of: 100) else { return }
+        try? memory.dropOldest(keeping: Self.inMemory.entries, bytes: Self.inMemory.bytes)
     }
 
     func update(_ entry: Entry) {

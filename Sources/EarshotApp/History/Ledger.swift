@@ -9,7 +9,16 @@ final class Ledger {
         var last: Entry?
     }
 
-    private static let version: Int64 = 1
+    /// A new entry, with what it does to its conversation's heading.
+    struct Addition {
+        var entry: Entry
+        /// The conversation's, for when its device is away.
+        let name: String
+        let isUnread: Bool
+    }
+
+    /// Each brings the format before it up to its own, the first from nothing.
+    private static let migrations = [schema, "ALTER TABLE entries ADD COLUMN delivered_to TEXT"]
     private static let schema = """
         CREATE TABLE entries (
             id INTEGER PRIMARY KEY, conversation TEXT NOT NULL, time INTEGER NOT NULL, direction TEXT NOT NULL,
@@ -17,9 +26,9 @@ final class Ledger {
         CREATE INDEX entries_by_conversation ON entries (conversation, id);
         CREATE TABLE conversations (id TEXT PRIMARY KEY, name TEXT NOT NULL, unread INTEGER NOT NULL);
         CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
-        PRAGMA user_version = \(version);
         """
-    private static let columns = "id, conversation, time, direction, sender, text, status, problem, transfer"
+    private static let columns =
+        "id, conversation, time, direction, sender, text, status, problem, transfer, delivered_to"
 
     private let database: Database
 
@@ -30,53 +39,59 @@ final class Ledger {
             throw AppError("storage", describe(errno: errno))
         }
         database = try Database(path: path)
+        // A commit must survive a power cut, since its sender is told so. What is deleted is overwritten.
+        try database.run(script: "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON")
         try database.transaction {
-            let found = try database.rows("PRAGMA user_version") { $0.number(0) }.first ?? 0
-            guard found <= Self.version else {
+            let found = try database.rows("PRAGMA user_version") { Int($0.number(0)) }.first ?? 0
+            guard (0...Self.migrations.count).contains(found) else {
                 throw AppError("storage", "it has format \(found), from a later Earshot; update this one")
             }
-            if found == 0 { try database.run(script: Self.schema) }
+            for (version, script) in zip(1..., Self.migrations).dropFirst(found) {
+                try database.run(script: "\(script); PRAGMA user_version = \(version)")
+            }
         }
-        // Of two programs that ask for a log at once, SQLite refuses one, which then finds the other's.
-        try? database.run(script: "PRAGMA journal_mode = WAL")
-        // With a log, a commit survives a kill with no wait for the disk. What is deleted is overwritten.
-        try database.run(script: "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+        // Format 1 has a write-ahead log, whose shared memory two machines cannot share over NFS. SQLite refuses the
+        // change while another program has that file open, and then the next start makes it.
+        try? database.run(script: "PRAGMA journal_mode = DELETE")
     }
 
     private func highestID() throws -> Entry.ID {
         try database.rows("SELECT max(id) FROM entries") { $0.number(0) }.first ?? 0
     }
 
-    /// Another program may have taken the ID, so it may be raised.
-    /// - Parameters:
-    ///   - entry: A new one.
-    ///   - name: The conversation's, for when its device is away.
-    ///   - isUnread: Whether it counts as such.
-    func add(_ entry: inout Entry, name: String, isUnread: Bool) throws {
+    /// Adds all or none. Another program may have taken an ID, so they may be raised.
+    func add(_ additions: [Addition]) throws -> [Entry.ID] {
+        var ids: [Entry.ID] = []
         try database.transaction {
-            entry.id = max(entry.id, min(try highestID(), .max - 1) + 1)
-            try insert(entry)
-            guard entry.direction != .note else { return }
-            try database.run(
-                "INSERT INTO conversations VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET name = ?2, unread = unread + ?3",
-                .text(entry.conversation.description), .text(name), .number(isUnread ? 1 : 0))
+            for var new in additions {
+                new.entry.id = max(new.entry.id, min(try highestID(), .max - 1) + 1)
+                try insert(new.entry)
+                ids.append(new.entry.id)
+                guard new.entry.direction != .note else { continue }
+                try database.run(
+                    "INSERT INTO conversations VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET name = ?2, unread = unread + ?3",
+                    .text(new.entry.conversation.description), .text(new.name), .number(new.isUnread ? 1 : 0))
+            }
         }
+        return ids
     }
 
     /// Under the ID that it has.
     func insert(_ entry: Entry) throws {
         try database.run(
-            "INSERT INTO entries (\(Self.columns)) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", .number(entry.id),
+            "INSERT INTO entries (\(Self.columns)) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", .number(entry.id),
             .text(entry.conversation.description), .number(Int64(entry.time.timeIntervalSince1970 * 1000)),
             .text(entry.direction.rawValue), .text(entry.sender), .text(entry.text), .text(entry.status.rawValue),
-            .text(entry.problem), try Self.encode(entry.transfer))
+            .text(entry.problem), try Self.encode(entry.transfer), try Self.encode(entry.deliveredTo))
     }
 
     /// Says whether the entry is here.
     func update(_ entry: Entry) throws -> Bool {
         try database.run(
-            "UPDATE entries SET status = ?, problem = ?, transfer = ? WHERE id = ?", .text(entry.status.rawValue),
-            .text(entry.problem), try Self.encode(entry.transfer), .number(entry.id))
+            "UPDATE entries SET status = ?, problem = ?, transfer = ?, delivered_to = ? WHERE id = ?",
+            .text(entry.status.rawValue),
+            .text(entry.problem), try Self.encode(entry.transfer), try Self.encode(entry.deliveredTo), .number(entry.id)
+        )
         return database.changedRowCount > 0
     }
 
@@ -117,29 +132,38 @@ final class Ledger {
         }
     }
 
-    /// Until then, the file and its log still hold the words that were cleared.
+    /// Until then, the file still holds the words that were cleared.
     func overwriteCleared() throws {
         // `secure_delete` misses the stale copies of rows that SQLite has moved between pages.
         try database.run(script: "PRAGMA temp_store = MEMORY; VACUUM")
-        try database.emptyLog()
     }
 
-    func dropOldest(keeping count: Int) throws {
+    func dropOldest(keeping count: Int, bytes: Int) throws {
         try database.run(
-            "DELETE FROM entries WHERE id <= (SELECT id FROM entries ORDER BY id DESC LIMIT 1 OFFSET ?)",
-            .number(Int64(count)))
+            """
+            DELETE FROM entries WHERE id IN (SELECT id FROM (
+                SELECT id, row_number() OVER newest AS place, sum(length(CAST(text AS BLOB))) OVER newest AS bytes
+                FROM entries WINDOW newest AS (ORDER BY id DESC)) WHERE place > ? OR bytes > ?)
+            """, .number(Int64(count)), .number(Int64(bytes)))
     }
 
     func isSwitchedOn() throws -> Bool {
         try database.rows("SELECT value FROM settings WHERE name = 'keep'") { $0.number(0) }.first != 0
     }
 
+    /// Nil while another program has the file locked.
+    var isKnownToBeSwitchedOn: Bool? { try? database.withoutWaiting(isSwitchedOn) }
+
     func switchOn(_ isOn: Bool) throws {
         try database.run("INSERT OR REPLACE INTO settings VALUES ('keep', ?)", .number(isOn ? 1 : 0))
     }
 
-    private static func encode(_ transfer: Transfer?) throws -> Database.Value {
-        .text(try transfer.map { String(decoding: try JSONEncoder().encode($0), as: UTF8.self) })
+    private static func decode<Value: Decodable>(_ json: String?) -> Value? {
+        json.flatMap { try? JSONDecoder().decode(Value.self, from: Data($0.utf8)) }
+    }
+
+    private static func encode(_ value: (some Encodable)?) throws -> Database.Value {
+        .text(try value.map { String(decoding: try JSONEncoder().encode($0), as: UTF8.self) })
     }
 
     private static func entry(from row: Database.Row) -> Entry? {
@@ -152,6 +176,6 @@ final class Ledger {
             sender: row.text(4) ?? "", text: row.text(5) ?? "",
             status: row.text(6).flatMap(Entry.Status.init) ?? .failed,
             problem: row.text(7),
-            transfer: row.text(8).flatMap { try? JSONDecoder().decode(Transfer.self, from: Data($0.utf8)) })
+            transfer: decode(row.text(8)), deliveredTo: decode(row.text(9)))
     }
 }

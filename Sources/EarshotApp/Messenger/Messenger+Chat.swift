@@ -4,7 +4,7 @@ import Earshot
 extension Messenger {
     /// Returns when the device has joined. Cancelling withdraws the invitation.
     public func invite(_ device: any Dialable, timeout: Duration) async throws {
-        try await chat.invite(device, timeout: timeout)
+        try await chat.invite(device, context: ChatGate.context(listing: members), timeout: timeout)
     }
 
     /// Invites a device of the overview, and returns at once. A failure becomes a note in its conversation.
@@ -39,12 +39,20 @@ extension Messenger {
         changed()
     }
 
-    /// Withdraws an invitation, or ends the chat with a device or a guest. The group ends it with every device.
+    /// Withdraws an invitation, or ends the chat with a guest, or with a device, which then stays out until it is invited.
+    /// For the group, this device leaves it, and bars nobody.
     public func disconnect(_ conversation: ConversationID) throws {
         if case .guest = conversation { return removeGuest(conversation) }
         if case .device(let id) = conversation { invitations[id]?.cancel() }
         let chat = try chat
-        for member in members(in: conversation) { chat.disconnect(member) }
+        for member in members(in: conversation) {
+            guard conversation != .group else {
+                chat.disconnect(member)
+                continue
+            }
+            // Its `left` event tells of anything that it did not get.
+            startJob { _ in try? await chat.remove(member) }
+        }
     }
 
     /// The entry that it adds tells when the text is delivered, or has failed.
@@ -66,17 +74,27 @@ extension Messenger {
             try conversation == .group
             ? chat.sendWithReceipt(text, to: recipients)
             : chat.sendWithReceipt(ChatText.Private(text: text), to: recipients)
-        let id = add(entry)
-        startJob { messenger in
-            do {
-                try await receipt.waitUntilConfirmed()
-                messenger.finish(id, .delivered)
-            } catch {
-                let missed = (error as? EarshotError)?.peers.map(\.name.escapedForDisplay) ?? []
-                let who = missed.isEmpty ? "" : " by \(missed.joined(separator: ", "))"
-                messenger.finish(id, .failed, problem: "Not confirmed\(who).")
-            }
+        let (id, absent) = (add(entry), conversation == .group ? unreachableMembers : [])
+        startJob { await $0.follow(receipt, of: id, to: recipients, notTo: absent) }
+    }
+
+    /// A line is delivered only if everyone has it, those of the group whom this device cannot reach too.
+    private func follow(_ receipt: Receipt, of id: Entry.ID, to recipients: [Peer], notTo absent: [Peer]) async {
+        let names = { (peers: [Peer]) in peers.map(\.name.escapedForDisplay).listed }
+        var missed: [Peer] = []
+        var problems = absent.isEmpty ? [] : ["Not sent to \(names(absent)), whom this device cannot reach."]
+        do { try await receipt.waitUntilConfirmed() } catch {
+            missed = (error as? EarshotError).flatMap { $0.peers.isEmpty ? nil : $0.peers } ?? recipients
+            // One that is still here has refused it, and said why.
+            let isRefused = missed.contains(where: members.contains)
+            problems.append(isRefused ? AppError(error).message : "Not confirmed by \(names(missed)).")
         }
+        if live[id]?.entry.conversation == .group {
+            live[id]?.entry.deliveredTo = recipients.filter { !missed.contains($0) }.map(\.name)
+        }
+        finish(
+            id, problems.isEmpty ? .delivered : .failed,
+            problem: problems.isEmpty ? nil : problems.joined(separator: " "))
     }
 
     /// The conversation of all who are connected. With one device, that is its own.
@@ -106,48 +124,22 @@ extension Messenger {
         return all
     }
 
+    /// A line is confirmed once it is in the history, or written out by a face that does so.
     func readEvents(of chat: Session) async {
-        // Who is here as of the event in hand. The session may be further on.
-        var present: [Peer] = []
-        var events = chat.events.makeAsyncIterator()
-        while let event = try? await events.next() {
-            switch event {
-            case .joined(let peer):
-                present.append(peer)
-                note("\(peer.name.escapedForDisplay) joined.", about: peer, among: present)
-            case .left(let peer, let departure):
-                let story = departure.story ?? "was disconnected"
-                note("\(peer.name.escapedForDisplay) \(story).", about: peer, among: present)
-                present.removeAll { $0 == peer }
-            case .message(let message):
-                guard let line = ChatText(message) else { continue }
-                let isShared = !line.isPrivate && present.contains { $0.id != message.sender.id }
-                add(line.text, from: message.sender, in: isShared ? .group : .device(message.sender.id), among: present)
-            case .couldNotJoin(let peer, let error):
-                note(error.message, about: peer, among: present)
-            case .interrupted, .resumed:
-                break
-            @unknown default:
-                break
+        var transcript = Transcript(node: node)
+        try? await chat.handleEvents(inBatchesOf: Self.linesInOneCommit) { batch in
+            let readings = batch.map { transcript.read($0) }
+            let areKept = add(readings.flatMap(\.entries)).areKept
+            for (index, reading) in readings.enumerated() {
+                publish(.chat(batch[index], in: chat))
+                guard case .message(let message) = batch[index] else { continue }
+                if ChatText(message) != nil, settings.areLinesWrittenOut?() == true { continue }
+                // With no history, a face that writes lines out is all that would have kept this one.
+                let isKept = areKept && (settings.areLinesWrittenOut == nil || history.isKeeping)
+                if let reason = reading.refusal ?? (isKept ? nil : "it could not store the line") {
+                    batch.refuse(at: index, reason: reason)
+                }
             }
-            publish(.chat(event, in: chat))
         }
-    }
-
-    private func note(_ text: String, about peer: Peer, among present: [Peer]) {
-        note(text, in: .device(peer.id))
-        if Set(present.map(\.id)).count > 1 { note(text, in: .group) }
-    }
-
-    private func add(_ text: String, from sender: Peer, in conversation: ConversationID, among present: [Peer]) {
-        // In a group the name is all that says who spoke, so it must not be mistaken.
-        let label = conversation == .group ? Labels(node: node, company: present).brief(sender) : sender.name
-        var entry = Entry(
-            conversation: conversation, direction: .incoming, sender: label, text: text, status: .delivered)
-        if text.utf8.count > Entry.largestText {
-            entry.text = String(decoding: text.utf8.prefix(Entry.largestText), as: UTF8.self)
-            entry.problem = "Only the first 64 KiB of \(Int64(text.utf8.count).inBytes) are kept."
-        }
-        add(entry, name: conversation == .group ? nil : sender.name)
     }
 }

@@ -69,21 +69,26 @@ extension Messenger {
     }
 
     @discardableResult
-    func add(_ new: Entry, name: String? = nil) -> Entry.ID {
-        var entry = new
-        history.add(
-            &entry, name: name ?? self.name(of: entry.conversation),
-            isUnread: settings.countsUnread && entry.direction == .incoming)
-        if !entry.status.isFinal { live[entry.id] = LiveEntry(entry: entry) }
-        publish(.entry(entry))
+    func add(_ new: Entry, name: String? = nil) -> Entry.ID { add([(new, name)]).ids[0] }
+
+    /// A name stands for the conversation's, where that is not known yet.
+    func add(_ new: [(entry: Entry, name: String?)]) -> (ids: [Entry.ID], areKept: Bool) {
+        var additions = new.map { entry, name in
+            Ledger.Addition(
+                entry: entry, name: name ?? self.name(of: entry.conversation),
+                isUnread: settings.countsUnread && entry.direction == .incoming)
+        }
+        let areKept = history.add(&additions)
+        for entry in additions.map(\.entry) {
+            if !entry.status.isFinal { live[entry.id] = LiveEntry(entry: entry) }
+            publish(.entry(entry))
+        }
         reportHistoryProblem()
         changed()
-        return entry.id
+        return (additions.map(\.entry.id), areKept)
     }
 
-    func note(_ text: String, in conversation: ConversationID) {
-        add(Entry(conversation: conversation, direction: .note, sender: "", text: text, status: .delivered))
-    }
+    func note(_ text: String, in conversation: ConversationID) { add(Entry(note: text, in: conversation)) }
 
     /// Progress is shown now and then, and never stored.
     func advance(_ id: Entry.ID, _ change: (inout Transfer) -> Void) {

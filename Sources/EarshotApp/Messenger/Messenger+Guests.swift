@@ -42,7 +42,8 @@ extension Messenger {
     public func receive(_ text: String, fromGuest id: ConversationID) throws {
         try Self.check(text)
         let guest = try requireGuest(id)
-        add(Entry(conversation: id, direction: .incoming, sender: guest.name, text: text, status: .delivered))
+        let entry = Entry(conversation: id, direction: .incoming, sender: guest.name, text: text, status: .delivered)
+        guard add([(entry, nil)]).areKept else { throw AppError("storage", "The message could not be stored.") }
     }
 
     /// The guest's page has the texts up to this one.

@@ -16,7 +16,12 @@ extension Messenger {
     /// Interrupted ones too.
     public var members: [Peer] { (try? chat.members.current) ?? [] }
 
-    var isGroup: Bool { Set(members.map(\.id)).count > 1 }
+    /// Those of the group that this device has agreed to and cannot connect with.
+    var unreachableMembers: [Peer] {
+        ((try? chat.states.current) ?? [:]).filter { $0.value == .unreachable }.keys.sorted { $0.id < $1.id }
+    }
+
+    var isGroup: Bool { !members.isEmpty && Set((members + unreachableMembers).map(\.id)).count > 1 }
 
     /// Those that are here first, and then by their last words.
     private var conversations: [Conversation] {

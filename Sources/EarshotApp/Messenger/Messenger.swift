@@ -17,6 +17,8 @@ public actor Messenger {
         public var joinsNearby = false
         /// A face that shows each line at once has none unread.
         public var countsUnread = true
+        /// For a face that writes each line out as it is told of it: whether all so far have been.
+        public var areLinesWrittenOut: (@Sendable () -> Bool)?
         /// How long another device's person gets to answer.
         public var patience = Duration.seconds(120)
 
@@ -27,6 +29,7 @@ public actor Messenger {
         }
     }
 
+    static let linesInOneCommit = 256
     /// Changes that come together make one overview.
     private static let overviewDelay = Duration.milliseconds(15)
 
@@ -62,6 +65,7 @@ public actor Messenger {
         self.node = node
         self.settings = settings
         isVisible = settings.isVisible
+        node.isHidden = !isVisible
         history = try History(folder: settings.home)
     }
 
@@ -69,10 +73,9 @@ public actor Messenger {
 
     /// Opens the sessions, and shows this device. Observe first, to miss nothing.
     public func start() async throws {
-        let admission = settings.consent.admission(
-            asking: { await self.ask($0.peer, .chat, wish: "wants to chat", timeLeft: $0.timeLeft) },
-            passingOver: { await self.tell($0) })
-        let chat = try node.openSession(admitting: admission, options: Session.Options(purpose: Ability.chat.rawValue))
+        let chatGate = ChatGate(node: node) { await self.ask($0.peer, .chat, wish: $1, timeLeft: $0.timeLeft) }
+        let admission = settings.consent.admission(asking: chatGate.admits, passingOver: { await self.tell($0) })
+        let chat = try node.openSession(admitting: admission, options: Ability.chatOptions())
         openChat = chat
         isRunning = true
         let gate = FileGate(
@@ -129,6 +132,7 @@ public actor Messenger {
 
     public func setVisible(_ isOn: Bool) throws {
         isVisible = isOn
+        node.isHidden = !isOn
         try advertise()
     }
 
@@ -146,7 +150,6 @@ public actor Messenger {
         }
     }
 
-    /// A session whose events nobody reads would stop admitting.
     private static func drain(_ session: Session, telling gate: FileGate) async {
         var events = session.events.makeAsyncIterator()
         while let event = try? await events.next() {

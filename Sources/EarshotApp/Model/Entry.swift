@@ -19,8 +19,10 @@ public struct Entry: Equatable, Sendable, Encodable {
         public var isFinal: Bool { self != .waiting && self != .sending }
     }
 
-    /// The most text that a person can send in one message, and that is kept of one that arrives.
+    /// The most text that a person can send in one message.
     public static let largestText = 64 << 10
+    /// A longer line, as a program may send, becomes no entry. None is ever cut.
+    public static let largestIncomingText = 1 << 20
 
     public internal(set) var id: ID = 0
     public let conversation: ConversationID
@@ -31,6 +33,8 @@ public struct Entry: Equatable, Sendable, Encodable {
     public internal(set) var status: Status
     public internal(set) var problem: String?
     public var transfer: Transfer?
+    /// For a line to the group, once it is final: the names of those who have it.
+    public internal(set) var deliveredTo: [String]?
 
     /// For a list of conversations.
     var preview: String { String((transfer?.items.first?.name ?? text).unicodeScalars.prefix(100)) }
@@ -85,5 +89,11 @@ public struct Transfer: Equatable, Sendable, Codable {
         self.init(
             fileCount: summary.fileCount, itemCount: summary.itemCount, total: summary.byteCount,
             items: summary.names.map(Item.init(name:)))
+    }
+}
+
+extension Entry {
+    init(note text: String, in conversation: ConversationID) {
+        self.init(conversation: conversation, direction: .note, sender: "", text: text, status: .delivered)
     }
 }

@@ -75,3 +75,10 @@ extension Transfer {
         return "\(counted(fileCount, "file"))\(others), \(total.inBytes): \(shown.joined(separator: ", "))\(more)"
     }
 }
+
+extension [String] {
+    /// As in "a, b and c".
+    public var listed: String {
+        count < 2 ? joined() : "\(dropLast().joined(separator: ", ")) and \(suffix(1).joined())"
+    }
+}

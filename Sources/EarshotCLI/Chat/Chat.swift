@@ -2,16 +2,19 @@ import Earshot
 
 enum Chat: Command {
     static let auto = Option(name: "auto", help: "Invite everyone found whom --accept lets in with no prompt")
-    static let hidden = Option(name: "hidden", help: "Do not advertise")
+    static let hidden = Option(name: "hidden", help: "Answer only paired devices, members and holders of the link")
     static let stay = Option(name: "stay", help: "Stay after the end of the input")
+    static let everyone = Option(name: "everyone", help: "Send piped lines to all members, and not only to the PEERs")
     static let waitFor = Option(name: "wait-for", value: "N", help: "Read piped lines only once N members have joined")
 
     static let syntax = Syntax(
         name: "chat", operands: "[PEER…]", operandCount: 0...Int.max, summary: "Chat with nearby devices",
         details: """
-            Is discoverable, and invites each PEER. Each line goes to all members. On a terminal, /help lists the commands.
-            Piped lines are never commands. They are read once every PEER has answered or, with none, once a member has joined.
-            """, options: [auto, hidden, stay, waitFor, FileDesk.folderOption, FileDesk.sizeOption, DirectDesk.option])
+            Is discoverable, and invites each PEER. On a terminal, each line goes to all members, and /help lists the commands.
+            Piped lines are never commands. They go to those PEERs alone, once each has answered. With no PEER they go to all
+            members, once one has joined.
+            """,
+        options: [auto, hidden, stay, waitFor, everyone, FileDesk.folderOption, FileDesk.sizeOption, DirectDesk.option])
 
     static func run(_ context: Context) async throws {
         let quorum = try context.arguments.number(waitFor, in: 0...Int.max)

@@ -19,7 +19,7 @@ enum ChatLine: Equatable {
             case .yes: ("", "The six digits are the same on both screens")
             case .no: ("", "They are not; or stop pairing")
             case .members: ("", "List who is here")
-            case .disconnect: ("NAME", "End the chat with one device")
+            case .disconnect: ("NAME", "End the chat with one device, until you invite it again")
             case .visible: ("[on|off]", "Show or hide this device")
             case .history: ("[NAME|on|off|clear]", "Show earlier lines; keep them or not; delete them")
             case .help: ("", "Show this list")

@@ -39,7 +39,7 @@ struct ChatPrinter {
             present.removeAll { $0 == peer }
         case .couldNotJoin(let peer, let error):
             output.warning(error.code.description, CommandError(error).message, about: peer)
-        @unknown default:
+        default:
             break
         }
     }

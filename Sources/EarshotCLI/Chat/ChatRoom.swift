@@ -4,8 +4,6 @@ import Synchronization
 
 /// `earshot chat` for a program, with piped input or `--json`: invites, relays lines, and keeps track of whether anything was lost.
 final class ChatRoom: Sendable {
-    /// Longer than the grace period, so that a member that is away either comes back or leaves first.
-    private static let sendTimeout = Duration.seconds(200)
     /// After Ctrl-C, how long lines that are on their way get to be confirmed.
     private static let lastWait = Duration.seconds(1)
 
@@ -27,9 +25,13 @@ final class ChatRoom: Sendable {
         let doorkeeper = Doorkeeper(context: context, node: node, style: .chat)
         prompts = doorkeeper.prompts
         desk = try FileDesk(doorkeeper: doorkeeper, showsBar: false)
+        let gate = ChatGate(node: node) { await doorkeeper.ask(about: $0, who: $1) }
+        // With no terminal there is no question to share, and a program wants an event for each peer.
+        let admission = doorkeeper.admission { invitation in
+            await Input.terminal == nil ? doorkeeper.ask(about: invitation, who: "") : gate.admits(invitation)
+        }
         session = try node.openSession(
-            admitting: doorkeeper.admission { await doorkeeper.ask(about: $0, who: "wants to chat") },
-            options: Session.Options(purpose: Ability.chat.rawValue, memberLimit: max(64, quorum ?? 0)))
+            admitting: admission, options: Ability.chatOptions(memberLimit: max(64, quorum ?? 0)))
         outgoingFiles = ChatFiles(session: session, output: context.output)
     }
 
@@ -84,41 +86,46 @@ final class ChatRoom: Sendable {
             return try await firstResult(
                 of: { try await self.readKeyboard() },
                 {
-                    try await self.invitePeers()
+                    _ = try await self.invitePeers()
                     await waitForInterruption()
                 })
         }
-        try await invitePeers()
+        let invited = try await invitePeers()
+        let named = context.arguments.has(Chat.everyone) ? nil : invited
         let needed = quorum ?? (context.arguments.operands.isEmpty ? 1 : 0)
         for await members in session.members where members.count >= needed { break }
-        try await readPipe()
+        try await readPipe(with: LineSender(session: session, named: named, fail: fail))
         try await endOfInput()
     }
 
-    private func invitePeers() async throws {
+    /// Gives those that have joined, or nil if none was named.
+    private func invitePeers() async throws -> [Peer]? {
         let names = context.arguments.operands
         let joined = await withTaskGroup { group in
             for name in names { group.addTask { await self.invite(name) } }
-            return await group.reduce(false) { $0 || $1 }
+            return await group.reduce(into: [Peer]()) { if let peer = $1 { $0.append(peer) } }
         }
         try Task.checkCancellation()
-        if !names.isEmpty, !joined, session.members.current.isEmpty { throw CommandError.reported }
+        guard !names.isEmpty else { return nil }
+        if joined.isEmpty, !isInteractive || session.members.current.isEmpty { throw CommandError.reported }
+        return joined
     }
 
-    private func invite(_ name: String) async -> Bool {
+    private func invite(_ name: String) async -> Peer? {
         do {
-            try await PeerFinder(name, taking: .chat, node: node, context: context).reach { peer, timeLeft in
+            return try await PeerFinder(name, taking: .chat, node: node, context: context).reach { peer, timeLeft in
                 if isInteractive { output.notice("Inviting…") }
-                try await session.invite(peer, timeout: timeLeft)
+                return try await session.invite(
+                    peer, context: ChatGate.context(listing: session.members.current), timeout: timeLeft)
             }
-            return true
         } catch {
             fail(error)
-            return false
+            return nil
         }
     }
 
     private func readKeyboard() async throws {
+        let sender = LineSender(session: session, named: nil, fail: fail)
         while let line = try await Input.standard.text() {
             switch ChatLine(typed: line) {
             case .nothing: break
@@ -134,7 +141,7 @@ final class ChatRoom: Sendable {
                 output.notice("With --json the commands are /accept, /decline, /send, /cancel, /members and /quit.")
             case .unknown(let hint): output.notice(hint)
             case .message(let text):
-                guard try await !send(text) else { continue }
+                guard try await !sender.send(text) else { continue }
                 output.notice(
                     await prompts.isAsking
                         ? "That was not sent. To answer, type /accept or /decline."
@@ -144,7 +151,7 @@ final class ChatRoom: Sendable {
         try await endOfInput()
     }
 
-    private func readPipe() async throws {
+    private func readPipe(with sender: LineSender) async throws {
         var number = 0
         while let bytes = try await Input.standard.line() {
             number += 1
@@ -153,46 +160,46 @@ final class ChatRoom: Sendable {
                 fail(CommandError(code: "input", message: "Line \(number) is not UTF-8 text, and was not sent."))
                 continue
             }
-            guard try await !send(text) else { continue }
+            guard try await !sender.send(text) else { continue }
+            let who = context.arguments.operands.isEmpty ? "nobody" : "nobody whom it is for"
             let error = CommandError(
-                code: "unconfirmed", message: "Line \(number) was not sent: nobody is in the chat.")
+                code: "unconfirmed", message: "Line \(number) was not sent: \(who) is in the chat.")
             guard context.arguments.has(Chat.stay) || context.arguments.has(Chat.auto) else { throw error }
             fail(error)
         }
     }
 
-    /// Says whether there was anybody to send to.
-    private func send(_ text: String) async throws -> Bool {
-        do {
-            try await session.send(text, timeout: Self.sendTimeout)
-        } catch EarshotError.Code.noMembers {
-            return false
-        } catch {
-            fail(error)
-            try Task.checkCancellation()
-        }
-        return true
-    }
-
     private func endOfInput() async throws {
         if context.arguments.has(Chat.stay) { await waitForInterruption() }
-        // A loss is reported with the `left` event that brings it about.
-        do { try await session.waitUntilConfirmed() } catch EarshotError.Code.unconfirmed {}
+        do {
+            try await output.mentioningDelay("Waiting for the last lines to be confirmed. Ctrl-C leaves now.") {
+                try await session.waitUntilConfirmed()
+            }
+        } catch let error as EarshotError where error.code == .unconfirmed {
+            // A loss is reported with its member's `left` event. One that is still here has said why it refused.
+            if error.peers.contains(where: session.members.current.contains) { output.notice(error.message) }
+        }
     }
 
     private func printEvents() async throws {
         var printer = ChatPrinter(node: node, output: output)
-        for try await event in session.events {
+        try await session.handleEvents { event in
             printer.show(event)
             output.warnIfCopiedIdentity(joining: event, session)
-            if case .left(let peer, let departure) = event, departure.unconfirmedCount > 0 {
+            switch event {
+            case .message(let message):
+                guard ChatText(message) != nil else { throw Refusal(ChatText.unknownKind) }
+                guard output.isWorking else { throw Refusal("its output is closed or full") }
+            case .left(let peer, let departure) where departure.unconfirmedCount > 0:
                 let message = "\(peer) has not confirmed the last \(counted(departure.unconfirmedCount, "line"))."
                 fail(CommandError(code: "unconfirmed", message: message))
+            default:
+                break
             }
         }
     }
 
-    private func fail(_ error: any Error) {
+    @Sendable private func fail(_ error: any Error) {
         let failure = CommandError(error)
         if !failure.isReported { output.error(failure) }
         hasFailed.store(true, ordering: .relaxed)

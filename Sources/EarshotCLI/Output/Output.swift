@@ -44,6 +44,9 @@ final class Output: Sendable {
     /// Whether results were lost. A reader that has had enough, as `head` does, is no failure.
     var hasFailed: Bool { results.withLock { $0.failure != nil && $0.failure != EPIPE } }
 
+    /// Whether every result so far has been written.
+    var isWorking: Bool { results.withLock { $0.failure == nil } && editor?.hasFailed != true }
+
     func whenResultsCannotBeWritten(_ action: @escaping @Sendable () -> Void) {
         results.withLock { $0.onFailure = action }
     }

@@ -1,6 +1,14 @@
 import EarshotApp
 import Glibc
 
+/// One that was closed, as with `>&-`, would be taken by the next file or socket, and that would get the output.
+/// Its stand-in is opened the wrong way round, so that using it fails as before.
+func reserveStandardDescriptors() {
+    for descriptor in [STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO] where fcntl(descriptor, F_GETFD) < 0 {
+        _ = open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY)
+    }
+}
+
 /// Dispatch aborts if it cannot open what it needs for signals and timers, so a low limit is caught before that.
 func requireSpareDescriptors() throws(CommandError) {
     let needed = 32

@@ -85,7 +85,8 @@ final class ChatScreen: Sendable {
             guard entry.status == .failed else { return }
             state.hasFailed = true
             let start = entry.text.escapedForDisplay.cut(toWidth: 40)
-            return output.notice("✗ Not delivered: \"\(start)\". \(entry.problem ?? "")")
+            let outcome = entry.recipientsInWords.map { "Delivered only\($0)" } ?? "Not delivered"
+            return output.notice("✗ \(outcome): \"\(start)\". \(entry.problem ?? "")")
         }
         if isNew {
             let sender = entry.sender.escapedForDisplay

@@ -22,7 +22,7 @@ struct ChatStatus {
         guard let transfer = entry.transfer else {
             guard entry.direction == .outgoing else { return false }
             if entry.status.isFinal { unconfirmed.remove(entry.id) } else { unconfirmed.insert(entry.id) }
-            lastMark = entry.status == .failed ? "✗ failed" : "✓ delivered"
+            lastMark = entry.status == .failed ? "✗ failed" : "✓ delivered\(entry.recipientsInWords ?? "")"
             return false
         }
         guard let index = transfers.firstIndex(where: { $0.entry.id == entry.id }) else {
@@ -92,5 +92,12 @@ extension PairingProgress {
         guard stage == .comparing, let digits else { return nil }
         return
             "Pairing: \(digits.prefix(3)) \(digits.suffix(3)). The same on \((name ?? "").escapedForDisplay) (\(shortID ?? ""))? /yes or /no"
+    }
+}
+
+extension Entry {
+    /// Who has a line to the group, as in " to a and b". Nil if nobody has, or it is no such line.
+    var recipientsInWords: String? {
+        deliveredTo.flatMap { $0.isEmpty ? nil : " to \($0.map(\.escapedForDisplay).listed)" }
     }
 }

@@ -31,6 +31,7 @@ final class LineEditor: @unchecked Sendable {
     private var drawn: [Int]?
     private var isPaused = false
     private var isClosed = false
+    private var hasLostOutput = false
     private var resizing: (any DispatchSourceSignal)?
 
     /// Nil unless both input and output are a terminal that can move its cursor.
@@ -48,6 +49,9 @@ final class LineEditor: @unchecked Sendable {
 
     /// Says whether it did: not while the terminal is the shell's.
     func print(_ text: String) -> Bool { redraw { write(text + "\n") } }
+
+    /// Whether a write has failed, as when the terminal has gone.
+    var hasFailed: Bool { locked { hasLostOutput } }
 
     func setStatus(_ lines: [StatusLine]) {
         if locked({ exchange(&status, with: lines) }) != lines { redraw {} }
@@ -92,7 +96,7 @@ final class LineEditor: @unchecked Sendable {
 
     private func write(_ text: String) {
         earshot_flush_output()
-        _ = writeAll(Array(text.utf8), to: STDOUT_FILENO)
+        if writeAll(Array(text.utf8), to: STDOUT_FILENO) != nil { hasLostOutput = true }
     }
 
     @discardableResult

@@ -16,6 +16,7 @@ final class TerminalChat: Sendable {
     init(context: Context, node: Node) throws {
         var settings = try context.messengerSettings()
         settings.countsUnread = false
+        settings.areLinesWrittenOut = { context.output.isWorking }
         self.context = context
         messenger = try Messenger(node: node, settings: settings)
         prompts = Prompts(.chat, node: node, output: context.output)

@@ -95,7 +95,10 @@ final class Visit: Sendable {
                 entry.conversation == conversation, entry.direction == .outgoing
             else { throw HTTPError.notFound }
             var response = try HTTPResponse.download(item: index, of: entry)
-            response.ended = { if $0 { Task { await messenger.guestFetched(item: index, of: id) } } }
+            // A picture that the page shows has not been saved.
+            if request.query["preview"] == nil, request.headers["sec-fetch-dest"] != "image" {
+                response.wasRead = { Task { await messenger.guestFetched(item: index, of: id) } }
+            }
             return .respond(response)
         }
     }
@@ -118,7 +121,7 @@ final class Visit: Sendable {
             count(pages: 1, in: state.conversation)
         }
         var response = HTTPResponse(.events(page), type: "text/event-stream")
-        response.ended = { [self] _ in
+        response.ended = { [self] in
             state.withLock { state in
                 state.pages.removeAll { $0 === page }
                 count(pages: -1, in: state.conversation)

@@ -82,11 +82,11 @@ final class Exchange {
         return queue()
     }
 
-    func end(isWhole: Bool) {
+    func end() {
         if case .stream(let sink) = handling { sink.abandon() }
         if case .events(let stream) = response?.body { server.forget(stream) }
         if case .file(let descriptor, _) = response?.body, !isQueued { close(descriptor) }
-        response?.ended?(isWhole)
+        response?.ended?()
     }
 
     private func fail(_ error: any Error) {
@@ -107,16 +107,8 @@ final class Exchange {
         case .bytes(var bytes):
             return MHD_create_response_from_buffer(bytes.count, &bytes, .RESPMEM_MUST_COPY)
         case .file(let descriptor, let size):
-            // Given the descriptor itself, libmicrohttpd spins on a file that has shrunk, or calls it complete.
-            let read: MHD_ContentReaderCallback = { descriptor, offset, buffer, capacity in
-                guard let buffer else { return earshot_http_end_with_error }
-                let count = pread(Int32(Int(bitPattern: descriptor)), buffer, capacity, off_t(offset))
-                return count > 0 ? count : earshot_http_end_with_error
-            }
-            let context = UnsafeMutableRawPointer(bitPattern: Int(descriptor))
-            return MHD_create_response_from_callback(UInt64(size), 128 << 10, read, context) {
-                close(Int32(Int(bitPattern: $0)))
-            }
+            return FileBody(descriptor, size: size, socket: earshot_http_socket(connection), wasRead: response?.wasRead)
+                .makeResponse()
         case .events(let stream):
             server.follow(stream)
             let read: MHD_ContentReaderCallback = { stream, _, buffer, capacity in

@@ -21,8 +21,10 @@ struct HTTPResponse: Sendable {
         "Cache-Control": "no-store",
     ]
     let body: Body
-    /// Called once, with whether all of it was sent.
-    var ended: (@Sendable (Bool) -> Void)?
+    /// Called once, however it ends.
+    var ended: (@Sendable () -> Void)?
+    /// For a file: called if the client has read all of it. The connection is not used again.
+    var wasRead: (@Sendable () -> Void)?
 
     init(_ body: Body, type: String) {
         self.body = body

@@ -87,11 +87,11 @@ private func handleRequest(
 
 private func endRequest(
     server: UnsafeMutableRawPointer?, connection: OpaquePointer?, slot: UnsafeMutablePointer<UnsafeMutableRawPointer?>?,
-    how: MHD_RequestTerminationCode
+    _: MHD_RequestTerminationCode
 ) {
     if let server, let connection { owner(server).headerWatch.expectHeaders(on: earshot_http_socket(connection)) }
     guard let exchange = slot?.pointee.take() else { return }
-    Unmanaged<Exchange>.fromOpaque(exchange).takeRetainedValue().end(isWhole: how == .REQUEST_TERMINATED_COMPLETED_OK)
+    Unmanaged<Exchange>.fromOpaque(exchange).takeRetainedValue().end()
 }
 
 private func noteConnection(

@@ -6,6 +6,8 @@ import { icon } from "./icons.js";
 
 /** @typedef {import("./dom.js").View} View */
 
+/** @typedef {import("./icons.js").IconName} IconName */
+
 const TINTS = 6;
 const RATE_SAMPLE_MS = 700;
 
@@ -13,7 +15,7 @@ const RATE_SAMPLE_MS = 700;
  * A disabled button keeps its place in the tab order, so that focus is not lost when it changes.
  * @param {string} label
  * @param {() => unknown} action
- * @param {{style?: string, icon?: string, isDisabled?: boolean}} [options]
+ * @param {{style?: string, icon?: IconName, isDisabled?: boolean}} options
  * @returns {View}
  */
 export function button(label, action, { style, icon: name, isDisabled = false } = {}) {
@@ -23,7 +25,7 @@ export function button(label, action, { style, icon: name, isDisabled = false } 
 }
 
 /**
- * @param {string} name The icon's.
+ * @param {IconName} name
  * @param {string} label
  * @param {() => unknown} action
  * @param {{style?: string, isDisabled?: boolean}} [options]

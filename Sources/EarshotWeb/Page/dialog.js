@@ -60,7 +60,7 @@ export class Dialog {
     raiseOverlay();
     this.#element.remove();
     // After a click in the dialog, Chromium gives a text field its focus back but no caret, and drops what is typed.
-    const focused = document.activeElement;
+    const focused = /** @type {HTMLElement} */ (document.activeElement);
     focused.blur();
     focused.focus();
   }

@@ -50,6 +50,14 @@ export function byID(id) {
 }
 
 /**
+ * @param {string} id An input's.
+ * @returns {string} What it holds, with no spaces around it.
+ */
+export function typedInto(id) {
+  return /** @type {HTMLInputElement} */ (byID(id)).value.trim();
+}
+
+/**
  * Makes these the parent's children. If the focused element goes, focus stays close to where it was.
  * @param {Element} parent
  * @param {...(Child | Child[])} children
@@ -58,7 +66,7 @@ export function render(parent, ...children) {
   const focused = parent.contains(document.activeElement) ? document.activeElement : null;
   patchChildren(parent, children.flat());
   if (!focused || focused === document.activeElement) return;
-  const heir = focused.isConnected ? focused : parent.closest("[tabindex], dialog");
+  const heir = /** @type {HTMLElement?} */ (focused.isConnected ? focused : parent.closest("[tabindex], dialog"));
   heir?.focus({ preventScroll: true });
 }
 

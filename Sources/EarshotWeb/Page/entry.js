@@ -16,6 +16,7 @@ import { icon } from "./icons.js";
 
 const MOST_PICTURES = 4;
 const MOST_ITEMS_UNFOLDED = 5;
+/** @type {Record<Entry["status"], [import("./icons.js").IconName, string]>} */
 const MARKS = {
   waiting: ["clock", "Waiting"],
   sending: ["clock", "Sending"],
@@ -46,6 +47,7 @@ export function entryView(entry, { startsRun, showsSender }, options) {
       ? h("span.sender", {}, isolated(entry.sender))
       : spoken(`${isIncoming ? entry.sender : "You"}:`),
     entry.transfer ? card(entry, options) : h("div.bubble", {}, h("p", { dir: "auto" }, entry.text), stamp(entry)),
+    entry.deliveredTo?.length > 0 && recipients(entry),
     (entry.status === "failed" || entry.problem) && failure(entry, options),
   );
 }
@@ -88,6 +90,15 @@ function stamp(entry) {
 function mark(status) {
   const [name, label] = MARKS[status];
   return h("span", { role: "img", "aria-label": label, title: label }, icon(name));
+}
+
+/**
+ * @param {Entry} entry A line to the group.
+ * @returns {View}
+ */
+function recipients({ deliveredTo = [], status }) {
+  const names = deliveredTo.flatMap((name, index) => [index > 0 && ", ", isolated(name)]);
+  return h("p.recipients", {}, status === "failed" ? "Delivered only to " : "Delivered to ", names);
 }
 
 /**
@@ -203,6 +214,7 @@ function itemRow({ name, size: bytes, isFolder, isPicture, canDownload, path, ur
 function picture({ name, url }) {
   // A file may be damaged, or gone by now. Its row is enough then.
   const onerror = (event) => (event.target.parentElement.hidden = true);
-  const image = h("img", { alt: name, loading: "lazy", onerror, src: url });
-  return h("a", { key: url, href: url, target: "_blank", rel: "noreferrer" }, image);
+  const preview = `${url}?preview`;
+  const image = h("img", { alt: name, loading: "lazy", onerror, src: preview });
+  return h("a", { key: url, href: preview, target: "_blank", rel: "noreferrer" }, image);
 }

@@ -4,7 +4,7 @@ import { follow, get, post } from "./api.js";
 import { Composer } from "./composer.js";
 import { avatar, button, iconButton, nameplate } from "./controls.js";
 import { confirm } from "./dialog.js";
-import { byID, h, isolated, render } from "./dom.js";
+import { byID, h, isolated, render, typedInto } from "./dom.js";
 import { entryWords } from "./entry.js";
 import { announce, banner, command, toast } from "./feedback.js";
 import { acceptDrops } from "./picking.js";
@@ -48,7 +48,7 @@ function askForName() {
     if (isJoining) return;
     isJoining = true;
     try {
-      location.replace((await post("join", { name: byID("name").value.trim() })).path);
+      location.replace((await post("join", { name: typedInto("name") })).path);
     } catch (error) {
       isJoining = false;
       toast(error.message, true);

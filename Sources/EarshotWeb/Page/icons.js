@@ -29,8 +29,10 @@ const PATHS = {
   upload: "M12 15V4M7.5 8.5L12 4l4.5 4.5M5 19.5h14",
 };
 
+/** @typedef {keyof typeof PATHS} IconName */
+
 /**
- * @param {keyof typeof PATHS} name
+ * @param {IconName} name
  * @returns {import("./dom.js").View}
  */
 export function icon(name) {

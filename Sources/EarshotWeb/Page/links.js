@@ -3,7 +3,7 @@
 import { post } from "./api.js";
 import { button } from "./controls.js";
 import { Dialog } from "./dialog.js";
-import { byID, h } from "./dom.js";
+import { h, typedInto } from "./dom.js";
 import { command, copy, toast } from "./feedback.js";
 
 const dialog = new Dialog();
@@ -34,7 +34,7 @@ export async function showLinks() {
 /** @param {SubmitEvent} event */
 async function onsubmit(event) {
   event.preventDefault();
-  if (!(await command("dial", { link: byID("link").value.trim() }))) return;
+  if (!(await command("dial", { link: typedInto("link") }))) return;
   dialog.close();
   toast("The device is being invited.");
 }

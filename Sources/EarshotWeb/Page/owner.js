@@ -87,7 +87,7 @@ function drawSidebar() {
   const { me, isVisible, conversations } = overview;
   render(byID("me"), isolated(me.name), h("code", {}, me.shortID));
   render(byID("menu"), iconButton("settings", "Settings", () => showSettings(overview)));
-  const reach = isVisible ? "Nearby devices can see this one" : "Hidden from nearby devices";
+  const reach = isVisible ? "Nearby devices can see this one" : "Hidden from all but paired and connected devices";
   render(byID("visibility"), toggle("Discoverable", reach, isVisible, (isOn) => command("visibility", { isOn })));
   render(byID("phones"), button("Add a phone", showGuestLink, { icon: "phone" }));
   drawDevices(conversations, open?.id);
@@ -119,7 +119,7 @@ function navigated() {
   const left = byID("devices").querySelector("[aria-current=true]");
   accepted = undefined;
   draw();
-  if (!open && left) left.focus();
+  if (!open && left instanceof HTMLElement) left.focus();
   else focusPane();
 }
 
@@ -152,7 +152,9 @@ function linkChanged(link) {
   }
 }
 
-for (const tile of document.querySelectorAll("[data-icon]")) render(tile, icon(tile.dataset.icon));
+for (const tile of document.querySelectorAll("[data-icon]")) {
+  render(tile, icon(/** @type {import("./icons.js").IconName} */ (tile.getAttribute("data-icon"))));
+}
 window.onhashchange = navigated;
 document.addEventListener("visibilitychange", draw);
 acceptDrops((id, picked) => {

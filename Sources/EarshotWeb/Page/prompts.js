@@ -64,7 +64,7 @@ export class Prompts {
     const dialog = this.#region.closest("dialog");
     clearTimeout(this.#timer);
     if (this.#prompts.length > 0) this.#timer = setTimeout(() => this.#draw(), TICK_MS);
-    else if (hadFocus && dialog) dialog.firstElementChild.focus();
+    else if (hadFocus && dialog) /** @type {HTMLElement} */ (dialog.firstElementChild).focus();
     else if (hadFocus) this.#returnFocus();
   }
 

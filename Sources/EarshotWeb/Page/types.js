@@ -64,6 +64,7 @@
  * @property {string} text
  * @property {"waiting" | "sending" | "delivered" | "failed" | "cancelled"} status
  * @property {string} [problem]
+ * @property {string[]} [deliveredTo] Who has a line to the group.
  * @property {{fileCount: number, itemCount: number, bytes: number, total: number, items: Item[]}} [transfer]
  */
 

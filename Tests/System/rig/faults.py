@@ -85,6 +85,11 @@ def lose_packets(network: Network, *, percent: float) -> Fault:
     return Fault([_filter_bridge(network, [rule] if percent >= 0.01 else [])])
 
 
+def drop_large_packets(network: Network, *, over: int) -> Fault:
+    """Like a tunnel with a small MTU whose "too big" messages never arrive."""
+    return Fault([_filter_bridge(network, [f"meta length > {over} drop"])])
+
+
 def limit_rate(target: Host | Interface, *, megabits_per_second: float) -> Fault:
     """Limits each direction, with 50 ms of queue. An interface takes one limit at a time."""
     bits = round(megabits_per_second * 1e6)
