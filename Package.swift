@@ -107,7 +107,12 @@ package.targets.append(
 // Where Apple's module of this name exists, ours must not stand in its way.
 #if !canImport(Darwin)
     package.products.append(.library(name: "MultipeerConnectivity", targets: ["MultipeerConnectivity"]))
+    // Apart, since a module called os changes what `canImport(os)` means for all of an app's dependencies.
+    package.products.append(.library(name: "EarshotOSLog", targets: ["os", "OSLog"]))
     package.targets += [
+        .target(name: "os", dependencies: ["COSHeaders", "Earshot"], packageAccess: false, swiftSettings: settings),
+        .target(name: "OSLog", dependencies: ["os"]),
+        .target(name: "COSHeaders"),
         .target(name: "MultipeerConnectivity", dependencies: ["Earshot", "CMultipeerHeaders", "EarshotLocking"]),
         .target(name: "CMultipeerHeaders"),
         .testTarget(name: "MultipeerConnectivityTests", dependencies: ["MultipeerConnectivity"], exclude: ["Fixtures"]),

@@ -55,6 +55,16 @@ def test_all_of_apples_api_can_be_used(rig, programs, program, mode):
     assert rig.host("alice").run(programs / program) == f"Checked in Swift {mode}.\n"
 
 
+def test_apples_logging_observation_and_older_names_can_be_used(rig, programs):
+    process = rig.host("alice").start(programs / "Logging")
+    process.wait_for_exit(0)
+    assert process.stdout == "true\n"
+    assert process.stderr.splitlines() == [
+        r"[peers] info: a\nb and <private> make 2",
+        r"error: a\nb and <private> make 2, 100%",
+    ]
+
+
 def test_the_examples_work_with_several_peers_in_one_process(rig, programs):
     process = rig.host("alice").start(programs / "OneProcess")
     for group in (["north", "east", "south", "west"], ["host", "ann", "ben"]):

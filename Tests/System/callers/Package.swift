@@ -21,6 +21,7 @@ let package = Package(
         caller("SurfaceInSwift5", mode: .v5),
         caller("OneProcess", mode: .v5),
         caller("Terminal"),
+        caller("Logging", of: ["MultipeerConnectivity", "EarshotOSLog"]),
         caller("Puppet", mode: .v5),
     ]
 )

@@ -36,7 +36,8 @@ final class Puppet: NSObject, MCSessionDelegate, MCNearbyServiceAdvertiserDelega
         case "stop-browsing": browser.stopBrowsingForPeers()
         case "invite": browser.invitePeer(found[argument]!, to: session, withContext: nil, timeout: 0)
         case "say": try session.send(Data(argument.utf8), toPeers: peers, with: .reliable)
-        case "send": for _ in 0..<Int(argument)! { try session.send(Data(count: 1 << 20), toPeers: peers, with: .reliable) }
+        case "send":
+            for _ in 0..<Int(argument)! { try session.send(Data(count: 1 << 20), toPeers: peers, with: .reliable) }
         case "stream":
             let (stream, count) = (try session.startStream(withName: "stream", toPeer: peers[0]), Int(argument)! << 20)
             stream.open()

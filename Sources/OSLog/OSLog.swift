@@ -1,0 +1,2 @@
+// Apps import the same logging under either name.
+@_exported import os
