@@ -33,6 +33,7 @@ is_provided() {
     openssh-client) has_program scp ;;
     chromium-driver) has_program chromedriver ;;
     avahi-utils) has_program avahi-browse ;;
+    node-typescript) has_program tsc ;;
     zbar-tools) has_program zbarimg ;;
     binutils) has_program strip ;;
     dpkg-dev) has_program dpkg-shlibdeps ;;
