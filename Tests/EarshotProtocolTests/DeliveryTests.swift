@@ -18,7 +18,8 @@ import Testing
             let (range, end) = (first..<first + UInt64(chance.below(6)), UInt64(chance.below(320)))
             #expect(Int(numbers.insert(range)) == range.count { plain.insert($0).inserted })
             #expect(numbers.prefix == (0...).first { !plain.contains($0) })
-            #expect(Int(numbers.count(below: end)) == plain.count { $0 < end })
+            let ends = [end / 2, end, end + 7]
+            #expect(numbers.countMissing(below: ends) == ends.map { (0..<$0).count { !plain.contains($0) } })
         }
     }
 

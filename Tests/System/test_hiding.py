@@ -1,6 +1,7 @@
 """What a device shows of itself in a TLS handshake, and to whom."""
 
 import contextlib
+import select
 import socket
 import ssl
 
@@ -71,8 +72,9 @@ def test_a_stranger_learns_nothing_from_a_hidden_device(alice, bob, way):
     error = failure(bob, "ping", f"{alice.ipv4}:{port}")
     assert error["code"] == "unreachable"
     assert "hidden" in error["message"]
-    doctor = bob.earshot("doctor")
+    doctor = bob.earshot("doctor", f"{alice.ipv4}:{port}")
     doctor.wait_for_exit()
+    assert "as a hidden device does" in doctor.stdout
     assert "alice" not in doctor.stdout + doctor.stderr
 
 
@@ -107,6 +109,25 @@ def test_a_knock_works_once_unaltered_and_for_one_device(rig, alice, bob):
     assert answer(knock[:key_share] + b"\x09" + bytes(31) + knock[key_share + 32 :]) == b""
     assert answer(knock) != b""
     assert answer(knock) == b""
+
+
+def test_a_dial_that_was_recorded_before_hiding_is_no_knock(rig, alice, bob):
+    process, owner = serve(alice)
+    device, eve = ready(process), rig.host("eve")
+    relay = listening_socket(eve)
+    dialler = bob.earshot("ping", link_to(relay, device["id"]), "--count", "1")
+    near, far = relay.accept()[0], connect(eve, alice, device["port"])
+    head = near.recv(5, socket.MSG_WAITALL)
+    hello = head + near.recv(int.from_bytes(head[3:], "big"), socket.MSG_WAITALL)
+    far.sendall(hello)
+    with contextlib.suppress(ConnectionError):
+        while readable := select.select([near, far], [], [], 10)[0]:
+            if not (chunk := readable[0].recv(4096)):
+                break
+            (far if readable[0] is near else near).sendall(chunk)
+    dialler.wait_for_exit(0)
+    owner.do("visibility", isOn=False)
+    assert answer_to(hello, connect(eve, alice, device["port"])) == b""
 
 
 def test_a_dialler_shows_no_certificate_to_another_key_than_it_means(alice, bob):

@@ -72,6 +72,14 @@ def test_an_invitation_shows_the_members_and_each_member_is_asked_once(rig, alic
         assert person.stdout.count("wants to chat") == 1
 
 
+def test_a_typed_line_is_not_private_just_because_one_member_is_here(rig, alice):
+    hub, _ = group(rig, "bob", "carol")
+    newcomer = open_dumb_chat(alice, "bob")
+    newcomer.wait_for_text("introduced by bob")
+    newcomer.write_line("hello")
+    assert hub.wait_for_event("message", text="hello")["private"] is False
+
+
 def test_a_group_key_needs_no_answer(rig, tmp_path):
     key = tmp_path / "key"
     hosts = rig.hosts(3)

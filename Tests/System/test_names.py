@@ -6,7 +6,19 @@ import stat
 
 import pytest
 
-from steps import copy_home, failure, finish, listen, pair, peer, peer_id, ready, start
+from steps import (
+    copy_home,
+    failure,
+    finish,
+    listen,
+    open_dumb_chat,
+    pair,
+    peer,
+    peer_id,
+    ready,
+    start,
+    wait_until,
+)
 from transfers import make_file, receive
 
 
@@ -51,6 +63,35 @@ def test_a_name_that_comes_with_another_key_is_refused(rig, bob, nas_id, listeni
     for part in (nas_id, peer(other)["id"], "earshot forget nas"):
         assert part in message
     assert [event.name for event in other.events()] == ["ready"]
+
+
+def list_until_seen(person, name):
+    def is_listed():
+        person.write_line("/peers")
+        return f"  {name}  " in person.stdout
+
+    wait_until(is_listed, f"{name} is listed")
+
+
+@pytest.mark.parametrize("command", ["/send @nas secret", "/pair nas", "/to nas secret"])
+def test_a_chat_command_refuses_a_name_that_comes_with_another_key(rig, bob, nas_id, command):
+    make_file(bob.home / "secret", 10)
+    other = listen(rig.host("nas"))
+    person = open_dumb_chat(bob)
+    list_until_seen(person, "nas")
+    person.write_line(command)
+    person.wait_for_text(f"is pinned to the ID {nas_id}")
+    assert [event.name for event in other.events()] == ["ready"]
+
+
+def test_sending_from_a_chat_pins_the_name(rig, bob):
+    make_file(bob.home / "secret", 10)
+    nas = listen(rig.host("nas"))
+    person = open_dumb_chat(bob)
+    list_until_seen(person, "nas")
+    person.write_line("/send @nas secret")
+    person.wait_for_text("Sent 1 file")
+    assert peer(nas)["id"] in pin_file(bob).read_text()
 
 
 @pytest.mark.parametrize(("typed", "taken"), [(" NAS ", "nas"), ("Nas", "nAS"), ("nas", " nas ")])

@@ -69,6 +69,7 @@ def test_a_private_line_stays_out_of_the_group(pages, rig, alice, bob):
 
     first.choose("bob")
     first.say("just for bob")
+    second.choose("alice")
     second.entry("just for bob")
     first.choose("Everyone")
     first.say("for all")

@@ -122,6 +122,13 @@ extension Diagnosis {
                 "Start the connection from that device instead, or give it a fixed port and open that in its firewall. A VPN or a wrong subnet mask there has the same effect, so run this check on it too."
             )
         }
+        if let hidden = remote.first(where: { $0.hangsUp && !$0.isReachable && $0.id == nil }) {
+            return (
+                .unknown,
+                "\(hidden.label) takes the connection and hangs up before the handshake, as a hidden device does.",
+                "Use its earshot:// link in place of the address, or make it visible."
+            )
+        }
         if remote.contains(where: \.isDiscovered) {
             return (
                 .nothingWrong,

@@ -16,7 +16,7 @@ extension Engine {
         case .success: throw EarshotError(losses)
         case .failure(let error as CancellationError): throw EarshotError(losses, cause: error)
         case .failure(let error):
-            if (error as? EarshotError)?.code != .unconfirmed { platform.warn(EarshotError(losses).message) }
+            platform.warn(EarshotError(losses).message)
             throw error
         }
     }

@@ -134,8 +134,9 @@ final class Ledger {
 
     /// Until then, the file still holds the words that were cleared.
     func overwriteCleared() throws {
-        // `secure_delete` misses the stale copies of rows that SQLite has moved between pages.
-        try database.run(script: "PRAGMA temp_store = MEMORY; VACUUM")
+        // `secure_delete` misses the stale copies of rows that SQLite has moved between pages. The file still has a
+        // write-ahead log if another program had it open at our start.
+        try database.run(script: "PRAGMA temp_store = MEMORY; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
     }
 
     func dropOldest(keeping count: Int, bytes: Int) throws {

@@ -56,7 +56,11 @@ extension Messenger {
     }
 
     /// The entry that it adds tells when the text is delivered, or has failed.
-    public func send(_ text: String, to conversation: ConversationID) throws {
+    /// - Parameters:
+    ///   - text: What to say.
+    ///   - chosen: A device gets it as a private line. Nil is ``everyone``, where no line is private.
+    public func send(_ text: String, to chosen: ConversationID?) throws {
+        let (conversation, isForAll) = (chosen ?? everyone, chosen == nil || chosen == .group)
         try Self.check(text)
         let entry = Entry(
             conversation: conversation, direction: .outgoing, sender: node.peer.name, text: text, status: .sending)
@@ -71,15 +75,17 @@ extension Messenger {
             throw AppError("noMembers", "\(who) connected, so that was not sent.")
         }
         let receipt =
-            try conversation == .group
+            try isForAll
             ? chat.sendWithReceipt(text, to: recipients)
             : chat.sendWithReceipt(ChatText.Private(text: text), to: recipients)
-        let (id, absent) = (add(entry), conversation == .group ? unreachableMembers : [])
+        let (id, absent) = (add(entry), isForAll ? unreachableMembers : nil)
         startJob { await $0.follow(receipt, of: id, to: recipients, notTo: absent) }
     }
 
     /// A line is delivered only if everyone has it, those of the group whom this device cannot reach too.
-    private func follow(_ receipt: Receipt, of id: Entry.ID, to recipients: [Peer], notTo absent: [Peer]) async {
+    /// `unreachable` is nil for a private line.
+    private func follow(_ receipt: Receipt, of id: Entry.ID, to recipients: [Peer], notTo unreachable: [Peer]?) async {
+        let absent = unreachable ?? []
         let names = { (peers: [Peer]) in peers.map(\.name.escapedForDisplay).listed }
         var missed: [Peer] = []
         var problems = absent.isEmpty ? [] : ["Not sent to \(names(absent)), whom this device cannot reach."]
@@ -89,7 +95,7 @@ extension Messenger {
             let isRefused = missed.contains(where: members.contains)
             problems.append(isRefused ? AppError(error).message : "Not confirmed by \(names(missed)).")
         }
-        if live[id]?.entry.conversation == .group {
+        if unreachable != nil {
             live[id]?.entry.deliveredTo = recipients.filter { !missed.contains($0) }.map(\.name)
         }
         finish(

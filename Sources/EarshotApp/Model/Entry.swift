@@ -33,7 +33,7 @@ public struct Entry: Equatable, Sendable, Encodable {
     public internal(set) var status: Status
     public internal(set) var problem: String?
     public var transfer: Transfer?
-    /// For a line to the group, once it is final: the names of those who have it.
+    /// For a line to all, once it is final: the names of those who have it.
     public internal(set) var deliveredTo: [String]?
 
     /// For a list of conversations.

@@ -32,7 +32,7 @@ struct NameMemory: Sendable {
             // The device is reached, and a home that is read-only or full is no reason to drop it.
             return output.warning("storage", "The name \(name.quoted) was not pinned. \(error.message)", about: peer)
         }
-        if let pin = before?.first(where: isRival), pin.id != peer.id { throw refusal(of: peer, for: pin) }
+        if let pin = before?.first(where: isRival), pin.id != peer.id { throw refusal(of: peer.id, for: pin) }
     }
 
     /// Clears the pins that the name means, and those of the device. Gives them.
@@ -44,12 +44,12 @@ struct NameMemory: Sendable {
         return doomed(try await pins.update { $0.removeAll(where: doomed($0).contains) })
     }
 
-    func refusal(of peer: Peer, for pin: NamePins.Pin) -> CommandError {
+    func refusal(of id: PeerID, for pin: NamePins.Pin) -> CommandError {
         CommandError(
             code: "wrongIdentity",
             message: """
                 \(name.quoted) is pinned to the ID \(pin.id), but the device that goes by that name now has the ID \
-                \(peer.id), so it was refused. It may be posing as the other. If "earshot id" shows the new ID on the \
+                \(id), so it was refused. It may be posing as the other. If "earshot id" shows the new ID on the \
                 device that you mean, run "earshot forget \(name.forShell)" and try again, or name it by its ID or link.
                 """)
     }

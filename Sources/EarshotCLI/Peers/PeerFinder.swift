@@ -109,7 +109,7 @@ struct PeerFinder: Sendable {
             }
             let nearby = browser.peers.current
             if let pin = candidates.pin, let usurper = candidates.usurper(among: nearby) {
-                throw memory.refusal(of: usurper, for: pin)
+                throw memory.refusal(of: usurper.id, for: pin)
             }
             let listeners = try candidates.listeners(among: nearby)
             guard let chosen = listeners.first else { continue }
@@ -155,7 +155,7 @@ struct PeerFinder: Sendable {
 
     private func notFound(_ candidates: Candidates, nearby: [NearbyPeer]) -> CommandError {
         let (paired, pin) = (candidates.paired, candidates.pin)
-        if let pin, let usurper = candidates.usurper(among: nearby) { return memory.refusal(of: usurper, for: pin) }
+        if let pin, let usurper = candidates.usurper(among: nearby) { return memory.refusal(of: usurper.id, for: pin) }
         let labels = Labels(node: node, company: nearby.map(\.peer))
         let namesake = nearby.first { name.matches(id: $0.peer.id, name: $0.peer.name) }?.peer
         let present = nearby.first { candidates.isNamed($0) && (pin == nil || pin?.id == $0.peer.id) }?.peer

@@ -7,6 +7,8 @@ import Glibc
 extension TerminalChat {
     private static let linesRecalled = 20
 
+    private var devices: DeviceNames { DeviceNames(messenger: messenger, context: context) }
+
     func carryOut(_ line: ChatLine) async throws {
         switch line {
         case .nothing: break
@@ -23,7 +25,7 @@ extension TerminalChat {
         case .members: output.listMembers(of: try await messenger.chat)
         case .invite:
             let name = words(in: rest).count == 1 ? words(in: rest)[0] : rest
-            if let id = try? await device(named: name), let other = await conversation(with: id),
+            if let id = try? await devices.device(named: name), let other = await conversation(with: id),
                 other.state == .connected
             {
                 return output.notice("\(other.name.escapedForDisplay) is here already.")
@@ -31,16 +33,16 @@ extension TerminalChat {
             Task { do { try await invite(name) } catch { output.notice(CommandError(error).message) } }
         case .accept, .decline: await prompts.answer(command == .accept, for: rest.isEmpty ? nil : rest)
         case .to:
-            let (device, text) = try await device(startOf: rest)
+            let (device, text) = try await devices.recipient(startOf: rest)
             try await messenger.send(text, to: .device(device))
         case .send: try await sendFiles(rest)
         case .cancel: if await !messenger.cancelTransfers() { output.notice("No files are on their way.") }
         case .pair:
-            try await rest.isEmpty ? messenger.waitForPairing() : messenger.pair(with: device(named: rest))
+            try await rest.isEmpty ? messenger.waitForPairing() : messenger.pair(with: devices.recipient(named: rest))
             output.notice("Waiting for the other device. /no stops pairing.")
         case .yes, .no: try await messenger.answerPairing(digitsMatch: command == .yes)
         case .disconnect:
-            let id = try await device(named: rest)
+            let id = try await devices.device(named: rest)
             if let other = await conversation(with: id), other.state == .nearby || other.state == .away {
                 output.notice("\(other.name.escapedForDisplay) is not in the chat.")
             }
@@ -58,7 +60,7 @@ extension TerminalChat {
 
     private func say(_ text: String) async throws {
         guard await messenger.members.isEmpty else {
-            try await messenger.send(text, to: messenger.everyone)
+            try await messenger.send(text, to: nil)
             // Other commands take these as answers. Here they may as well be meant for a person.
             if ["y", "n", "yes", "no"].contains(text.lowercased()), let answers = await awaitedAnswers {
                 output.notice("That went to the chat. To answer, type \(answers).")
@@ -79,7 +81,7 @@ extension TerminalChat {
 
     private func sendFiles(_ rest: String) async throws {
         guard rest.hasPrefix("@") else { return try await messenger.send(paths(typed: rest), to: messenger.everyone) }
-        let (device, typed) = try await device(startOf: String(rest.dropFirst()))
+        let (device, typed) = try await devices.recipient(startOf: String(rest.dropFirst()))
         guard !typed.isEmpty else { throw CommandError.usage("That needs more: \(ChatLine.Command.send.form)") }
         try await messenger.send(paths(typed: typed), to: .device(device))
     }
@@ -110,7 +112,7 @@ extension TerminalChat {
             $0.lastTime ?? .distantPast < $1.lastTime ?? .distantPast
         }
         let current = await messenger.members.isEmpty ? latest?.id ?? .group : await messenger.everyone
-        let conversation = rest.isEmpty ? current : .device(try await device(named: rest))
+        let conversation = rest.isEmpty ? current : .device(try await devices.device(named: rest))
         let entries = try await messenger.entries(in: conversation, withNotes: false).entries.suffix(Self.linesRecalled)
         for entry in entries {
             let what = entry.transfer.map { "[\($0.label)]" } ?? entry.text.escapedForDisplay
@@ -122,35 +124,6 @@ extension TerminalChat {
 
     private func conversation(with device: PeerID) async -> Conversation? {
         await messenger.overview.conversations.first { $0.id == .device(device) }
-    }
-
-    private func device(named text: String) async throws -> PeerID {
-        let (device, rest) = try await device(startOf: text)
-        guard rest.isEmpty else { throw noDevice(text) }
-        return device
-    }
-
-    /// A name may have spaces, so the longest start that names a device counts. A paired device's name means that one.
-    private func device(startOf text: String) async throws -> (device: PeerID, rest: String) {
-        let known = await messenger.overview.conversations.compactMap { conversation in
-            if case .device(let id) = conversation.id { (id: id, conversation: conversation) } else { nil }
-        }
-        for end in [text.endIndex] + text.indices.filter({ text[$0].isWhitespace }).prefix(32).reversed() {
-            let start = String(text[..<end])
-            let names = ([start] + (words(in: start).count == 1 ? words(in: start) : [])).map(PeerName.init)
-            let all = known.filter { device in
-                names.contains { $0.matches(id: device.id, name: device.conversation.name) }
-            }
-            let ranks = [all.filter(\.conversation.isPaired), all.filter { $0.conversation.state != .away }, all]
-            guard let found = ranks.first(where: { !$0.isEmpty }) else { continue }
-            guard found.count == 1 else { throw names[0].ambiguity(among: found.map { ($0.id, $0.conversation.name) }) }
-            return (found[0].id, String(text[end...].drop(while: \.isWhitespace)))
-        }
-        throw noDevice(String(text.prefix { !$0.isWhitespace }))
-    }
-
-    private func noDevice(_ text: String) -> CommandError {
-        CommandError(code: "notFound", message: "There is no device \(PeerName(text: text).quoted). /peers lists them.")
     }
 }
 

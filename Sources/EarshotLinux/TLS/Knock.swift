@@ -66,9 +66,7 @@ final class KnockVerifier: @unchecked Sendable {
             ERR_clear_error()
             guard status == SSL_ERROR_WANT_READ else { return .stranger }
             guard !answer.isEmpty else { return .incomplete }
-            var random = [UInt8](repeating: 0, count: 32)
-            SSL_get_client_random(ssl, &random, random.count)
-            return SSL_session_reused(ssl) == 1 && verifier.isNew(random) ? .knocked(received) : .stranger
+            return SSL_session_reused(ssl) == 1 && verifier.remember(helloOf: ssl) ? .knocked(received) : .stranger
         }
     }
 
@@ -94,9 +92,13 @@ final class KnockVerifier: @unchecked Sendable {
 
     deinit { SSL_CTX_free(context) }
 
-    /// Whoever replays a knock could not read the answer, but would learn that the same device is there.
-    private func isNew(_ clientRandom: [UInt8]) -> Bool {
-        seen.withLock { seen in
+    /// Says whether the hello is new. Whoever replays one could not read the answer, but would learn that the same
+    /// device is there.
+    @discardableResult
+    func remember(helloOf ssl: OpaquePointer) -> Bool {
+        var clientRandom = [UInt8](repeating: 0, count: 32)
+        SSL_get_client_random(ssl, &clientRandom, clientRandom.count)
+        return seen.withLock { seen in
             if seen.recent.count >= Self.generation { seen = ([], seen.recent) }
             return !seen.older.contains(clientRandom) && seen.recent.insert(clientRandom).inserted
         }

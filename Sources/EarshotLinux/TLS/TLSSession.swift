@@ -29,6 +29,8 @@ final class TLSSession {
     private var wrongKey: [UInt8]?
     /// Set on a hidden listener until the dialler has knocked. Until then `ssl` sees nothing, and so says nothing.
     private var awaitedKnock: KnockVerifier.Check?
+    /// Set on a listener that is not hidden: what it answers now must not serve as a knock later.
+    private var laterKnocks: KnockVerifier?
     private var isEstablished = false
     private var holdsPartOfRecord = true
     private var recordsSent = 0
@@ -44,6 +46,8 @@ final class TLSSession {
             SSL_set_accept_state(ssl)
             if context.isHidden.load(ordering: .sequentiallyConsistent) {
                 awaitedKnock = try .init(for: context.knocks)
+            } else {
+                laterKnocks = context.knocks
             }
         case .dialler(let key):
             SSL_set_connect_state(ssl)
@@ -135,6 +139,7 @@ final class TLSSession {
             return ERR_clear_error()
         }
         isEstablished = true
+        laterKnocks.take()?.remember(helloOf: ssl)
         progress.proof = (digest, exporter)
     }
 

@@ -219,8 +219,9 @@ extension NodeCore {
         link.session.losses.departed(link.peer, unconfirmed: count + link.refusedCount)
         abandonSends(on: link, cause: .notMember) { _ in true }
 
-        let sent = link.confirmations.takeReceipts(for: 0..<link.outbox.sent).map {
-            (place: Int($0.number - settled.count(below: $0.number)), receipt: $0.waiter)
+        let receipts = link.confirmations.takeReceipts(for: 0..<link.outbox.sent)
+        let sent = zip(settled.countMissing(below: receipts.map(\.number)), receipts).map {
+            (place: $0, receipt: $1.waiter)
         }
         let queued = zip(link.outbox.unconfirmed..., link.sendQueue.queuedEntries).compactMap { place, entry in
             entry.waiter.map { (place: place, receipt: $0) }

@@ -11,7 +11,7 @@ struct Confirmations {
         var refused = 0
         var refusal = ""
 
-        func unsettled(in settled: NumberSet) -> Int { queued + Int(end - settled.count(below: end)) }
+        func unsettled(in settled: NumberSet) -> Int { queued + settled.countMissing(below: [end])[0] }
     }
 
     /// By ascending number.

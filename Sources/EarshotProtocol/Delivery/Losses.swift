@@ -46,7 +46,7 @@ final class Loss {
 /// A session's lost messages, kept until an error has told the app of them.
 struct Losses {
     private var listed: [Loss] = []
-    private let unlisted = Loss(to: nil)
+    private let unlisted = (lost: Loss(to: nil), arrived: Loss(to: nil, hasArrived: true))
     /// What each member that has gone left unconfirmed, reported or not.
     private(set) var atDeparture = OrderedTable<NodeID, Failure>()
 
@@ -56,7 +56,7 @@ struct Losses {
         listed.append(loss)
         if listed.count > Limits.losses {
             let oldest = listed.removeFirst()
-            _ = unlisted.add(oldest.unreported, reason: "")
+            _ = (oldest.hasArrived ? unlisted.arrived : unlisted.lost).add(oldest.unreported, reason: "")
             oldest.whole.markReported()
             oldest.isListed = false
         }
@@ -70,7 +70,7 @@ struct Losses {
 
     /// What no error has told of yet, and the parts that an error with these failures would cover.
     func unreported(where isWanted: (Loss) -> Bool) -> (failures: [Failure], parts: [Loss.Part]) {
-        let losses = (listed + [unlisted]).filter { $0.unreported > 0 && isWanted($0) }
+        let losses = (listed + [unlisted.lost, unlisted.arrived]).filter { $0.unreported > 0 && isWanted($0) }
         return (Loss.failures(of: losses), losses.map(\.whole))
     }
 }

@@ -8,8 +8,13 @@ struct NumberSet {
 
     var gapCount: Int { beyond.count }
 
-    func count(below end: UInt64) -> UInt64 {
-        beyond.reduce(min(prefix, end)) { $0 + UInt64($1.clamped(to: 0..<end).count) }
+    /// For each of these ascending numbers, how many below it are missing from the set. It takes one pass.
+    func countMissing(below ends: [UInt64]) -> [Int] {
+        var (rest, passed) = (beyond[...], UInt64(0))
+        return ends.map { end in
+            while let range = rest.first, range.upperBound <= end { passed += UInt64(rest.removeFirst().count) }
+            return Int(end - min(prefix, end) - passed) - (rest.first?.clamped(to: 0..<end).count ?? 0)
+        }
     }
 
     /// Gives how many of the numbers are new.

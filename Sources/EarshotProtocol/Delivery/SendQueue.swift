@@ -9,33 +9,37 @@ struct SendQueue {
         let waiter: Fanout?
     }
 
-    /// Messages whose senders have gone on. Those that the filter holds back move to `held` as they reach the front.
-    private var queued = Queue<Entry>()
-    private var held: [Entry] = []
+    /// Messages whose senders have gone on. Each kind has its own queue, so a change of filter moves none of them.
+    private var queued: [(kind: String?, entries: Queue<Entry>)] = []
     /// Messages whose senders wait, and may give up. There is one for each such task, so they are few.
     private(set) var blocked: [Entry] = []
     private(set) var lastSerial = 0
     private(set) var queuedCharge = 0
     private(set) var receiptCount = 0
 
-    var filter = KindFilter.all {
-        didSet {
-            guard !held.isEmpty else { return }
-            for entry in exchange(&held, with: []) + exchange(&queued, with: Queue()) { queued.append(entry) }
-        }
-    }
+    var filter = KindFilter.all
 
-    var queuedCount: Int { held.count + queued.count }
-    var queuedEntries: [Entry] { held + queued }
-    var isEmpty: Bool { queued.isEmpty && blocked.isEmpty && held.isEmpty }
+    var queuedCount: Int { queued.reduce(0) { $0 + $1.entries.count } }
+    var queuedEntries: [Entry] { queued.flatMap(\.entries).sorted { $0.serial < $1.serial } }
+    var isEmpty: Bool { queued.isEmpty && blocked.isEmpty }
 
     /// Whether a new message would be the next to go.
     @inline(__always)
-    func isClear(for format: PayloadFormat) -> Bool { queued.isEmpty && blocked.isEmpty && filter.allows(format) }
+    func isClear(for format: PayloadFormat) -> Bool {
+        blocked.isEmpty && filter.allows(format) && (queued.isEmpty || firstQueued == nil)
+    }
+
+    private var firstQueued: Entry? {
+        queued.lazy.filter { [filter] in filter.allows(kind: $0.kind) }.compactMap(\.entries.first)
+            .min { $0.serial < $1.serial }
+    }
 
     mutating func queue(_ payload: Payload, receipt: Fanout?) {
         lastSerial += 1
-        queued.append(Entry(payload: payload, serial: lastSerial, waiter: receipt))
+        let kind = payload.format.kind
+        let index = queued.firstIndex { $0.kind == kind } ?? queued.count
+        if index == queued.count { queued.append((kind, Queue())) }
+        queued[index].entries.append(Entry(payload: payload, serial: lastSerial, waiter: receipt))
         queuedCharge += Outbox.charge(size: payload.bytes.count)
         if receipt != nil { receiptCount += 1 }
     }
@@ -63,19 +67,19 @@ struct SendQueue {
     }
 
     /// The next to go. Follow it with ``remove(_:)`` once it has gone.
-    mutating func next() -> (entry: Entry, isQueued: Bool)? {
-        while let first = queued.first, !filter.allows(first.payload.format) {
-            held.append(first)
-            queued.popFirst()
-        }
+    func next() -> (entry: Entry, isQueued: Bool)? {
+        guard !isEmpty else { return nil }
         let waiting = blocked.first { filter.allows($0.payload.format) }
-        if let first = queued.first, first.serial < waiting?.serial ?? .max { return (first, true) }
+        if let first = firstQueued, first.serial < waiting?.serial ?? .max { return (first, true) }
         return waiting.map { ($0, false) }
     }
 
     mutating func remove(_ entry: Entry) {
-        guard queued.first?.serial == entry.serial else { return blocked.removeAll { $0.serial == entry.serial } }
-        queued.popFirst()
+        guard let index = queued.firstIndex(where: { $0.entries.first?.serial == entry.serial }) else {
+            return blocked.removeAll { $0.serial == entry.serial }
+        }
+        queued[index].entries.popFirst()
+        if queued[index].entries.isEmpty { queued.remove(at: index) }
         queuedCharge -= Outbox.charge(size: entry.payload.bytes.count)
         if entry.waiter != nil { receiptCount -= 1 }
     }

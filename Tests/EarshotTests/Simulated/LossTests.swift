@@ -109,6 +109,36 @@ import Testing
         }
     }
 
+    @Test func aLossBehindAnotherMembersLossGoesToStandardError() async throws {
+        try await withSimulation { simulation in
+            let (first, second) = (try await Device("First", .init(topology: .star)), try await Device("Second"))
+            let error = await expectError(.unconfirmed) {
+                try await Node.start(service: "test", name: "A").withSession(admitting: .invited) { session in
+                    for device in [first, second] { try await session.invite(device.node.link) }
+                    for device in [first, second] { simulation.host(of: device).killNodes() }
+                    try await session.send("lost twice")
+                    try await session.waitUntilConfirmed(by: [first.peer])
+                }
+            }
+            #expect(error?.peers == [first.peer])
+            #expect(simulation.warnings.contains { $0.contains("Second") })
+        }
+    }
+
+    @Test func manyOrderlyPartingsAreNoLoss() async throws {
+        try await withSimulation { _ in
+            let (host, visitor) = try await linkedPair()
+            for _ in 0..<1030 {
+                try await host.session.send("arrives, and is taken later")
+                host.session.disconnect(visitor.peer)
+                _ = try await (host.next(1), visitor.waitForMembers(0))
+                try await host.invite(visitor)
+                _ = try await (host.next(1), visitor.next(3))
+            }
+            try await host.session.leave()
+        }
+    }
+
     @Test func aLossThatWasThrownOnceIsNotThrownAgainButTheOthersAre() async throws {
         try await withSimulation { simulation in
             let (sender, receiver) = try await linkedPair()
