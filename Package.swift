@@ -1,4 +1,4 @@
-// swift-tools-version: 6.2
+// swift-tools-version: 6.3
 import PackageDescription
 
 let settings: [SwiftSetting] = [
@@ -29,7 +29,8 @@ let package = Package(
         .executableTarget(
             name: "EarshotCLI",
             dependencies: [
-                "EarshotWeb", "EarshotApp", "EarshotBluetooth", "Earshot", "CEarshotEdit", "EarshotLocking",
+                "EarshotWeb", "EarshotApp", "EarshotBluetooth", "Earshot", "CEarshotEdit", "CEarshotMalloc",
+                "EarshotLocking",
             ],
             packageAccess: false, swiftSettings: settings),
         .target(
@@ -43,22 +44,33 @@ let package = Package(
             swiftSettings: settings),
         .target(
             name: "EarshotBluetooth",
-            dependencies: ["Earshot", "EarshotLinux", "EarshotPlatform", "CEarshotSystemd", "EarshotLocking"],
+            dependencies: [
+                "Earshot", "EarshotLinux", "EarshotSystem", "EarshotPlatform", "CEarshotSystemd", "EarshotLocking",
+            ],
             swiftSettings: settings),
         .target(
-            name: "EarshotTesting", dependencies: ["Earshot", "EarshotPlatform", "EarshotLocking"],
+            name: "EarshotTesting", dependencies: ["Earshot", "EarshotMulticast", "EarshotPlatform", "EarshotLocking"],
             swiftSettings: settings),
         .target(
             name: "Earshot",
-            dependencies: ["EarshotLinux", "EarshotPlatform", "EarshotProtocol", "MulticastDNS", "EarshotLocking"],
+            dependencies: ["EarshotLinux", "EarshotSystem", "EarshotPlatform", "EarshotProtocol", "EarshotLocking"],
             swiftSettings: fastSettings),
         .target(
-            name: "EarshotLinux", dependencies: ["EarshotPlatform", "CEarshotOpenSSL", "CEarshotUV", "EarshotLocking"],
+            name: "EarshotLinux",
+            dependencies: [
+                "EarshotMulticast", "EarshotSystem", "EarshotPlatform", "CEarshotOpenSSL", "CEarshotUV",
+                "EarshotLocking",
+            ],
+            swiftSettings: fastSettings),
+        .target(name: "EarshotMulticast", dependencies: ["EarshotPlatform", "MulticastDNS"], swiftSettings: settings),
+        .target(
+            name: "EarshotSystem", dependencies: ["EarshotPlatform", "CEarshotUV", "EarshotLocking"],
             swiftSettings: fastSettings),
         .target(name: "EarshotPlatform", swiftSettings: settings),
         .target(name: "EarshotProtocol", swiftSettings: fastSettings),
         .target(name: "MulticastDNS", swiftSettings: settings),
         .target(name: "EarshotLocking", swiftSettings: settings),
+        .systemLibrary(name: "CEarshotMalloc"),
         .systemLibrary(
             name: "CEarshotOpenSSL", pkgConfig: "openssl", providers: [.apt(["libssl-dev"]), .yum(["openssl-devel"])]),
         .systemLibrary(
@@ -95,7 +107,7 @@ let package = Package(
 // The fuzz targets are tests, except for scripts/fuzz, which links them with libFuzzer.
 let fuzzed: [Target.Dependency] = [
     "Earshot", "EarshotApp", "EarshotBluetooth", "EarshotLinux", "EarshotPlatform", "EarshotProtocol", "EarshotWeb",
-    "EarshotLocking", "MulticastDNS",
+    "EarshotLocking", "EarshotSystem", "MulticastDNS",
 ]
 package.targets.append(
     Context.environment["EARSHOT_FUZZING"] == nil

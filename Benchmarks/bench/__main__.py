@@ -16,7 +16,7 @@ from pathlib import Path
 
 from rig import Rig, RigError, WaitError
 
-from . import files, links, mesh
+from . import earlier, files, links, mesh
 from .chart import as_svg
 from .machine import this_machine
 from .model import FULL, QUICK, SMOKE, Row, Sizes
@@ -55,6 +55,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="write every sample, and the hardware")
     add("--chart", type=Path, metavar="FILE", help="draw an SVG chart")
     add("--runs", type=int, metavar="N", help=f"for each contender (default: {FULL.runs})")
+    add("--against", metavar="REVISION", help="build that revision, and run it in turns with this")
     add("--check-arguments", action="store_true", help=argparse.SUPPRESS)
     known = ", ".join(WORKS)
     add("works", nargs="*", metavar="WORK", help=f"{known}; lossy for both (default: all)")
@@ -74,12 +75,13 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def run(name: str, sizes: Sizes) -> Result:
+def run(name: str, sizes: Sizes, revision: str | None) -> Result:
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder, Rig() as rig:
         row = WORKS[name](Stage(rig, Path(folder), sizes))
-        series = take_samples(row, sizes.runs)
-    verdicts = [judge(goal, series) for goal in row.goals]
+        series = take_samples(earlier.beside(revision, row) if revision else row, sizes.runs)
+    goals = [*row.goals, *(earlier.goals_against(revision, series) if revision else [])]
+    verdicts = [judge(goal, series) for goal in goals]
     return Result(name, row, series, verdicts, time.monotonic() - began)
 
 
@@ -98,7 +100,7 @@ def main() -> int:
     results, failures = [], {}
     for name in arguments.works:
         try:
-            results.append(run(name, sizes))
+            results.append(run(name, sizes, arguments.against))
         except (RigError, WaitError) as error:
             failures[name] = str(error)
             print(f"{name} FAILED: {error}\n", file=sys.stderr)

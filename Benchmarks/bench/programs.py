@@ -12,21 +12,28 @@ from rig.tools import REPOSITORY
 from .model import Contender
 
 TIMEOUT = 120
+_EARSHOT_BENCH = "earshot-bench"
 _PEERS = REPOSITORY / ".build/bench-peers"
 
 
 @dataclass(frozen=True)
 class Program:
     contender: Contender
-    command: tuple[str | Path, ...]
+    words: tuple[str | Path, ...]
     is_kept_apart: bool = False  # Each end then has half of the cores to itself.
 
+    @property
+    def command(self) -> tuple[str | Path, ...]:
+        """Which build of Earshot runs may change from trial to trial."""
+        ours = os.environ.get("EARSHOT_BENCH_BINARY", _EARSHOT_BENCH)
+        return tuple(ours if word == _EARSHOT_BENCH else word for word in self.words)
+
     def on_cores(self, cores: list[int]) -> "Program":
-        return Program(self.contender, ("taskset", "-c", ",".join(map(str, cores)), *self.command))
+        return Program(self.contender, ("taskset", "-c", ",".join(map(str, cores)), *self.words))
 
 
 def _earshot(name: str, api: str) -> Program:
-    return Program(Contender(name), (os.environ.get("EARSHOT_BENCH_BINARY", "earshot-bench"), api))
+    return Program(Contender(name), (_EARSHOT_BENCH, api))
 
 
 EARSHOT = _earshot("Earshot", "task")

@@ -18,12 +18,13 @@ def amount(size: int) -> str:
 
 
 def describe(result: Result) -> str:
+    names = max(len(series.contender.name) for series in result.series) + 1
     lines = [f"{result.row.title}: {result.row.size}  [{result.name}, {result.seconds:.0f} s]"]
     metrics = list(dict.fromkeys(series.metric for series in result.series))
     width = max(len(metric.name) for metric in metrics)
     for metric in metrics:
         lines += [
-            f"  {metric.name:<{width}}  {series.contender.name:<26}{number(series.median):>8}"
+            f"  {metric.name:<{width}}  {series.contender.name:<{names}}{number(series.median):>8}"
             f" {metric.unit:<11}{_spread(series.samples):<20}{series.contender.caveat}".rstrip()
             for series in result.series
             if series.metric == metric

@@ -45,9 +45,3 @@ static inline int earshot_restrict_context(SSL_CTX *context, long certificate_li
 static inline int earshot_set_owner(SSL *ssl, void *owner) { return SSL_set_app_data(ssl, owner); }
 
 static inline void *earshot_owner(SSL *ssl) { return SSL_get_app_data(ssl); }
-
-// Volatile, or the compiler would drop the pair.
-static inline void earshot_allocate_and_free(size_t size) {
-    void *volatile block = malloc(size);
-    free(block);
-}

@@ -14,14 +14,14 @@ struct Context: Sendable {
     let home: String?
     let consent: Consent
     let timeout: Duration
-    let direct: DirectDesk
+    let direct: DirectWiFiOption
     private let port: UInt16?
 
     init(arguments: Arguments, output: Output) throws {
         self.arguments = arguments
         self.output = output
         signals = Signals(output: output)
-        direct = DirectDesk(arguments: arguments, output: output)
+        direct = DirectWiFiOption(arguments: arguments, output: output)
         name = arguments.text(.name) ?? Node.deviceName
         service = arguments.text(.service) ?? "earshot"
         port = try arguments.number(.port, in: 0...65_535).map(UInt16.init)
@@ -30,7 +30,7 @@ struct Context: Sendable {
         if arguments.has(.ephemeral), arguments.has(.home) {
             throw CommandError.usage("Give --home or --ephemeral, not both.")
         }
-        if arguments.has(DirectDesk.option), arguments.has(.noBluetooth) {
+        if arguments.has(DirectWiFiOption.option), arguments.has(.noBluetooth) {
             throw CommandError.usage(
                 "Give --direct or --no-bluetooth, not both: direct Wi-Fi is agreed over Bluetooth.")
         }
@@ -61,6 +61,8 @@ struct Context: Sendable {
         var options = Node.Options(
             home: home.map(Home.folder) ?? .ephemeral, interfaces: chosen, port: port ?? (listens ? nil : 0))
         options.isHidden = arguments.has(Chat.hidden)
+        options.logging.handler = output.log
+        if arguments.has(.verbose) { options.logging.level = min(options.logging.level, .debug) }
         // Choosing interfaces promises where packets go.
         if !arguments.has(.noBluetooth), options.interfaces == nil { options.transports = [.bluetooth] }
         let node = try await Node.start(service: service, name: name, options: options)

@@ -22,6 +22,7 @@ enum EarshotCommand {
 
     static func main() async {
         reserveStandardDescriptors()
+        keepFreedMemory()
         let words = CommandLine.arguments.dropFirst()
         let isJSON = words.prefix { $0 != "--" }.contains("--json")
         var output = Output(isJSON: isJSON)

@@ -1,4 +1,6 @@
+import EarshotMulticast
 import EarshotPlatform
+import EarshotSystem
 import Glibc
 
 package struct LinuxPlatform: Platform {
@@ -15,7 +17,7 @@ package struct LinuxPlatform: Platform {
     }
 
     /// Call it before anything is opened: a node, and Dispatch on its behalf, need this many files to start.
-    package static func checkRoom() throws(PlatformError) { try requireDescriptors(20, toDo: "start a node") }
+    package static func checkRoom() throws(PlatformError) { try requireDescriptors(21, toDo: "start a node") }
 
     package var scheduler: any Scheduler { loop }
     package var keyDigest: [UInt8] { context.digest }
@@ -25,11 +27,6 @@ package struct LinuxPlatform: Platform {
     }
 
     package func setHidden(_ isHidden: Bool) { context.isHidden.store(isHidden, ordering: .sequentiallyConsistent) }
-
-    package func warn(_ message: String) {
-        let line = Array("Earshot: \(message)\n".utf8)
-        _ = write(STDERR_FILENO, line, line.count)
-    }
 
     package func resolve(host: String) async throws(PlatformError) -> [String] {
         if let numeric = SocketAddress(host: host, port: 0) {
@@ -61,16 +58,11 @@ package struct LinuxPlatform: Platform {
     }
 }
 
-package func hostName() -> String {
-    var name = [CChar](repeating: 0, count: 256)
-    gethostname(&name, name.count - 1)
-    return String(terminated: name)
-}
-
+/// One node's sockets, its discovery and its alarm.
 private final class LinuxNetwork: Network {
-    private let monitor: InterfaceMonitor
     private let linuxStreams: LinuxStreams
-    private let linuxMulticast: LinuxMulticast
+    private let multicastDiscovery: MulticastDiscovery
+    private let listInterfaces: () -> [NetworkInterface]
     private let alarm: Alarm
     /// What `close()` does, last first.
     private var cleanUp: [() -> Void]
@@ -80,37 +72,49 @@ private final class LinuxNetwork: Network {
     {
         var cleanUp: [() -> Void] = [loop.stop]
         weak var streams: LinuxStreams?
+        weak var discovery: MulticastDiscovery?
+        let interfacesChanged = {
+            delegate.interfacesChanged()
+            discovery?.interfacesChanged()
+        }
+        let (monitor, sockets, discoveryAlarm): (InterfaceMonitor, LinuxMulticast, Alarm)
         do {
             alarm = try Alarm(on: loop, ring: delegate.alarmRang)
             cleanUp.append(alarm.close)
+            discoveryAlarm = try Alarm(on: loop) { discovery?.alarmRang() }
+            cleanUp.append(discoveryAlarm.close)
             cleanUp.append(try WakeDetector(on: loop, wokeUp: delegate.systemWokeUp).close)
             monitor = try InterfaceMonitor(chosen: chosenInterfaces, on: loop) {
-                delegate.interfacesChanged()
+                interfacesChanged()
                 streams?.closeStreamsWithNoAddress()
             }
             cleanUp.append(monitor.close)
-            linuxMulticast = try LinuxMulticast(
-                on: loop, deliver: delegate.received(_:), problemsChanged: delegate.interfacesChanged)
+            sockets = try LinuxMulticast(
+                on: loop, deliver: { discovery?.receive($0) }, problemsChanged: interfacesChanged)
         } catch {
             for step in cleanUp.reversed() { step() }
             throw error
         }
+        listInterfaces = {
+            monitor.interfaces.map { interface in
+                var marked = interface
+                marked.discoveryProblem = sockets.problems[interface.index]
+                return marked
+            }
+        }
         linuxStreams = LinuxStreams(
             context: context, monitor: monitor, on: loop, report: delegate.stream,
             deliverPacket: delegate.received(packet:))
-        streams = linuxStreams
-        self.cleanUp = cleanUp + [linuxStreams.closeAll, linuxMulticast.close]
+        multicastDiscovery = MulticastDiscovery(
+            sockets: sockets, scheduler: loop, seed: OpenSSLCryptography().random(count: 32),
+            interfaces: listInterfaces,
+            setAlarm: discoveryAlarm.set, report: delegate.discovered)
+        (streams, discovery) = (linuxStreams, multicastDiscovery)
+        self.cleanUp = cleanUp + [linuxStreams.closeAll, sockets.close]
     }
 
-    var interfaces: [NetworkInterface] {
-        monitor.interfaces.map { interface in
-            var marked = interface
-            marked.discoveryProblem = linuxMulticast.problems[interface.index]
-            return marked
-        }
-    }
-
-    var multicast: any MulticastSockets { linuxMulticast }
+    var interfaces: [NetworkInterface] { listInterfaces() }
+    var discovery: any ServiceDiscovery { multicastDiscovery }
     var streams: any SecureStreams { linuxStreams }
 
     func setAlarm(at time: Duration?) { alarm.set(to: time) }

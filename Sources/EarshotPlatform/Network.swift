@@ -2,7 +2,7 @@
 package protocol Network: AnyObject {
     var interfaces: [NetworkInterface] { get }
     var streams: any SecureStreams { get }
-    var multicast: any MulticastSockets { get }
+    var discovery: any ServiceDiscovery { get }
 
     /// Replaces the earlier alarm.
     func setAlarm(at time: Duration?)
@@ -10,12 +10,13 @@ package protocol Network: AnyObject {
     func close()
 }
 
+/// Hears what happens on a ``Network``.
 package protocol NetworkDelegate: AnyObject {
     func alarmRang()
     func systemWokeUp()
     func interfacesChanged()
     func stream(_ id: Int, did event: StreamEvent)
-    func received(_ datagram: Datagram)
+    func discovered(_ changes: [DiscoveryChange])
     func received(packet: [UInt8])
 }
 
@@ -76,31 +77,4 @@ package enum StreamFault: Sendable {
     /// The listener showed this key, which is not the one meant. It has not been shown ours.
     case wrongKey([UInt8])
     case broken(String)
-}
-
-/// For each interface and family, a socket in the mDNS group and one with an ephemeral port.
-package protocol MulticastSockets: AnyObject {
-    /// Opens and closes sockets until there are just those for these interfaces.
-    func use(_ interfaces: [NetworkInterface])
-    /// Gives the reason if it could not be sent.
-    func send(_ datagram: Datagram) -> String?
-}
-
-package struct Datagram: Sendable {
-    package var bytes: [UInt8]
-    package var interface: Int
-    package var isIPv6: Bool
-    package var usesGroupPort: Bool
-    /// The source, or the destination. Nil is the group.
-    package var peer: (address: IPAddress, port: UInt16)?
-
-    package init(
-        bytes: [UInt8], interface: Int, isIPv6: Bool, usesGroupPort: Bool, peer: (address: IPAddress, port: UInt16)?
-    ) {
-        self.bytes = bytes
-        self.interface = interface
-        self.isIPv6 = isIPv6
-        self.usesGroupPort = usesGroupPort
-        self.peer = peer
-    }
 }

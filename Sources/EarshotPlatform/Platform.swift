@@ -11,9 +11,6 @@ package protocol Platform: Sendable {
     /// While it is hidden, listeners close with no word on diallers that do not prove to know ``keyDigest``.
     func setHidden(_ isHidden: Bool)
 
-    /// Tells the developer of a fault that no call is left to throw.
-    func warn(_ message: String)
-
     /// The numeric hosts of a host name, or the host itself if it is numeric.
     func resolve(host: String) async throws(PlatformError) -> [String]
 
@@ -36,6 +33,16 @@ package protocol Scheduler: AnyObject, Sendable {
     func runBlocking<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value
 }
 
+/// A node's private key, in the form in which it is stored: PKCS #8 in PEM.
+package protocol IdentityKey: Sendable {
+    /// Makes a new one.
+    init() throws(PlatformError)
+    /// Nil unless it is intact.
+    init?(pem: [UInt8])
+    func pem() throws(PlatformError) -> [UInt8]
+}
+
+/// The primitives that the protocol builds on.
 package protocol Cryptography: Sendable {
     func random(count: Int) -> [UInt8]
     func sha256(_ message: [UInt8]) -> [UInt8]

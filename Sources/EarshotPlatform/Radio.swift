@@ -21,7 +21,6 @@ package protocol RadioDelegate: AnyObject {
     func radioChanged(to state: RadioState)
     /// All that are in sight, at each change.
     func radioSaw(_ beacons: [Beacon])
-    /// Accepted streams are numbered downwards from ``Beacon/firstAcceptedStream``.
     func stream(_ id: Int, did event: StreamEvent)
 }
 
@@ -33,9 +32,6 @@ package enum RadioState: Equatable, Sendable {
 
 /// An advertisement: only what it takes to dial.
 package struct Beacon: Hashable, Sendable {
-    /// Far from the numbers that the IP network gives out.
-    package static let firstAcceptedStream = Int.min / 2
-
     /// `ble-`, twelve hex digits, a hyphen and a letter.
     package var host: String
     package var port: UInt16

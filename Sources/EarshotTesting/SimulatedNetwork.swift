@@ -1,4 +1,5 @@
 import EarshotLocking
+import EarshotMulticast
 import EarshotPlatform
 
 struct SimulatedPlatform: Platform {
@@ -18,7 +19,6 @@ struct SimulatedPlatform: Platform {
     }
 
     func setHidden(_ isOn: Bool) { isHidden.withLock { $0 = isOn } }
-    func warn(_ message: String) { world.warnings.withLock { $0.append(message) } }
     func resolve(host: String) -> [String] { [host] }
     func interface(towards address: IPAddress) -> Int? { 1 }
 }
@@ -35,7 +35,13 @@ final class SimulatedNetwork: Network, MulticastSockets {
     private(set) lazy var ownStreams = SimulatedStreams(network: self)
     var radio: SimulatedRadio?
     private(set) var isAlive = true
-    private var alarm: Duration?
+    private lazy var alarm = SimulatedAlarm(world: world, machine: machine) { [weak self] in self?.delegate?.alarmRang()
+    }
+    private lazy var discoveryAlarm = SimulatedAlarm(world: world, machine: machine) { [weak self] in
+        self?.multicast?.alarmRang()
+    }
+    /// Nil once the network is closed.
+    private var multicast: MulticastDiscovery?
     private var isInGroup = false
     private let oneShotPort: UInt16
 
@@ -46,6 +52,13 @@ final class SimulatedNetwork: Network, MulticastSockets {
         self.isHidden = isHidden
         self.delegate = delegate
         oneShotPort = (machine.networks.map(\.oneShotPort).max() ?? 10_000) + 1
+        multicast = makeDiscovery()
+    }
+
+    private func makeDiscovery() -> MulticastDiscovery {
+        MulticastDiscovery(
+            sockets: self, scheduler: world.loop, seed: world.random(count: 32), interfaces: { self.interfaces },
+            setAlarm: discoveryAlarm.set, report: { self.delegate?.discovered($0) })
     }
 
     var interfaces: [NetworkInterface] {
@@ -54,21 +67,13 @@ final class SimulatedNetwork: Network, MulticastSockets {
     }
 
     var streams: any SecureStreams { ownStreams }
-    var multicast: any MulticastSockets { self }
+    var discovery: any ServiceDiscovery { multicast ?? makeDiscovery() }
 
-    func setAlarm(at time: Duration?) {
-        alarm = time
-        guard let time else { return }
-        world.schedule(at: time) { [self] in
-            guard alarm == time, !machine.faults.isAsleep else { return }
-            alarm = nil
-            delegate?.alarmRang()
-        }
-    }
+    func setAlarm(at time: Duration?) { alarm.set(to: time) }
 
     func close() {
         kill()
-        delegate = nil
+        (delegate, multicast) = (nil, nil)
     }
 
     // MARK: Faults
@@ -85,11 +90,13 @@ final class SimulatedNetwork: Network, MulticastSockets {
 
     func wakeUp() {
         delegate?.systemWokeUp()
-        setAlarm(at: alarm)
+        alarm.wakeUp()
+        discoveryAlarm.wakeUp()
     }
 
     func addressChanged() {
         delegate?.interfacesChanged()
+        multicast?.interfacesChanged()
         ownStreams.breakAll()
     }
 
@@ -104,7 +111,7 @@ final class SimulatedNetwork: Network, MulticastSockets {
             bytes: datagram.bytes, interface: 1, isIPv6: false, usesGroupPort: datagram.peer == nil, peer: source)
         world.schedule(at: world.arrivalTime()) { [self] in
             for other in world.machines.flatMap(\.networks) where other.hears(datagram, from: machine) {
-                other.delegate?.received(copy)
+                other.multicast?.receive(copy)
             }
         }
         return nil
@@ -119,4 +126,30 @@ final class SimulatedNetwork: Network, MulticastSockets {
         }
         return world.carries(from: source, to: machine)
     }
+}
+
+/// A timer in virtual time. It does not ring while its machine sleeps.
+private final class SimulatedAlarm {
+    private let world: World
+    private let machine: Machine
+    private let ring: () -> Void
+    private var time: Duration?
+
+    init(world: World, machine: Machine, ring: @escaping () -> Void) {
+        self.world = world
+        self.machine = machine
+        self.ring = ring
+    }
+
+    func set(to new: Duration?) {
+        time = new
+        guard let new else { return }
+        world.schedule(at: new) { [self] in
+            guard time == new, !machine.faults.isAsleep else { return }
+            time = nil
+            ring()
+        }
+    }
+
+    func wakeUp() { set(to: time) }
 }

@@ -6,13 +6,12 @@ final class SimulatedStreams: SecureStreams {
     private unowned let network: SimulatedNetwork
     fileprivate let isRadio: Bool
     private var ends: [Int: StreamEnd] = [:]
-    private var lastAccepted: Int
+    private var lastAccepted = 0
     private(set) var port: UInt16?
 
     init(network: SimulatedNetwork, isRadio: Bool = false) {
         self.network = network
         self.isRadio = isRadio
-        lastAccepted = isRadio ? Beacon.firstAcceptedStream : 0
     }
 
     private func twin(on other: SimulatedNetwork) -> SimulatedStreams? {

@@ -68,9 +68,6 @@ public final class Simulation: Sendable {
         set { world.changeFaults { $0.dropsMulticast = newValue } }
     }
 
-    /// What the nodes would have written to standard error, such as that a session was released while it was open.
-    public var warnings: [String] { world.warnings.withLock(\.self) }
-
     /// Silently drops all packets between the two groups, until ``endPartitions()``.
     public func partition(_ first: [SimulatedHost], from second: [SimulatedHost]) {
         world.changeFaults { faults in

@@ -22,7 +22,7 @@ final class Machine {
 ///
 /// Unchecked because the network's state is used on the loop only. What tasks need at once is behind the lock.
 final class World: Cryptography, @unchecked Sendable {
-    private struct Ledger {
+    private struct EntryStore {
         var randomState: UInt64
         var hostCount = 0
         var homes: [Int: [String: (key: [UInt8], store: MemoryTrustStore)]] = [:]
@@ -32,14 +32,13 @@ final class World: Cryptography, @unchecked Sendable {
     let loop = SimulatedLoop()
     /// The faults as tasks read and set them. The loop has its own copy, which follows in its turn.
     let settings = Lock((network: NetworkFaults(), hosts: [Int: HostFaults]()))
-    let warnings = Lock<[String]>([])
     private(set) var faults = NetworkFaults()
     private(set) var machines: [Machine] = []
     private var addressCount = 0
-    private let ledger: Lock<Ledger>
+    private let ledger: Lock<EntryStore>
     private let hashes = Surroundings.cryptography
 
-    init(seed: UInt64) { ledger = Lock(Ledger(randomState: seed)) }
+    init(seed: UInt64) { ledger = Lock(EntryStore(randomState: seed)) }
 
     func change(_ body: @escaping @Sendable (World) -> Void) { loop.submit { body(self) } }
 

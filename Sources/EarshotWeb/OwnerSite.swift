@@ -137,6 +137,18 @@ final class OwnerSite: Site {
         }
     }
 
+    /// Tells the pages how each device's link is doing, as often as that is measured. Runs until it is cancelled.
+    func keepShowingLinks() async {
+        while (try? await Task.sleep(for: .milliseconds(1500))) != nil {
+            guard !state.withLock(\.pages.isEmpty), let chat = try? await messenger.chat else { continue }
+            let links = chat.members.current.compactMap { member in
+                chat.statistics(of: member).map { (ConversationID.device(member.id).description, $0.inWords) }
+            }
+            guard !links.isEmpty else { continue }
+            for page in state.withLock(\.pages) { page.send("links", Dictionary(links) { first, _ in first }) }
+        }
+    }
+
     private func openEvents() -> HTTPResponse {
         let page = EventStream()
         state.withLock { state in

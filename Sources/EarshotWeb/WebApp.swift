@@ -54,6 +54,7 @@ public final class WebApp: Sendable {
     /// Serves until the task is cancelled.
     /// - Parameter show: Gets the guests' link at the start, and each new one. Nil while this device has no address.
     public func run(showing show: @escaping @Sendable (GuestAccess?) -> Void) async {
+        async let _ = owner.keepShowingLinks()
         if let guests = owner.guests, let port = guestServer?.port {
             let (changes, change) = AsyncStream<Void>.makeStream(bufferingPolicy: .bufferingNewest(1))
             await withDiscardingTaskGroup { [owner] group in

@@ -18,10 +18,10 @@ struct HistoryTests: ~Copyable {
         return additions[0].entry
     }
 
-    private func addition(_ text: String, in conversation: ConversationID = .group) -> Ledger.Addition {
+    private func addition(_ text: String, in conversation: ConversationID = .group) -> EntryStore.Addition {
         let entry = Entry(
             conversation: conversation, direction: .incoming, sender: "attic", text: text, status: .delivered)
-        return Ledger.Addition(entry: entry, name: "attic", isUnread: true)
+        return EntryStore.Addition(entry: entry, name: "attic", isUnread: true)
     }
 
     private func texts(in history: History, before: Entry.ID = .max, limit: Int = 100) throws -> [String] {

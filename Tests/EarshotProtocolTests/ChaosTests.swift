@@ -107,7 +107,7 @@ private final class Chaos {
         case 5:
             operations.append((node, cluster.on(node) { $0.leave(node.session, text: "") }))
             endedSessions.append((node, node.session))
-            node.session = node.core.openSession(node.core.sessions[node.session]!.settings)
+            node.session = node.core.openSession(node.core.router.members.settings(of: node.session)!)
         case 6, 7:
             cluster.cuts.insert([node.index, other.index])
             cluster.schedule(in: outage) { [cluster] in cluster.cuts.remove([node.index, other.index]) }
@@ -127,7 +127,9 @@ private final class Chaos {
     private func send(from node: TestNode) {
         // Reading first keeps `flows` in step with the links as they are now.
         read(node)
-        for link in node.core.sessions[node.session]!.members {
+        for link in node.members.compactMap({
+            node.core.router.members.link(with: $0.id, in: node.session).flatMap { node.core.router.channels[$0] }
+        }) {
             let flow = Flow(link: link.id, sender: node.core.me.id)
             var bytes = link.id.bytes
             bytes.put(sent[flow, default: 0])
@@ -193,18 +195,18 @@ private final class Chaos {
             uniqueKeysWithValues: cluster.nodes.map { ($0.core.me.id, Set($0.members.map(\.id) + [$0.core.me.id])) })
         for node in cluster.nodes {
             let core = node.core
-            for link in core.links.values {
+            for link in core.channels {
                 require(
                     groups[link.peer.id] == groups[core.me.id],
                     "\(core.me.name) and \(link.peer.name) have different rosters")
                 require(told[Relation(session: node.session, peer: link.peer.id)] == false, "a member never resumed")
                 let flow = Flow(link: link.id, sender: core.me.id)
                 require(
-                    sent[flow, default: 0] == taken[flow, default: 0] && link.outbox.unconfirmed == 0,
+                    sent[flow, default: 0] == taken[flow, default: 0] && link.unconfirmedCount == 0,
                     "messages are stuck")
             }
             require(
-                core.connections.count == core.links.count && core.attempts.isEmpty,
+                core.connections.count == core.channels.count && core.router.dialler.isIdle,
                 "\(core.me.name) has connections left over")
         }
         for (node, operation) in operations where node.isAlive {

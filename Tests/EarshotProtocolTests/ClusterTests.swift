@@ -30,6 +30,28 @@ import Testing
         }
     }
 
+    @Test func twoHundredAndFiftyFormAGroupWithAFewIntroductionsForEachLink() {
+        let (cluster, size) = (Cluster(), 250)
+        var introductions = 0
+        cluster.tap = { bytes in
+            var reader = FrameReader()
+            reader.append(bytes)
+            while let frame = reader.next() { introductions += frame.type == FrameType.introduce.rawValue ? 1 : 0 }
+        }
+        for _ in 0..<size { cluster.add(.invitedOrIntroduced) { $0.memberLimit = size } }
+        for guest in cluster.nodes.dropFirst() {
+            cluster.invite(guest, from: cluster.nodes[0])
+            cluster.invite(cluster.nodes[0], from: guest)
+        }
+        for _ in 0..<20 where cluster.nodes.contains(where: { $0.members.count < size - 1 }) {
+            cluster.run(for: .milliseconds(500))
+            print(cluster.now, cluster.nodes.map(\.members.count).reduce(0, +), introductions)
+        }
+        #expect(Set(cluster.nodes.map(\.members.count)) == [size - 1])
+        // The founder's own are two for each link. Telling everyone of every link would take 496.
+        #expect(introductions < 3 * size * (size - 1) / 2)
+    }
+
     @Test func aFullSessionNeverExceedsItsLimitWhenAllArriveAtOnce() {
         for seed in 1...20 as ClosedRange<UInt64> {
             let cluster = Cluster(seed: seed)

@@ -6,7 +6,7 @@ import Testing
     @Test func aFloodOfMessagesLeavesAStreamItsTurn() throws {
         let puppet = Puppet(.anyone).join()
         let (core, session) = (puppet.core, puppet.session)
-        let (member, link) = (core.members(of: session)[0], core.links.values[0])
+        let (member, link) = (core.members(of: session)[0], core.channels[0])
         let stream = try #require(
             try core.openStream(.bytes, named: "", header: [], to: member, in: session, nested: false))
         let message = Payload(format: .bytes, bytes: [UInt8](repeating: 0, count: 16 << 10))
@@ -15,14 +15,14 @@ import Testing
         // A slow connection: one chunk leaves in each round, and the flood refills the window at once.
         for _ in 0..<30 {
             while core.sendIfRoom(message, in: session, to: member.id) {}
-            if isWriterAwake { written += try core.write(block[...], to: stream) }
+            if isWriterAwake { written += try core.streams.write(block[...], to: stream) }
             _ = core.takeTopics()
             let frames = try Frame.all(in: core.output(for: puppet.connection) ?? [])
             taken += UInt64(frames.count { if case .message = $0 { true } else { false } })
-            let charge = taken * UInt64(Outbox.charge(size: message.bytes.count))
+            let charge = taken * UInt64(Window.charge(size: message.bytes.count))
             core.received(
                 Frame.acknowledge(.init(received: 0, taken: taken, takenCharge: charge)).encoded, on: puppet.connection)
-            isWriterAwake = link.blockedStreams.isEmpty
+            isWriterAwake = link.streams.blocked.isEmpty
         }
         #expect(written > 10 * block.count && taken > 150)
     }

@@ -40,7 +40,7 @@ import Testing
             #expect(run.count == frames.count)
             let payloads = Array(AnyIterator { run.popFirst() })
             #expect(payloads.map { Frame.message($0.format, $0.bytes[...]) } == frames)
-            #expect(run.charge == payloads.map { Outbox.charge(size: $0.bytes.count) }.reduce(0, +))
+            #expect(run.charge == payloads.map { Window.charge(size: $0.bytes.count) }.reduce(0, +))
             inRuns += payloads.count
         }
         #expect(inRuns > 500)

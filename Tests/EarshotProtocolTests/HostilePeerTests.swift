@@ -30,7 +30,7 @@ import Testing
                     approach(puppet)
                     puppet.send(first, second, .message(.text, [0x21]))
                     #expect(
-                        puppet.events().isEmpty && puppet.core.links.isEmpty && !puppet.isConnected,
+                        puppet.events().isEmpty && puppet.core.channels.isEmpty && !puppet.isConnected,
                         "\(first), \(second)")
                 }
             }
@@ -53,7 +53,7 @@ import Testing
         invite.introducedTo = puppet.session
         #expect(puppet.send(.invite(invite)).isEmpty)
         puppet.pass(Timing.introduction)
-        #expect(!puppet.isConnected && puppet.core.links.isEmpty && puppet.core.pendingQuestions.isEmpty)
+        #expect(!puppet.isConnected && puppet.core.channels.isEmpty && puppet.core.pendingDecisions.isEmpty)
     }
 
     @Test func damagedFramesOnALinkNeverTrap() {
@@ -184,7 +184,7 @@ import Testing
             puppet.core.advance(to: puppet.core.now + .milliseconds(1))
         }
         #expect(dialled == Set(addresses))
-        #expect(addresses.allSatisfy { $0.isRadio } && !Address(host: "ble-gateway", port: 1).isRadio)
+        #expect(addresses.allSatisfy { $0.carrier == .radio } && Address(host: "ble-gateway", port: 1).carrier == .ip)
     }
 
     @Test func idleStrangersMakeRoomForAnHonestPeer() {
@@ -193,7 +193,7 @@ import Testing
         #expect(puppet.core.connections.count == Limits.strangers)
         #expect(puppet.join().core.members(of: puppet.session).count == 1)
         puppet.pass(Timing.step)
-        #expect(puppet.core.connections.values.count { $0.id != puppet.connection && !$0.isOutgoing } == 0)
+        #expect(puppet.core.connections.count { $0.id != puppet.connection && !$0.isOutgoing } == 0)
     }
 
     @Test(arguments: [true, false])
@@ -221,9 +221,9 @@ import Testing
     @Test func oneHostCannotTakeAllThePrompts() {
         let puppet = Puppet(Self.asking)
         for _ in 0..<100 { puppet.connect().send(.invite(Puppet.invite)) }
-        #expect(puppet.core.pendingQuestions.count == Limits.questionsForOneHost)
+        #expect(puppet.core.pendingDecisions.count == Limits.decisionsForOneHost)
         puppet.connect(from: "another").send(.invite(Puppet.invite))
-        #expect(puppet.core.pendingQuestions.count == Limits.questionsForOneHost + 1)
+        #expect(puppet.core.pendingDecisions.count == Limits.decisionsForOneHost + 1)
     }
 
     @Test func aLinkCannotBeResumedByAnotherRunOfItsKey() {

@@ -147,6 +147,8 @@ def test_a_source_that_changed_between_two_tries_starts_over(hosts, disk):
         sender = send(alice, bob, source)
         wait_for_progress(receiver)
         sender.kill()
+    # Until then, the receiver takes the first try to be still running.
+    receiver.wait_for_event("interrupted")
     rewrite_in_place(source)
     sender = send(alice, bob, source)
     assert wait_until_sent(sender)["resumedBytes"] == 0

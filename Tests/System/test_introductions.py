@@ -44,6 +44,19 @@ def test_piped_lines_pass_by_members_that_were_not_named(rig, alice):
     assert (texts(named), texts(other)) == (["secret"], [])
 
 
+def test_a_line_for_everyone_waits_for_the_whole_group(rig, alice):
+    members = group(rig, "bob", "carol", "dave")
+    finish(alice, "chat", "bob", "--everyone", "--accept", "all", typed="for all\n")
+    assert [texts(member) for member in members] == [["for all"]] * 3
+
+
+def test_a_line_for_everyone_fails_for_one_who_is_not_let_in(rig, alice):
+    named, _ = group(rig, "bob", "carol")
+    sender = finish(alice, "chat", "bob", "--everyone", typed="for all\n", status=1)
+    assert "carol" in sender.events("error", code="unconfirmed")[0]["message"]
+    assert texts(named) == ["for all"]
+
+
 def test_a_newcomer_who_calls_answers_once_for_the_whole_group(rig, alice):
     group(rig, "bob", "carol", "dave", "erin")
     newcomer = open_dumb_chat(alice, "bob")

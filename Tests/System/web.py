@@ -3,6 +3,7 @@
 import http.client
 import json
 import ssl
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -84,8 +85,8 @@ class Client:
 
 
 class Events:
-    # Keep-alive comments would keep a wait going for ever.
-    _MOST_KEEP_ALIVES = 6
+    # Keep-alive comments and the links' figures would keep a wait going for ever.
+    _SECONDS_TO_WAIT = 90
 
     def __init__(self, response: http.client.HTTPResponse) -> None:
         assert response.status == 200
@@ -93,17 +94,15 @@ class Events:
         self.seen: list[tuple[str, Any]] = []
 
     def each(self, wanted: str) -> Iterator[Any]:
-        name, keep_alives = "", 0
+        name, deadline = "", time.monotonic() + self._SECONDS_TO_WAIT
         for line in self._response:
+            assert time.monotonic() < deadline, self.seen
             if line.startswith(b"event: "):
                 name = line[7:].decode().strip()
             elif line.startswith(b"data: "):
                 self.seen.append((name, json.loads(line[6:])))
                 if name == wanted:
                     yield self.seen[-1][1]
-            elif line.startswith(b":"):
-                keep_alives += 1
-                assert keep_alives < self._MOST_KEEP_ALIVES, self.seen
 
     def entry(self, **fields: object) -> Any:
         return next(entry for entry in self.each("entry") if fields.items() <= entry.items())

@@ -12,7 +12,7 @@ enum EarshotSoak {
     }
 
     private static func run(name: String, folder: String) async throws {
-        let ledger = Ledger()
+        let ledger = EntryStore()
         try await withNode(service: "soak", name: name) { node in
             // Short, so that some cuts outlast it.
             let session = try node.openSession(admitting: .anyone, options: .init(gracePeriod: .seconds(10)))

@@ -3,12 +3,12 @@ import Earshot
 /// Takes and checks whatever members send.
 struct Receiver {
     private let session: Session
-    private let ledger: Ledger
+    private let ledger: EntryStore
     private let folder: String
     private let streams: Incoming<ByteStream>
     private let offers: Incoming<FileOffer>
 
-    init(session: Session, ledger: Ledger, folder: String) {
+    init(session: Session, ledger: EntryStore, folder: String) {
         (self.session, self.ledger, self.folder) = (session, ledger, folder)
         (streams, offers) = (session.incomingStreams(), session.fileOffers())
     }

@@ -4,7 +4,7 @@ import Foundation
 /// Sends every kind of traffic to members that it picks at random. A failure that is thrown has been reported.
 struct Sender {
     let session: Session
-    let ledger: Ledger
+    let ledger: EntryStore
     let folder: String
 
     func run() async {

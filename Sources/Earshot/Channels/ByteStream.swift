@@ -40,8 +40,8 @@ public final class ByteStream: AsyncSequence, Sendable {
         var rest = bytes[...]
         do {
             try Task.checkCancellation()
-            try await wait { core in
-                rest = rest.dropFirst(try core.write(rest, to: handle))
+            try await wait { streams in
+                rest = rest.dropFirst(try streams.write(rest, to: handle))
                 return rest.isEmpty ? () : nil
             }
         } catch is CancellationError where closingIfCancelled {
@@ -52,7 +52,7 @@ public final class ByteStream: AsyncSequence, Sendable {
 
     /// Ends this side's direction. The other can go on.
     public func finish() throws {
-        do { try engine.update { try $0.core.finishStream(handle) } } catch let failure as Failure {
+        do { try engine.update { try $0.core.streams.finish(handle) } } catch let failure as Failure {
             throw EarshotError(failure)
         }
     }
@@ -72,18 +72,18 @@ public final class ByteStream: AsyncSequence, Sendable {
 
     /// Ends both directions. What was written still arrives, and then an error, unless this side had finished.
     /// - Parameter reason: Shown to the peer; cut to 255 bytes.
-    public func close(reason: String = "") { engine.update { $0.core.closeStream(handle, .withdrawn, text: reason) } }
+    public func close(reason: String = "") { engine.update { $0.core.streams.close(handle, .withdrawn, text: reason) } }
 
     /// Returns when either side has closed the stream, or its link has ended.
     ///
     /// Cancelling ends only the wait.
     public func waitUntilClosed() async throws { try await wait { $0.isWorking(handle) ? nil : () } }
 
-    var isWorking: Bool { engine.update { $0.core.isWorking(handle) } }
+    var isWorking: Bool { engine.update { $0.core.streams.isWorking(handle) } }
 
-    private func wait<Value: Sendable>(until check: (NodeCore) throws -> Value?) async throws -> Value {
+    private func wait<Value: Sendable>(until check: (Streams) throws -> Value?) async throws -> Value {
         do {
-            return try await engine.wait(for: .core(.stream(handle))) { try check($0.core) }
+            return try await engine.wait(for: .core(.stream(handle))) { try check($0.core.streams) }
         } catch let failure as Failure {
             throw EarshotError(failure)
         }
@@ -110,12 +110,7 @@ public struct Incoming<Element: Sendable>: AsyncSequence, Sendable {
         self.session = session
         self.kind = kind
         self.make = make
-        hold = Hold(session.engine) { [id = session.id] state, change in
-            let count = state.streamTakers[id]?[kind].map { $0 + change } ?? change
-            state.streamTakers[id, default: [:]][kind] = count > 0 ? count : nil
-            if state.streamTakers[id]?.isEmpty == true { state.streamTakers[id] = nil }
-            state.core.setHandles(kind, count > 0, in: id)
-        }
+        hold = Hold(session.engine) { [id = session.id] in $0.handlers.countStreamTakers(of: kind, in: id, change: $1) }
     }
 
     /// Returns when ``takeWaiting()`` has something to give, or the task is cancelled. False if it never will have.
@@ -178,7 +173,7 @@ extension Session {
         try Task.checkCancellation()
         let isNested = Self.isInHandler
         do {
-            let handle = try await engine.wait(for: .core(.roster(id))) { state in
+            let handle = try await engine.wait(for: .core(.streamPlaces)) { state in
                 try state.core.openStream(kind, named: name, header: header, to: member.node, in: id, nested: isNested)
             }
             return ByteStream(handle, name: name, peer: member, session: self)

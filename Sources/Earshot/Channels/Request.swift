@@ -1,5 +1,4 @@
 import EarshotProtocol
-import FoundationEssentials
 
 /// A typed question that a member answers. It travels as JSON, in at most 256 KiB; its reply in at most 64 MiB.
 public protocol Request: Codable, Sendable {
@@ -9,15 +8,6 @@ public protocol Request: Codable, Sendable {
 
     /// The type's name on the wire, in at most 255 bytes.
     static var kind: String { get }
-}
-
-/// The first byte of an answer says what follows it.
-private enum Answer: UInt8 {
-    case reply = 0
-    case failure = 1
-    case text = 2
-
-    func followed(by value: some Encodable) throws -> [UInt8] { [rawValue] + (try JSONEncoder().encode(value)) }
 }
 
 /// Serves one request that has come.
@@ -32,14 +22,14 @@ extension Session {
     /// handlers make, and more wait their turn. Cancelling, like the timeout, cancels the handler's task.
     /// - Throws: The request's own `Failure`; `requestFailed` for any other error of the handler; `notListening` if the
     ///   member has no handler; or `timedOut`.
-    public func request<Question: Request>(_ request: Question, to member: Peer, timeout: Duration = .seconds(30))
-        async throws -> Question.Reply
+    public func request<Value: Request>(_ request: Value, to member: Peer, timeout: Duration = .seconds(30))
+        async throws -> Value.Reply
     {
-        try Validate.shortText(Question.kind, as: "A request's kind")
-        let body = try encodeJSON(request, kind: Question.kind)
+        try Validate.shortText(Value.kind, as: "A request's kind")
+        let body = try encodeJSON(request, kind: Value.kind)
         try Validate.size(body.count, of: "A request", limit: Limits.request)
         let answer = try await engine.limit(to: timeout, waitingFor: member) {
-            let stream = try await self.open(.request, named: Question.kind, to: member)
+            let stream = try await self.open(.request, named: Value.kind, to: member)
             defer { stream.close() }
             try await stream.write(body)
             try stream.finish()
@@ -48,16 +38,15 @@ extension Session {
                 throw EarshotError(violation, by: member)
             }
         }
-        let content = answer.dropFirst()
-        switch answer.first.flatMap(Answer.init) {
-        case .reply:
-            return try decodeJSON(content, kind: Question.kind, from: member)
-        case .failure:
-            throw try decodeJSON(content, kind: Question.kind, from: member) as Question.Failure
-        case .text, nil:
-            let words = String(decoding: content.prefix(1000), as: UTF8.self).escapedForDisplay
+        switch RequestAnswer(decoding: answer) {
+        case .reply(let json):
+            return try decodeJSON(json, kind: Value.kind, from: member)
+        case .failure(let json):
+            throw try decodeJSON(json, kind: Value.kind, from: member) as Value.Failure
+        case .text(let text):
+            let words = text.escapedForDisplay
             throw EarshotError(
-                .requestFailed, "\(member) could not answer the \(Question.kind.quoted) request: \(words)",
+                .requestFailed, "\(member) could not answer the \(Value.kind.quoted) request: \(words)",
                 peers: [member])
         }
     }
@@ -66,9 +55,9 @@ extension Session {
     ///
     /// Each request runs in a task of its own. The description of an error that the handler throws is sent to the caller.
     /// A session that has a handler needs no reference: it goes on until it is left, or its node is shut down.
-    public func handle<Question: Request>(
-        _ type: Question.Type,
-        with handler: @escaping @Sendable (Question, _ sender: Peer) async throws -> Question.Reply
+    public func handle<Value: Request>(
+        _ type: Value.Type,
+        with handler: @escaping @Sendable (Value, _ sender: Peer) async throws -> Value.Reply
     ) {
         let serve: RequestHandler = { [self] incoming in
             let stream = ByteStream(incoming, session: self)
@@ -81,27 +70,23 @@ extension Session {
             try? await engine.race(answering) { try await stream.waitUntilClosed() }
         }
         // The handler that is replaced is released outside the lock.
-        _ = engine.update { state in
-            let replaced = state.deciders[id]?.requests.updateValue(serve, forKey: Question.kind)
-            state.core.setHandles(
-                .request, true, names: Set(state.deciders[id]?.requests.keys.map(\.self) ?? []), in: id)
-            return replaced
-        }
+        _ = engine.update { $0.handlers.setHandler(serve, for: Value.kind, in: id) }
     }
 
-    private static func answer<Question: Request>(
-        on stream: ByteStream, with handler: (Question, Peer) async throws -> Question.Reply
+    private static func answer<Value: Request>(
+        on stream: ByteStream, with handler: (Value, Peer) async throws -> Value.Reply
     ) async -> [UInt8] {
         do {
             var reader = StreamReader(stream)
             let body = try await reader.readToEnd(limit: Limits.request)
-            let question: Question = try decodeJSON(body[...], kind: Question.kind, from: stream.peer)
-            let answer = try Answer.reply.followed(by: await handler(question, stream.peer))
+            let request: Value = try decodeJSON(body[...], kind: Value.kind, from: stream.peer)
+            let reply = try await handler(request, stream.peer)
+            let answer = RequestAnswer.reply(try encodeJSON(reply, kind: Value.kind)[...]).encoded
             try Validate.size(answer.count, of: "A reply", limit: Limits.message)
             return answer
         } catch {
-            let typed = (error as? Question.Failure).flatMap { try? Answer.failure.followed(by: $0) }
-            return typed ?? [Answer.text.rawValue] + "\(error)".utf8.prefix(1000)
+            let typed = (error as? Value.Failure).flatMap { try? encodeJSON($0, kind: Value.kind) }
+            return (typed.map { .failure($0[...]) } ?? RequestAnswer.text("\(error)")).encoded
         }
     }
 }

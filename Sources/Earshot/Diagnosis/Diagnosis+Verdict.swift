@@ -1,5 +1,5 @@
-import EarshotLinux
 import EarshotPlatform
+import EarshotSystem
 
 // Weighs the findings, from the most certain cause to the least.
 extension Diagnosis {

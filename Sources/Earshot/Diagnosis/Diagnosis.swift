@@ -1,5 +1,5 @@
-import EarshotLinux
 import EarshotPlatform
+import EarshotSystem
 
 /// Why devices are seen and reached, or not.
 public struct Diagnosis: Sendable {

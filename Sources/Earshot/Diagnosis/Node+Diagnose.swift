@@ -1,6 +1,6 @@
-import EarshotLinux
 import EarshotPlatform
 import EarshotProtocol
+import EarshotSystem
 
 extension Node {
     /// Bounds the connections that a crowded or hostile network can make a diagnosis open.
@@ -9,7 +9,7 @@ extension Node {
 
     /// This machine's network interfaces, and which of them the node uses.
     public var interfaces: Latest<[InterfaceStatus]> {
-        Latest(engine: engine, signal: .node) { $0.interfaces.map(InterfaceStatus.init) }
+        Latest(engine: engine, signal: .node) { $0.listener.interfaces.map(InterfaceStatus.init) }
     }
 
     /// Listens to the network, then tries every address of each device that is seen, paired or given.
@@ -19,11 +19,11 @@ extension Node {
     public func diagnose(
         service: String? = nil, alsoTrying others: [any Dialable] = [], listeningFor duration: Duration = .seconds(2)
     ) async throws -> Diagnosis {
-        guard engine.update({ $0.phase != .suspended }) else { throw EarshotError(Failure(.suspended)) }
+        guard engine.update({ $0.lifetime.phase != .suspended }) else { throw EarshotError(Failure(.suspended)) }
         let browser = try browse(service: service)
         defer { browser.stop() }
         let survey = try await survey(for: duration)
-        let (interfaces, paired) = engine.update { ($0.interfaces, $0.pairedDevices) }
+        let (interfaces, paired) = engine.update { ($0.listener.interfaces, $0.trust.devices) }
 
         let nearby = browser.peers.current
         var subjects = nearby.map { Subject(destination: $0.destination, name: $0.peer.name, isDiscovered: true) }
@@ -47,7 +47,7 @@ extension Node {
         }
         return Diagnosis(
             interfaces: interfaces.map(InterfaceStatus.init), multicast: multicast,
-            bluetooth: engine.update { $0.bluetooth }, devices: devices, ownID: peer.id,
+            bluetooth: engine.update { $0.listener.bluetooth }, devices: devices, ownID: peer.id,
             service: browser.service,
             routing: Routing(interfaces: interfaces, survey: survey, exit: engine.platform.interface(towards:)))
     }
@@ -61,20 +61,18 @@ extension Node {
     }
 
     private func survey(for duration: Duration) async throws -> Survey {
-        let scheduler = engine.scheduler
-        try await engine.withDriver { driver in
-            driver.pump()
-            driver.discovery.beginSurvey(now: scheduler.now)
-            driver.settle()
+        // Asking twice gets past one lost packet. A cancellation is thrown once the surveys have been ended.
+        for _ in 0..<2 {
+            try await engine.withDriver { driver in
+                driver.pump()
+                driver.network?.discovery.beginSurvey()
+            }
+            _ = try? await engine.perform { $0.core.pause(for: duration / 2) }
         }
-        // Asking twice gets past one lost packet. A cancellation is thrown once the survey has been ended.
-        _ = try? await engine.perform { $0.core.pause(for: duration / 2) }
-        try await engine.withDriver { driver in
-            driver.discovery.askAgainForSurvey(now: scheduler.now)
-            driver.settle()
+        let survey = try await engine.withDriver { driver in
+            _ = driver.network?.discovery.endSurvey()
+            return driver.network?.discovery.endSurvey() ?? Survey()
         }
-        _ = try? await engine.perform { $0.core.pause(for: duration / 2) }
-        let survey = try await engine.withDriver { $0.discovery.endSurvey() }
         try Task.checkCancellation()
         return survey
     }
@@ -111,12 +109,12 @@ extension Node {
     }
 }
 
-extension EngineState {
+extension ListenerState {
     fileprivate var bluetooth: Diagnosis.Bluetooth? {
         switch radio {
         case .listening: .init(problem: nil)
         case .unavailable(let why): .init(problem: why)
-        case nil: hasRadio ? .init(problem: "The system has not yet said whether it has Bluetooth.") : nil
+        case nil: nil
         }
     }
 }

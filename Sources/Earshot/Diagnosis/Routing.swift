@@ -1,5 +1,5 @@
-import EarshotLinux
 import EarshotPlatform
+import EarshotSystem
 
 /// What this device's subnets and routes say of an address that does not connect, so that no firewall is blamed for it.
 struct Routing {

@@ -39,13 +39,13 @@ public final class Browser: AsyncSequence, Sendable {
 
     init(engine: Engine, service: String) {
         self.service = service
-        hold = Hold(engine) { $0.wishes.browsers.add(service, $1) }
+        hold = Hold(engine) { $0.discovery.countBrowsers(of: service, change: $1) }
     }
 
     /// The peers in sight, oldest first.
     public var peers: Latest<[NearbyPeer]> {
         Latest(engine: hold.engine, signal: .overview) { [service] state in
-            state.nearby.filter { $0.service == service }
+            state.discovery.nearby.filter { $0.service == service }
         }
         .ending { [hold] _ in hold.isReleased }
     }

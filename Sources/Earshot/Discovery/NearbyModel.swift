@@ -34,7 +34,7 @@ public final class NearbyModel {
     ///   - session: Give it the policy `.asking`, so that invitations wait in ``invitations``.
     ///   - info: The discovery info to advertise while ``isDiscoverable`` is on.
     public init(session: Session, info: [String: String] = [:]) throws {
-        try TextRecord.validate(info)
+        try Validate.discoveryInfo(info)
         self.session = session
         self.info = info
         overview.isDiscoverable = session.node.isAdvertising(service: session.service)
@@ -68,17 +68,17 @@ public final class NearbyModel {
         defer { browser.stop() }
         let overviews = Latest(engine: engine, signal: .overview) { state in
             let states = state.peerStates(in: id)
-            let nearby = state.nearby.filter { $0.service == service }
+            let nearby = state.discovery.nearby.filter { $0.service == service }
             let sightings = Dictionary(nearby.map { ($0.peer, $0) }) { first, _ in first }
             func entry(_ peer: Peer) -> Entry {
                 Entry(
-                    peer: peer, state: states[peer] ?? .notConnected, isPaired: state.isPaired(peer.id),
+                    peer: peer, state: states[peer] ?? .notConnected, isPaired: state.trust.isPaired(peer.id),
                     nearby: sightings[peer])
             }
             return Overview(
                 nearby: nearby.map { entry($0.peer) }, members: state.core.members(of: id).map { entry(Peer($0)) },
-                invitations: state.invitations(of: engine).filter { $0.question.session == id },
-                isDiscoverable: state.wishes.advertised[service] != nil)
+                invitations: state.invitations(of: engine).filter { $0.decision.session == id },
+                isDiscoverable: state.discovery.isAdvertised(service))
         }
         for await latest in overviews.ending(when: { !$0.core.isOpen(id) }) { overview = latest }
     }

@@ -7,16 +7,14 @@ extension Node {
     ///   - info: For browsers to see before they invite: at most 1,000 bytes in all, and 254 for a key with its value.
     public func advertise(service: String? = nil, info: [String: String] = [:]) throws {
         let service = try checked(service)
-        try TextRecord.validate(info)
-        try engine.updateUnlessStopped { state in
-            state.wishes.advertised[service] = .init(info: info, isImplicit: false)
-        }
+        try Validate.discoveryInfo(info)
+        try engine.updateUnlessStopped { $0.discovery.advertise(service, info: info) }
     }
 
     /// Ends the advertisement. Sessions go on, and whoever has this node's address can still learn its name and invite it;
     /// ``isHidden`` stops that too.
     public func stopAdvertising(service: String? = nil) {
-        engine.update { $0.wishes.advertised[service?.lowercased() ?? self.service] = nil }
+        engine.update { $0.discovery.advertise(service?.lowercased() ?? self.service, info: nil) }
     }
 
     /// Whether the node answers only those who know its ID: members, paired devices and holders of its ``link``.
@@ -28,15 +26,14 @@ extension Node {
         set {
             engine.update { state in
                 engine.platform.setHidden(newValue)
-                state.core.setHidden(newValue)
-                state.visibilityChanged()
+                state.discovery.setHidden(newValue)
             }
         }
     }
 
     /// Whether others can find this node under a service type; by default the node's.
     public func isAdvertising(service: String? = nil) -> Bool {
-        engine.update { !$0.core.isHidden && $0.wishes.advertised[service?.lowercased() ?? self.service] != nil }
+        engine.update { !$0.core.isHidden && $0.discovery.isAdvertised(service?.lowercased() ?? self.service) }
     }
 
     /// Starts looking for nodes that advertise a service type, by default this node's own.

@@ -7,7 +7,7 @@ final class RadioDiscovery: RadioDelegate {
     private unowned let driver: Driver
     private(set) var radio: (any Radio)?
     private var heard: [Beacon] = []
-    private var plan = DiscoveryPlan()
+    private var plan = DiscoveryState.Plan()
     /// Starts at random, so that a run which takes over an address is not taken for the last one.
     private var token: UInt32
 
@@ -16,12 +16,15 @@ final class RadioDiscovery: RadioDelegate {
         self.driver = driver
         token = engine.platform.cryptography.random(count: 4).reduce(0) { $0 << 8 | UInt32($1) }
         radio = source.openRadio(on: engine.platform, delegate: self)
-        if radio == nil { radioChanged(to: .unavailable("This kind of radio does not exist here.")) }
+        let why =
+            radio == nil
+            ? "This kind of radio does not exist here." : "The system has not yet said whether it has Bluetooth."
+        radioChanged(to: .unavailable(why))
     }
 
-    func apply(_ newPlan: DiscoveryPlan) {
+    func apply(_ newPlan: DiscoveryState.Plan) {
         let old = exchange(&plan, with: newPlan)
-        if !old.advertised.elementsEqual(plan.advertised, by: ==) {
+        if old.advertised != plan.advertised {
             token &+= 1
             radio?.advertise(token: plan.advertised.isEmpty ? nil : token)
         }
@@ -33,11 +36,7 @@ final class RadioDiscovery: RadioDelegate {
     func close() { radio.take()?.close() }
 
     func radioChanged(to radioState: RadioState) {
-        engine.update { state in
-            state.radio = radioState
-            state.tellCoreWhereWeListen()
-            state.raise(.node)
-        }
+        engine.update { $0.listener.radio = radioState }
     }
 
     func radioSaw(_ beacons: [Beacon]) {
@@ -46,7 +45,9 @@ final class RadioDiscovery: RadioDelegate {
         engine.update { [services = plan.browsed] in $0.core.setBeacons(listeners, services: services) }
     }
 
-    func stream(_ id: Int, did event: StreamEvent) { driver.stream(id, did: event) }
+    func stream(_ id: Int, did event: StreamEvent) {
+        driver.connection(ConnectionID(carrier: .radio, number: id), did: event)
+    }
 }
 
 extension NearbyPeer {

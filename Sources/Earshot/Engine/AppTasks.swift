@@ -4,7 +4,7 @@ import EarshotProtocol
 /// an app that blocks cannot stop the heartbeats.
 struct AppTasks {
     private let engine: Engine
-    private var asking: [QuestionID: Task<Void, Never>] = [:]
+    private var asking: [DecisionID: Task<Void, Never>] = [:]
     private var lasting: [Task<Void, Never>] = []
 
     init(engine: Engine) { self.engine = engine }
@@ -14,27 +14,22 @@ struct AppTasks {
         for task in lasting { task.cancel() }
     }
 
-    /// Starts the app's closure for each new question, and cancels it for each that needs no answer any more.
-    mutating func askNewQuestions() {
-        let pending: [(question: Question, decide: Deciders.Decision)] = engine.update { state in
-            state.core.pendingQuestions.compactMap { question in
-                let deciders = question.session.flatMap { state.deciders[$0] }
-                return (question.kind == .lastCheck ? deciders?.lastCheck : deciders?.admit).map { (question, $0) }
-            }
-        }
-        let open = Set(pending.map(\.question.id))
+    /// Starts the app's closure for each new decision, and cancels it for each that is needed no more.
+    mutating func askApp() {
+        let pending = engine.update { $0.handlers.decisionsToMake }
+        let open = Set(pending.map(\.decision.id))
         for id in asking.keys.filter({ !open.contains($0) }).sorted(by: { $0.serial < $1.serial }) {
             asking.removeValue(forKey: id)?.cancel()
         }
-        for (question, decide) in pending where asking[question.id] == nil {
-            asking[question.id] = engine.spawn { [engine] in
-                let isWelcome = await decide(question)
+        for (decision, decide) in pending where asking[decision.id] == nil {
+            asking[decision.id] = engine.spawn { [engine] in
+                let isWelcome = await decide(decision)
                 engine.update { state in
                     let core = state.core
                     if isWelcome {
-                        core.forget(core.accept(question.id, into: nil))
+                        core.forget(core.accept(decision.id, into: nil))
                     } else {
-                        core.decline(question.id, text: "")
+                        core.decline(decision.id, text: "")
                     }
                 }
             }
@@ -42,22 +37,10 @@ struct AppTasks {
     }
 
     func serveRequests() {
-        let requests = engine.update { state in
-            let requests = state.core.openSessions.flatMap { session in
-                AnyIterator { [core = state.core] in core.nextStream(.request, in: session) }
-                    .map { [handlers = state.deciders[session]?.requests] in (incoming: $0, serve: handlers?[$0.name]) }
-            }
-            state.runningHandlers += requests.count
-            return requests
-        }
-        for (incoming, serve) in requests {
+        for (request, serve) in engine.update({ $0.handlers.takeRequests() }) {
             engine.spawn { [engine] in
-                await serve?(incoming)
-                engine.update { state in
-                    state.core.closeStream(incoming.handle, .notListening)
-                    state.runningHandlers -= 1
-                    if state.runningHandlers == 0 { state.raise(.handlersEnded) }
-                }
+                await serve?(request)
+                engine.update { $0.handlers.requestEnded(request) }
             }
         }
     }
@@ -77,9 +60,7 @@ extension Engine {
     fileprivate func rememberContacts() async throws {
         while true {
             let news: [Contact] = try await wait(for: .core(.contacts)) { state in
-                let news = state.core.takeContacts().filter { contact in
-                    state.pairedDevices.contains { $0.id.key == contact.key && $0.seen(as: contact) != $0 }
-                }
+                let news = state.trust.takeNews()
                 return news.isEmpty ? nil : news
             }
             try? await trustStore.update { devices in
@@ -90,18 +71,8 @@ extension Engine {
     }
 
     func reloadTrust() async throws {
-        let reading = update { state in
-            state.trustReadings.begun += 1
-            return state.trustReadings.begun
-        }
+        let reading = update { $0.trust.beginReading() }
         let devices = try await trustStore.devices()
-        update { state in
-            // An older reading that ends later must not bring back a device that has been forgotten.
-            guard reading > state.trustReadings.applied else { return }
-            state.trustReadings.applied = reading
-            state.pairedDevices = devices
-            state.core.setTrusted(devices.map { Contact(key: $0.id.key, name: $0.name, addresses: $0.likelyAddresses) })
-            state.raise(.node)
-        }
+        update { $0.trust.apply(devices, of: reading) }
     }
 }

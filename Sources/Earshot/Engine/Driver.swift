@@ -1,4 +1,3 @@
-import EarshotLinux
 import EarshotPlatform
 import EarshotProtocol
 
@@ -8,19 +7,17 @@ import EarshotProtocol
 final class Driver: NetworkDelegate, @unchecked Sendable {
     private let engine: Engine
     private let requestedPort: UInt16?
-    private var network: (any Network)?
+    private(set) var network: (any Network)?
+    private var networkDiscovery: NetworkDiscovery
     private var radioDiscovery: RadioDiscovery?
-    /// The streams that we have dialled by radio.
-    private var dialledByRadio: Set<ConnectionID> = []
     private var appTasks: AppTasks
     private var alarm: Duration?
-    let discovery: Discovery
 
     private init(engine: Engine, port: UInt16?) {
         self.engine = engine
         requestedPort = port
         appTasks = AppTasks(engine: engine)
-        discovery = Discovery(me: engine.me, seed: engine.platform.cryptography.random(count: 32))
+        networkDiscovery = NetworkDiscovery(me: engine.me)
     }
 
     static func start(_ engine: Engine, options: Node.Options, trustChanges: AsyncStream<Void>) async throws {
@@ -41,31 +38,22 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
             throw EarshotError(.system, error)
         }
         radioDiscovery = radio.map { RadioDiscovery($0, engine: engine, driver: self) }
-        engine.update { ($0.driver, $0.hasRadio) = (self, radio != nil) }
+        engine.update { $0.lifetime.start(self) }
         appTasks.follow(trustChanges)
     }
 
     // MARK: Lifetime
 
     func suspend() {
-        engine.update { state in
-            state.core.suspend()
-            state.phase = .suspended
-            state.chores.insert(.discovery)
-            state.raise(.node)
-        }
+        engine.update { $0.lifetime.setSuspended(true) }
         network?.streams.stopListening()
         pump()
     }
 
     func resume() throws {
-        guard engine.update({ $0.phase == .suspended }) else { return }
+        guard engine.update({ $0.lifetime.phase == .suspended }) else { return }
         do { try listen() } catch { throw EarshotError(.system, error) }
-        engine.update { state in
-            state.core.resume()
-            state.phase = .running
-            state.chores.insert(.discovery)
-        }
+        engine.update { $0.lifetime.setSuspended(false) }
     }
 
     /// Says the last goodbyes. The sockets stay, so that they can arrive.
@@ -73,14 +61,14 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
         network?.streams.stopListening()
         engine.update { state in
             state.core.shutDown()
-            state.wishes = DiscoveryWishes()
+            state.discovery.endAll()
         }
         pump()
     }
 
     func stop() {
         windDown()
-        engine.update { $0.stop() }
+        engine.update { $0.lifetime.stop() }
         appTasks.cancelAll()
         radioDiscovery.take()?.close()
         network.take()?.close()
@@ -88,14 +76,14 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
 
     private func listen() throws(PlatformError) {
         guard let network else { return }
-        let previous = engine.update { $0.port }
+        let previous = engine.update { $0.listener.port }
         var ports = (requestedPort.map { [$0] } ?? Array(engine.me.id.usualPorts) + [0])[...]
         // After a suspension, members look for us on the port that we had.
         if previous != 0 { ports.insert(previous, at: 0) }
         while let port = ports.popFirst() {
             do {
                 let bound = try network.streams.listen(port: port)
-                engine.update { $0.port = bound }
+                engine.update { $0.listener.port = bound }
                 return interfacesChanged()
             } catch {
                 guard error.kind == .addressInUse, !ports.isEmpty else { throw error }
@@ -107,88 +95,65 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
 
     func pump() {
         guard let network else { return }
-        let (commands, writable, chores, isAlarmSet) = engine.updateWithoutClock { state in
-            state.isPumpScheduled = false
-            let isAlarmSet = exchange(&state.alarm, with: state.core.nextDeadline) == state.core.nextDeadline
-            return (state.core.takeCommands(), state.core.takeWritable(), exchange(&state.chores, with: []), isAlarmSet)
+        let (commands, writable, jobs, deadline) = engine.updateWithoutClock {
+            ($0.core.takeCommands(), $0.core.takeWritable(), $0.loopWork.beginPump($0.core), $0.core.nextDeadline)
         }
-        for command in commands { carryOut(command, on: network.streams) }
-        for connection in writable { flush(connection) }
-        guard !chores.isEmpty || !isAlarmSet else { return }
-        if chores.contains(.questions) { appTasks.askNewQuestions() }
-        if chores.contains(.requests) { appTasks.serveRequests() }
-        if chores.contains(.discovery) {
-            let plan = engine.update { $0.discoveryPlan }
-            discovery.apply(plan, on: network, now: now)
+        commands.forEach(carryOut)
+        writable.forEach(flush)
+        if exchange(&alarm, with: deadline) != deadline { network.setAlarm(at: deadline) }
+        guard !jobs.isEmpty else { return }
+        if jobs.contains(.askApp) { appTasks.askApp() }
+        if jobs.contains(.serveRequests) { appTasks.serveRequests() }
+        if jobs.contains(.updateDiscovery) {
+            let plan = engine.update {
+                $0.lifetime.phase == .running ? $0.discovery.plan(listeningOn: $0.listener.port) : .init()
+            }
+            network.discovery.advertise(plan.advertised)
+            network.discovery.browse(plan.browsed)
             radioDiscovery?.apply(plan)
         }
-        if chores.contains(.descriptions) { engine.update { $0.publishNearby() } }
-        if chores.contains(.warnOfUnread) {
-            engine.warn(
-                "A session turns peers away, since too many of its messages are unread. Read its `events`, or its `messages(of:)`."
-            )
-        }
-        if chores.contains(.refresh) { discovery.refresh(now: now) }
-        settle()
+        if jobs.contains(.publishNearby) { engine.update { $0.discovery.publish(onNetwork: nil) } }
+        if jobs.contains(.refreshDiscovery) { network.discovery.refresh() }
     }
 
     /// The part of ``pump()`` that another thread may do in place of the loop. What else is due schedules a pump.
     func flushAll() {
         let writable = engine.updateWithoutClock { state in
-            state.isPumpScheduled = false
+            state.loopWork.beginWriting()
             return state.core.takeWritable()
         }
-        for connection in writable { flush(connection) }
+        writable.forEach(flush)
     }
 
-    private var now: Duration { engine.scheduler.now }
+    private func streams(over carrier: Carrier) -> (any ByteStreams)? {
+        switch carrier {
+        case .ip: network?.streams
+        case .radio: radioDiscovery?.radio
+        }
+    }
 
-    private func carryOut(_ command: Command, on streams: any SecureStreams) {
+    private func carryOut(_ command: Command) {
         switch command {
         case .dial(let id, let address):
-            if address.isRadio { dialledByRadio.insert(id) }
-            guard let carrier = carrier(of: id) else {
-                return stream(id, did: .closed(.unreachable("this node does not use Bluetooth")))
+            guard let streams = streams(over: id.carrier) else {
+                return connection(id, did: .closed(.unreachable("this node does not use Bluetooth")))
             }
             guard let details = engine.updateWithoutClock({ $0.core.details(ofDial: id) }) else { return }
             let target = DialTarget(
                 host: address.host, port: address.port, keyDigest: details.key?.bytes, segmentSize: details.segmentSize)
-            if let fault = carrier.dial(id, target) { stream(id, did: .closed(fault)) }
-        case .finish(let id): carrier(of: id)?.finish(id)
-        case .close(let id):
-            carrier(of: id)?.close(id)
-            dialledByRadio.remove(id)
-        case .sendPacket(let packet, let address): streams.send(packet: packet, host: address.host, port: address.port)
+            if let fault = streams.dial(id.number, target) { connection(id, did: .closed(fault)) }
+        case .finish(let id): streams(over: id.carrier)?.finish(id.number)
+        case .close(let id): streams(over: id.carrier)?.close(id.number)
+        case .sendPacket(let packet, let address):
+            network?.streams.send(packet: packet, host: address.host, port: address.port)
         }
-    }
-
-    private func carrier(of id: ConnectionID) -> (any ByteStreams)? {
-        let isRadio = id <= Beacon.firstAcceptedStream || (!dialledByRadio.isEmpty && dialledByRadio.contains(id))
-        return isRadio ? radioDiscovery?.radio : network?.streams
     }
 
     private func flush(_ id: ConnectionID) {
-        guard let streams = carrier(of: id) else { return }
-        while streams.hasRoom(id), let bytes = engine.updateWithoutClock({ $0.core.output(for: id) }) {
-            streams.write(bytes, to: id)
+        guard let streams = streams(over: id.carrier) else { return }
+        while streams.hasRoom(id.number), let bytes = engine.updateWithoutClock({ $0.core.output(for: id) }) {
+            streams.write(bytes, to: id.number)
         }
-    }
-
-    /// Sends what discovery has to say, publishes what it has learnt, and sets the alarm.
-    func settle() {
-        guard let network else { return }
-        let peers = discovery.flush(on: network, now: now)
-        let coreDeadline = engine.update { state in
-            if let peers {
-                state.onNetwork = peers
-                state.publishNearby()
-            }
-            state.alarm = state.core.nextDeadline
-            return state.alarm
-        }
-        let next = [coreDeadline, discovery.nextDeadline].compactMap(\.self).min()
-        if next != alarm { network.setAlarm(at: next) }
-        alarm = next
     }
 
     // MARK: From the network
@@ -196,32 +161,29 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
     func alarmRang() {
         alarm = nil
         engine.update { state in
-            if state.core.nextDeadline.map({ $0 <= state.core.now }) == true { state.core.tick() }
+            state.loopWork.alarmRang()
+            state.core.tick()
         }
-        discovery.tick(now: now)
-        settle()
     }
 
     func systemWokeUp() { engine.update { $0.core.wokeUp() } }
 
     func interfacesChanged() {
         guard let interfaces = network?.interfaces else { return }
-        engine.update { state in
-            state.interfaces = interfaces
-            state.tellCoreWhereWeListen()
-            state.chores.insert(.discovery)
-            state.raise(.node)
-        }
+        engine.update { $0.listener.interfaces = interfaces }
     }
 
-    func received(_ datagram: Datagram) {
-        discovery.receive(datagram, now: now)
-        settle()
+    func discovered(_ changes: [DiscoveryChange]) {
+        guard let discovery = network?.discovery else { return }
+        let peers = networkDiscovery.apply(changes, of: discovery)
+        engine.update { $0.discovery.publish(onNetwork: peers) }
     }
 
     func received(packet: [UInt8]) { engine.update { $0.core.receivedPacket(packet) } }
 
-    func stream(_ id: Int, did event: StreamEvent) {
+    func stream(_ id: Int, did event: StreamEvent) { connection(ConnectionID(carrier: .ip, number: id), did: event) }
+
+    func connection(_ id: ConnectionID, did event: StreamEvent) {
         if case .drained = event { return flush(id) }
         engine.update { state in
             let core = state.core

@@ -12,12 +12,16 @@ final class Engine: @unchecked Sendable {
     let platform: any Platform
     let scheduler: any Scheduler
     let trustStore: any TrustStore
+    let crypto: Crypto
     let me: Peer
+    /// Nil for a throw-away identity.
+    let homeFolder: String?
+    private let logWriter: LogWriter
     private let state: Lock<EngineState>
 
-    init(platform: any Platform, name: String, label: UInt64?, trustStore: any TrustStore) {
+    init(platform: any Platform, name: String, options: Node.Options, homeFolder: String?, trustStore: any TrustStore) {
         let cryptography = platform.cryptography
-        let crypto = Crypto(
+        crypto = Crypto(
             random: { cryptography.random(count: $0) }, sha256: { cryptography.sha256($0) },
             hmac: { cryptography.hmacSHA256(key: $0, message: $1) },
             secretsAreEqual: { cryptography.secretsAreEqual($0, $1) },
@@ -25,13 +29,20 @@ final class Engine: @unchecked Sendable {
             open: { cryptography.open($3, key: $0, nonce: $1, header: $2) })
         guard let key = KeyID(bytes: platform.keyDigest) else { preconditionFailure("a key's digest has 32 bytes") }
         var instance = crypto.randomID()
-        if let label { instance.high = label }
+        if let label = options.label { instance.high = label }
         let node = NamedNode(id: NodeID(key: key, instance: instance), name: name)
         self.platform = platform
         self.trustStore = trustStore
         scheduler = platform.scheduler
         me = Peer(node)
-        state = Lock(EngineState(core: NodeCore(me: node, crypto: crypto, now: platform.scheduler.now)))
+        self.homeFolder = homeFolder
+        logWriter = LogWriter(handler: options.logging.handler, node: me, scheduler: scheduler)
+        let core = NodeCore(me: node, crypto: crypto, now: scheduler.now)
+        core.log.level = options.logging.level.raw
+        if let name = options.logging.unknownLevel {
+            core.log(.error, "EARSHOT_LOG is \(name.quoted), which is no level. Use error, info, debug or trace.")
+        }
+        state = Lock(EngineState(core: core, isEphemeral: homeFolder == nil, logWriter: logWriter))
     }
 
     /// Runs `body` under the lock. Whatever that sets off, in tasks or on the loop, starts after the lock is released.
@@ -56,7 +67,8 @@ final class Engine: @unchecked Sendable {
     }
 
     private func carryOut(_ followUp: EngineState.FollowUp) {
-        for waiter in followUp.waiters { waiter.resume() }
+        for task in followUp.tasks { task.resume() }
+        if followUp.hasLogToWrite { spawn(logWriter.writeAll) }
         guard let driver = followUp.driver else { return }
         // Waking the loop, or getting back to it, would take as long as the write itself.
         if followUp.isAnswer, scheduler.runInPlaceOfLoop(driver.flushAll) { return }
@@ -70,18 +82,18 @@ final class Engine: @unchecked Sendable {
         while true {
             let (value, ticket): (Value?, Int) = try update { state in
                 if let value = try check(&state) { return (value, 0) }
-                guard state.phase != .stopped else { throw EarshotError.closed }
-                return (nil, state.enlist(for: signal))
+                guard state.lifetime.phase != .stopped else { throw EarshotError.closed }
+                return (nil, state.waiters.enlist(for: signal))
             }
             if let value { return value }
             await withTaskCancellationHandler {
                 await withUnsafeContinuation { waiter in
-                    updateWithoutClock { $0.park(waiter, ticket: ticket, for: signal) }
+                    updateWithoutClock { $0.waiters.park(waiter, ticket: ticket, for: signal) }
                 }
             } onCancel: {
                 // This runs under the task's own lock. Resuming another task would take that one's too, and two that are
                 // cancelled at once would deadlock.
-                updateWithoutClock { $0.wake(ticket: ticket, waitingFor: signal) }
+                updateWithoutClock { $0.waiters.wake(ticket: ticket, waitingFor: signal) }
             }
             try Task.checkCancellation()
         }
@@ -93,7 +105,7 @@ final class Engine: @unchecked Sendable {
 
     func updateUnlessStopped<Value: Sendable>(_ body: (inout EngineState) throws -> Value) throws -> Value {
         try update { state in
-            guard state.phase != .stopped else { throw EarshotError.closed }
+            guard state.lifetime.phase != .stopped else { throw EarshotError.closed }
             return try body(&state)
         }
     }
@@ -128,7 +140,7 @@ final class Engine: @unchecked Sendable {
     func withDriver<Value: Sendable>(_ body: @escaping @Sendable (Driver) throws -> Value) async throws -> Value {
         try await withCheckedThrowingContinuation { continuation in
             scheduler.submit {
-                guard let driver = self.update({ $0.driver }) else {
+                guard let driver = self.update({ $0.lifetime.driver }) else {
                     return continuation.resume(throwing: EarshotError.closed)
                 }
                 continuation.resume(with: Result { try body(driver) })
@@ -142,8 +154,11 @@ final class Engine: @unchecked Sendable {
         Task.detached(executorPreference: scheduler.appExecutor) { await work() }
     }
 
-    /// Away from the loop, since standard error may block.
-    func warn(_ message: String) { spawn { [platform] in platform.warn(message) } }
+    /// For losses that no call is left to throw. It returns once the app's handler has them, since the process may end.
+    func log(losses: [Failure]) async {
+        if !losses.isEmpty { update { $0.core.log(.error, EarshotError(losses).message) } }
+        await logWriter.flush()
+    }
 
     /// Looks up a host name, if there is one, and gives the time that is left.
     func resolve(_ dialable: some Dialable, within timeout: Duration) async throws -> (Destination, Duration) {

@@ -21,3 +21,18 @@ final class Hold: Sendable {
         engine.update { count(&$0, -1) }
     }
 }
+
+/// How many holds each key has.
+struct Counts<Key: Hashable> {
+    private var counts: [Key: Int] = [:]
+
+    var keys: some Collection<Key> { counts.keys }
+
+    /// Says whether the key has any now.
+    @discardableResult
+    mutating func add(_ key: Key, _ change: Int) -> Bool {
+        let count = counts[key, default: 0] + change
+        counts[key] = count > 0 ? count : nil
+        return count > 0
+    }
+}

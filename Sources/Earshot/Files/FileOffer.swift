@@ -1,5 +1,5 @@
-import EarshotLinux
 import EarshotProtocol
+import EarshotSystem
 
 /// Files that a member would send. Nothing touches the disk before they are accepted. Releasing an offer withdraws it.
 public struct FileOffer: Sendable {
@@ -67,7 +67,7 @@ public struct FileOffer: Sendable {
                 .storage,
                 "Cannot go on in \(folder.escapedForDisplay): \(words). Update this one, or delete the .earshot-partial folders there.",
                 peers: [peer])
-        } catch is BatchReader.PartialDataIsDamaged {
+        } catch is BatchStorer.PartialDataIsDamaged {
             let words = "what was kept from an earlier try is damaged, and has been removed; send again"
             await sayLast(.failed(.storage, text: words))
             throw EarshotError(.storage, "Cannot go on in \(folder.escapedForDisplay): \(words).", peers: [peer])
@@ -87,43 +87,43 @@ public struct FileOffer: Sendable {
     public func waitUntilWithdrawn() async throws { try await stream.waitUntilClosed() }
 
     private func receive(into path: String, progress: (TransferProgress) -> Void) async throws -> TransferResult {
-        let (scheduler, cryptography) = (engine.scheduler, engine.platform.cryptography)
+        let (scheduler, cryptography, crypto) = (engine.scheduler, engine.platform.cryptography, engine.crypto)
         // The sender's key is part of it, so that nobody else can prepare the start of another's files.
         let id = Array(cryptography.sha256(peer.id.key.bytes + offer.source).prefix(16)).hex
         let isRegistered = try await takeOver(id)
-        defer { if isRegistered { engine.update { $0.endReceiving(id) } } }
-        let reader = try await scheduler.runBlocking { [offer] in
+        defer { if isRegistered { engine.update { $0.transfers.release(id) } } }
+        let storer = try await scheduler.runBlocking { [offer] in
             let destination = try OpenFolder(path: path, creating: true)
             Staging.removeAbandoned(in: destination)
             while true {
                 let staging =
                     try Staging(id: id, offer: offer, in: destination)
                     ?? Staging(id: cryptography.random(count: 16).hex, offer: offer, in: destination)
-                if let staging { return try BatchReader(offer, staging: staging, now: scheduler.now) }
+                if let staging { return try BatchStorer(offer, staging: staging, now: scheduler.now) }
             }
         }
         do {
-            try await stream.write(reader.acceptance.encoded, closingIfCancelled: false)
-            progress(TransferProgress(completedByteCount: reader.position, totalByteCount: offer.byteCount))
+            try await stream.write(storer.acceptance.encoded, closingIfCancelled: false)
+            progress(TransferProgress(completedByteCount: storer.position, totalByteCount: offer.byteCount))
             var input = StreamReader(stream)
-            while !reader.hasEnded {
+            while !storer.hasEnded {
                 let batch = try await input.read(
                     exactly: TransferBatch.size(fromHeader: input.read(exactly: TransferBatch.headerSize)))
                 let checksum = try await input.read(exactly: TransferBatch.checksumSize)
                 let replies = try await scheduler.runBlocking {
-                    guard cryptography.checksum(ofBatch: batch) == checksum else {
+                    guard TransferBatch.checksum(of: batch, crypto: crypto) == checksum else {
                         throw Violation("a batch does not match its checksum")
                     }
-                    return try reader.apply(batch, now: scheduler.now)
+                    return try storer.apply(batch, now: scheduler.now)
                 }
                 // If the sender has gone, what it sent before is still worth storing, and the next read says so.
                 try? await stream.write(replies.flatMap(\.encoded), closingIfCancelled: false)
-                progress(TransferProgress(completedByteCount: reader.position, totalByteCount: offer.byteCount))
+                progress(TransferProgress(completedByteCount: storer.position, totalByteCount: offer.byteCount))
             }
-            return try await scheduler.runBlocking { try reader.publish(in: path) }
+            return try await scheduler.runBlocking { try storer.publish(in: path) }
         } catch {
-            let isDataGood = !(error is Violation || error is BatchReader.PartialDataIsDamaged)
-            try? await scheduler.runBlocking { reader.giveUp(keepingData: isDataGood) }
+            let isDataGood = !(error is Violation || error is BatchStorer.PartialDataIsDamaged)
+            try? await scheduler.runBlocking { storer.giveUp(keepingData: isDataGood) }
             throw error
         }
     }
@@ -131,17 +131,13 @@ public struct FileOffer: Sendable {
     /// A sender that was cut off may be back before its old link has ended. That transfer must let go of the data first.
     /// - Returns: False if the same files are coming in on a link that is alive.
     private func takeOver(_ id: String) async throws -> Bool {
-        if let old = engine.update({ $0.receiving[id] }) {
+        if let old = engine.update({ $0.transfers.stream(writing: id) }) {
             guard !old.isWorking || (old.peer != peer && old.session.state(of: old.peer) != .connected) else {
                 return false
             }
             old.close(reason: "the same files are coming again")
         }
-        return try await engine.wait(for: .receiving) { state in
-            guard state.receiving[id] == nil else { return nil }
-            state.receiving[id] = stream
-            return true
-        }
+        return try await engine.wait(for: .transferEnded) { $0.transfers.claim(id, for: stream) ? true : nil }
     }
 
     /// The app may leave as soon as we return, and that would cut the answer off. So the sender gets time to read it.
@@ -168,11 +164,4 @@ extension Node {
 extension Session {
     /// The files that members offer. Call it before they can: with nothing to take them, offers are refused.
     public func fileOffers() -> Incoming<FileOffer> { Incoming(.files, in: self) { FileOffer($0, session: self) } }
-}
-
-extension EngineState {
-    fileprivate mutating func endReceiving(_ id: String) -> ByteStream? {
-        raise(.receiving)
-        return receiving.removeValue(forKey: id)
-    }
 }

@@ -1,6 +1,6 @@
-import EarshotLinux
 import EarshotPlatform
 import EarshotProtocol
+import EarshotSystem
 import Synchronization
 
 /// Files and folders as they were when they were looked through, ready to be sent to any number of members.
@@ -51,7 +51,7 @@ extension Node {
         guard paths.count <= Limits.items else {
             throw EarshotError(.tooLarge, "Give at most \(Limits.items) paths, or their folder.")
         }
-        let scan = Scan(cryptography: engine.platform.cryptography, home: engine.update { $0.homeFolder })
+        let scan = Scan(cryptography: engine.platform.cryptography, home: engine.homeFolder)
         return try await withTaskCancellationHandler {
             try await engine.scheduler.runBlocking { try scan.run(paths) }
         } onCancel: {

@@ -1,4 +1,4 @@
-import EarshotLinux
+import EarshotSystem
 
 /// Knows a private key of Earshot's among files that are to be sent, under any name and in any home. Its calls block.
 struct KeyGuard {

@@ -27,18 +27,17 @@ extension Session {
                 let answer = try await replies.nextReply()
                 return (replies, answer)
             }
-            guard case .accepted(let resumeAt, let startedOver) = answer, resumeAt <= selection.offer.byteCount else {
-                throw Violation("it answered an offer out of turn")
-            }
+            let audit = try ReplyAudit(answer: answer, to: selection.offer)
+            let (resumeAt, startedOver) = (audit.position, audit.hadOtherVersion)
             progress(TransferProgress(completedByteCount: resumeAt, totalByteCount: selection.offer.byteCount))
-            let writer = BatchWriter(selection, resumeAt: resumeAt)
+            let maker = BatchMaker(selection, resumeAt: resumeAt)
             let refused = try await withThrowingTaskGroup { group in
                 // Whatever stops the writing stops the replies too, and they know the cause better.
-                group.addTask { try? await self.write(writer, to: replies.stream) }
+                group.addTask { try? await self.write(maker, to: replies.stream) }
                 defer { group.cancelAll() }
-                return try await Self.follow(replies, of: selection, progress: progress)
+                return try await Self.follow(replies, with: audit, progress: progress)
             }
-            let missing = Dictionary(writer.abandoned + refused) { first, _ in first }.sorted { $0.key < $1.key }
+            let missing = Dictionary(maker.abandoned + refused) { first, _ in first }.sorted { $0.key < $1.key }
             let lostFiles = missing.map { selection.entries[$0.key].status }.filter { $0.kind == .file }
             let skipped =
                 selection.skipped + missing.map { SkippedFile(path: selection.path(of: $0.key), reason: $0.value) }
@@ -51,10 +50,10 @@ extension Session {
         }
     }
 
-    private func write(_ writer: BatchWriter, to stream: ByteStream) async throws {
-        let cryptography = engine.platform.cryptography
+    private func write(_ maker: BatchMaker, to stream: ByteStream) async throws {
+        let crypto = engine.crypto
         while let (records, checksum) = try await engine.scheduler.runBlocking({
-            writer.next().map { ($0, cryptography.checksum(ofBatch: $0)) }
+            maker.next().map { ($0, TransferBatch.checksum(of: $0, crypto: crypto)) }
         }) {
             try await stream.write(TransferBatch.header(size: records.count), closingIfCancelled: false)
             try await stream.write(records, closingIfCancelled: false)
@@ -64,24 +63,16 @@ extension Session {
 
     /// Gives the entries that the receiver could not store.
     private static func follow(
-        _ replies: StreamReader, of selection: FileSelection, progress: (TransferProgress) -> Void
+        _ replies: StreamReader, with audit: ReplyAudit, progress: (TransferProgress) -> Void
     ) async throws -> [(index: Int, reason: String)] {
-        var replies = replies
-        var refused: [(index: Int, reason: String)] = []
-        let total = selection.offer.byteCount
-        while true {
-            switch try await replies.nextReply() {
-            case .progress(let position) where position <= total:
-                progress(TransferProgress(completedByteCount: position, totalByteCount: total))
-            case .skipped(let index, let reason)
-            where index < selection.entries.count && index > refused.last?.index ?? -1:
-                refused.append((index, "the receiver cannot store it: \(reason.escapedForDisplay)"))
-            case .stored:
-                return refused
-            default:
-                throw Violation("a reply out of turn in a transfer")
-            }
+        var (replies, audit) = (replies, audit)
+        while !audit.isStored {
+            let reply = try await replies.nextReply()
+            try audit.check(reply)
+            guard case .progress = reply else { continue }
+            progress(TransferProgress(completedByteCount: audit.position, totalByteCount: audit.offer.byteCount))
         }
+        return audit.skipped.map { ($0, "the receiver cannot store it: \($1.escapedForDisplay)") }
     }
 }
 
@@ -89,10 +80,8 @@ extension StreamReader {
     /// Throws the receiver's failure.
     fileprivate mutating func nextReply() async throws -> TransferReply {
         while true {
-            let length = try await read(exactly: 2)
-            guard let reply = try TransferReply(body: await read(exactly: Int(length[0]) << 8 | Int(length[1]))) else {
-                continue
-            }
+            let size = try await TransferReply.size(fromHeader: read(exactly: TransferReply.headerSize))
+            guard let reply = try TransferReply(body: await read(exactly: size)) else { continue }
             guard case .failed(let problem, let text) = reply else { return reply }
             let (peer, words) = (stream.peer, text.isEmpty ? "" : ": \(text.escapedForDisplay)")
             let (code, message): (EarshotError.Code, String) =

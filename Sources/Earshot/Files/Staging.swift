@@ -1,5 +1,5 @@
-import EarshotLinux
 import EarshotProtocol
+import EarshotSystem
 import FoundationEssentials
 
 /// Where a transfer lies until it is whole: a hidden folder in its destination, with a journal. Its calls block.

@@ -1,6 +1,6 @@
-import EarshotLinux
 import EarshotPlatform
 import EarshotProtocol
+import EarshotSystem
 
 /// What a transfer holds, for a person to decide on. The receiver takes no more than this says.
 public struct FileSummary: Hashable, Sendable, Codable {
@@ -65,12 +65,4 @@ extension FileAttributes {
     }
 
     var modified: FileStatus.Time { FileStatus.Time(seconds: seconds, nanoseconds: nanoseconds) }
-}
-
-extension Cryptography {
-    /// AES-GMAC with a key and a nonce of zeros. TLS keeps attackers out, so this need only catch damage between the
-    /// sender's read and the receiver's write. SHA-256 would cost more than all the encryption.
-    func checksum(ofBatch batch: [UInt8]) -> [UInt8] {
-        seal([], key: Array(repeating: 0, count: 16), nonce: Array(repeating: 0, count: 12), header: batch)
-    }
 }

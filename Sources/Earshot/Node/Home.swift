@@ -1,4 +1,4 @@
-import EarshotLinux
+import EarshotSystem
 import FoundationEssentials
 
 /// Where a node keeps its identity and its paired devices.

@@ -1,5 +1,5 @@
-import EarshotLinux
 import EarshotProtocol
+import EarshotSystem
 
 extension Node {
     /// A name for an app that has no better one: this machine's host name, cut to fit.

@@ -21,6 +21,8 @@ extension Node {
         public var transports: [Transport]
         /// Starts the node with ``Node/isHidden`` set, so that there is no moment in which it answers a stranger.
         public var isHidden = false
+        /// What the node logs, and where to.
+        public var logging = Logging.standard
         /// Takes the place of the first half of the random instance, and so is known wherever this node is.
         package var label: UInt64?
         private var givenInterfaces: [String]?

@@ -1,6 +1,6 @@
-import EarshotLinux
 import EarshotPlatform
 import EarshotProtocol
+import EarshotSystem
 
 /// Starts a node, runs `body`, and shuts the node down, whether `body` returns or throws.
 ///
@@ -11,7 +11,7 @@ public func withNode<Result>(
     service: String, name: String, options: Node.Options = Node.Options(), _ body: (Node) async throws -> Result
 ) async throws -> Result {
     let node = try await Node.start(service: service, name: name, options: options)
-    node.engine.update { $0.isScoped = true }
+    node.engine.update { $0.lifetime.isScoped = true }
     return try await node.engine.reportingLosses(after: { try await body(node) }, foundBy: node.stop)
 }
 
@@ -36,7 +36,7 @@ public final class Node: Sendable {
 
     /// A safety net, which drains nothing. Call ``shutdown()``.
     deinit {
-        guard let driver = engine.update({ $0.driver }) else { return }
+        guard let driver = engine.update({ $0.lifetime.driver }) else { return }
         engine.scheduler.submit { driver.stop() }
     }
 
@@ -53,12 +53,10 @@ public final class Node: Sendable {
         try Validate.name(name)
         let (platform, ownStore) = try await Surroundings.current.make(service, options)
         let engine = Engine(
-            platform: platform, name: name, label: options.label, trustStore: options.trustStore ?? ownStore)
+            platform: platform, name: name, options: options, homeFolder: options.home.path(service: service),
+            trustStore: options.trustStore ?? ownStore)
         platform.setHidden(options.isHidden)
-        engine.update { state in
-            state.homeFolder = options.home.path(service: service)
-            state.core.setHidden(options.isHidden)
-        }
+        engine.update { $0.discovery.setHidden(options.isHidden) }
         try await Driver.start(engine, options: options, trustChanges: engine.trustStore.changes())
         let node = Node(engine: engine, service: service, chosenInterfaces: options.interfaces)
         do {
@@ -73,20 +71,17 @@ public final class Node: Sendable {
     /// Leaves every session, letting each drain for its `drainTime`, and frees the sockets and the thread.
     ///
     /// Request handlers are cancelled, and get five seconds to end. In a cancelled task it says goodbye and stops at
-    /// once. Since it cannot throw, it reports lost messages on standard error: leave each session first to get an error.
-    public func shutdown() async {
-        let losses = await stop()
-        if !losses.isEmpty { engine.platform.warn(EarshotError(losses).message) }
-    }
+    /// once. Since it cannot throw, it logs lost messages: leave each session first to get an error.
+    public func shutdown() async { await engine.log(losses: stop()) }
 
     /// Gives the losses that no error has told of.
     fileprivate func stop() async -> [Failure] {
         let (sessions, _) = engine.update { state in
-            state.isShuttingDown = true
-            state.wishes = DiscoveryWishes()
+            state.lifetime.isShuttingDown = true
+            state.discovery.endAll()
             let sessions = state.core.openSessions
             for id in sessions { state.core.forget(state.core.leave(id, text: "")) }
-            return (sessions, exchange(&state.deciders, with: [:]))
+            return (sessions, state.handlers.removeAllClosures())
         }
         // Other tasks may be draining sessions that they have left.
         try? await engine.wait(for: .core(.connections), while: { $0.core.hasLinks && $0.core.openSessions.isEmpty })
@@ -94,13 +89,14 @@ public final class Node: Sendable {
         await connectionsHaveClosed()
         await handlersHaveEnded()
         try? await engine.withDriver { $0.stop() }
+        await engine.log(losses: [])
         return engine.update { sessions.flatMap($0.core.losses) + $0.core.takeOrphanedLosses() }
     }
 
     private func handlersHaveEnded() async {
-        guard !Session.isInHandler, engine.update({ $0.runningHandlers > 0 }) else { return }
+        guard !Session.isInHandler, engine.update({ $0.handlers.runningRequests > 0 }) else { return }
         try? await engine.race { [engine] in
-            try await engine.wait(for: .handlersEnded, while: { $0.runningHandlers > 0 })
+            try await engine.wait(for: .handlersEnded, while: { $0.handlers.runningRequests > 0 })
         } against: { [engine] in
             try await engine.perform { $0.core.pause(for: .seconds(5)) }
         }
@@ -125,11 +121,13 @@ public final class Node: Sendable {
     }
 
     /// The TCP port that the node listens on.
-    public var port: UInt16 { engine.update { $0.port } }
+    public var port: UInt16 { engine.update { $0.listener.port } }
 
     /// A link that another node can dial with no discovery. It holds this node's addresses as they are now.
     public var link: PeerLink {
-        engine.update { PeerLink(id: peer.id, port: $0.port, hosts: Array($0.ownHosts.prefix(Self.hostsInLink))) }
+        engine.update {
+            PeerLink(id: peer.id, port: $0.listener.port, hosts: Array($0.listener.hosts.prefix(Self.hostsInLink)))
+        }
     }
 
     /// Keeps a link short enough to paste.
@@ -138,7 +136,7 @@ public final class Node: Sendable {
     /// Whether an address is one of this machine's.
     public func isOnThisDevice(_ address: Address) -> Bool {
         guard let host = IPAddress(text: address.raw.withoutZone.host) else { return false }
-        return host.isLoopback || engine.update { $0.interfaces.contains { $0.addresses.contains(host) } }
+        return host.isLoopback || engine.update { $0.listener.interfaces.contains { $0.addresses.contains(host) } }
     }
 
     /// The node's event loop. A task that prefers it answers with the least delay, and must never block.

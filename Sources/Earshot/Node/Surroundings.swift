@@ -1,7 +1,8 @@
 import EarshotLinux
 import EarshotPlatform
+import EarshotSystem
 
-/// Where nodes get their platform and trust store. A simulation replaces it for the tasks that it runs.
+/// Where nodes get their platform and trust store: the only place that names a concrete platform. A simulation replaces it for the tasks that it runs.
 package struct Surroundings: Sendable {
     package typealias Make = @Sendable (_ service: String, Node.Options) async throws -> (any Platform, any TrustStore)
 
@@ -17,7 +18,7 @@ package struct Surroundings: Sendable {
         do throws(PlatformError) { try LinuxPlatform.checkRoom() } catch { throw EarshotError(.system, error) }
         return try await offload {
             do {
-                let key = try folder.map(IdentityFile.loadOrCreate(in:)) ?? PrivateKey()
+                let key: PrivateKey = try folder.map(IdentityFile.loadOrCreate(in:)) ?? PrivateKey()
                 let store: any TrustStore = folder.map(FileTrustStore.init(folder:)) ?? MemoryTrustStore()
                 return (try LinuxPlatform(key: key, chosenInterfaces: options.interfaces), store)
             } catch let error as PlatformError {
@@ -30,6 +31,9 @@ package struct Surroundings: Sendable {
 
     package init(make: @escaping Make) { self.make = make }
 
-    /// Real hashes, for a simulation that has none of its own.
+    /// Real hashes and randomness, for what belongs to no node.
     package static var cryptography: any Cryptography { OpenSSLCryptography() }
+
+    /// Runs the handler when the process exits, while nodes still work.
+    package static func atExit(_ handler: @escaping @convention(c) () -> Void) { beforeTLSEnds(atExit: handler) }
 }

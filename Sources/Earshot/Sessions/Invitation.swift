@@ -24,25 +24,25 @@ public struct Invitation: Hashable, Sendable, Identifiable {
     }
 
     let engine: Engine
-    let question: Question
+    let decision: Decision
 
-    public var id: ID { ID(serial: question.id.serial, invited: engine.me.node.id) }
+    public var id: ID { ID(serial: decision.id.serial, invited: engine.me.node.id) }
     /// The handshake has proved the ID, or will before the peer gets in. The name is only its own word.
-    public var peer: Peer { Peer(question.peer) }
+    public var peer: Peer { Peer(decision.peer) }
     /// The service type that the peer asks for.
-    public var service: String { question.service }
+    public var service: String { decision.service }
     /// The ``Session/Options/purpose`` of the inviter's session.
-    public var purpose: String { question.purpose }
+    public var purpose: String { decision.purpose }
     /// Bytes from the inviter, which is not trusted yet.
-    public var context: [UInt8] { question.context }
+    public var context: [UInt8] { decision.context }
     /// Whether the peer is in the trust store.
-    public var isPaired: Bool { engine.update { $0.isPaired(peer.id) } }
+    public var isPaired: Bool { engine.update { $0.trust.isPaired(peer.id) } }
     /// Until it expires.
-    public var timeLeft: Duration { max(.zero, question.deadline - engine.scheduler.now) }
+    public var timeLeft: Duration { max(.zero, decision.deadline - engine.scheduler.now) }
 
     /// Why the app is asked.
     public var origin: Origin {
-        switch question.kind {
+        switch decision.kind {
         case .invitation, .lastCheck: .peer
         case .introduction(let member): .introduction(by: Peer(member))
         case .nearby: .nearby
@@ -53,7 +53,7 @@ public struct Invitation: Hashable, Sendable, Identifiable {
     /// - Parameter session: By default the session whose policy asked. An invitation from
     ///   ``Node/invitations(service:)`` has none, and needs one here, with the invitation's ``purpose``.
     public func accept(into session: Session? = nil) async throws {
-        guard let id = session?.id ?? question.session, session?.node.engine ?? engine === engine else {
+        guard let id = session?.id ?? decision.session, session?.node.engine ?? engine === engine else {
             throw EarshotError.invalid("Give accept(into:) a session of the node that was invited.")
         }
         try await engine.perform { state in
@@ -61,13 +61,13 @@ public struct Invitation: Hashable, Sendable, Identifiable {
                 throw EarshotError.invalid(
                     "The invitation is for \(purpose.quoted), but the session's purpose is \(other.quoted).")
             }
-            return state.core.accept(question.id, into: id)
+            return state.core.accept(decision.id, into: id)
         }
     }
 
     /// Turns the peer away. It does nothing if the invitation has been answered or has expired.
     /// - Parameter reason: Shown to the inviter; cut to 255 bytes.
-    public func decline(reason: String = "") { engine.update { $0.core.decline(question.id, text: reason) } }
+    public func decline(reason: String = "") { engine.update { $0.core.decline(decision.id, text: reason) } }
 
     public static func == (lhs: Self, rhs: Self) -> Bool { lhs.id == rhs.id }
     public func hash(into hasher: inout Hasher) { hasher.combine(id) }
@@ -86,9 +86,9 @@ public struct Invitations: AsyncSequence, Sendable {
 
         public mutating func next(isolation actor: isolated (any Actor)?) async -> Invitation? {
             let (engine, service, seen) = (source.hold.engine, source.service, lastSerial)
-            let next = try? await engine.wait(for: .core(.questions)) { state in
+            let next = try? await engine.wait(for: .core(.decisions)) { state in
                 state.invitations(of: engine).first {
-                    $0.id.serial > seen && $0.question.session == nil && $0.service == service
+                    $0.id.serial > seen && $0.decision.session == nil && $0.service == service
                 }
             }
             lastSerial = next?.id.serial ?? lastSerial
@@ -100,7 +100,7 @@ public struct Invitations: AsyncSequence, Sendable {
 extension Node {
     /// Every invitation that waits for an answer, oldest first.
     public var pendingInvitations: Latest<[Invitation]> {
-        Latest(engine: engine, signal: .core(.questions)) { [engine] in $0.invitations(of: engine) }
+        Latest(engine: engine, signal: .core(.decisions)) { [engine] in $0.invitations(of: engine) }
     }
 
     /// For an app that picks or makes the session after it has seen the invitation.
@@ -108,16 +108,13 @@ extension Node {
     /// With no such sequence, an invitation that no session takes is refused.
     public func invitations(service: String? = nil) throws -> Invitations {
         let service = try checked(service)
-        let hold = Hold(engine) { state, change in
-            state.invitationHandlers.add(service, change)
-            state.core.handledServices = Set(state.invitationHandlers.services)
-        }
+        let hold = Hold(engine) { $0.handlers.countInvitationTakers(of: service, change: $1) }
         return Invitations(service: service, hold: hold)
     }
 }
 
 extension EngineState {
     func invitations(of engine: Engine) -> [Invitation] {
-        core.pendingQuestions.filter { $0.kind != .lastCheck }.map { Invitation(engine: engine, question: $0) }
+        core.pendingDecisions.filter { $0.kind != .lastCheck }.map { Invitation(engine: engine, decision: $0) }
     }
 }

@@ -2,12 +2,6 @@ import EarshotProtocol
 
 /// One loop's sole right to a session's events, or to its messages of one kind, for as long as it lives.
 struct MessageReader: Sendable {
-    struct Claim: Hashable {
-        let session: SessionID
-        /// Nil for the events.
-        let kind: String?
-    }
-
     /// An event, with the ticket that confirms or refuses it if it is a message.
     typealias Taken = (event: SessionEvent, ticket: Ticket?)
 
@@ -16,8 +10,7 @@ struct MessageReader: Sendable {
     private let turn: Hold
 
     init(of session: Session, kind: String?) throws {
-        let claim = Claim(session: session.id, kind: kind)
-        guard session.engine.update({ $0.readers.insert(claim).inserted }) else {
+        guard session.engine.update({ $0.handlers.beginReading(kind, in: session.id) }) else {
             let what = kind.map { "\($0.quoted) messages" } ?? "events"
             throw EarshotError.invalid(
                 "Another loop is reading this session's \(what), and each would miss what the other takes. Read them in one place."
@@ -25,9 +18,8 @@ struct MessageReader: Sendable {
         }
         self.session = session
         self.kind = kind
-        turn = Hold(session.engine) { state, change in
-            if change < 0 { state.readers.remove(claim) }
-            if kind == nil { state.core.setReadingEvents(change > 0, in: claim.session) }
+        turn = Hold(session.engine) { [id = session.id] state, change in
+            if change < 0 { state.handlers.endReading(kind, in: id) }
         }
     }
 

@@ -14,7 +14,7 @@ public final class Receipt: Sendable {
 
     /// Returns when the app of every recipient has taken the message. It waits out an interruption.
     ///
-    /// Wait before you leave the session: a message that is taken after the goodbye is never confirmed.
+    /// Wait before you leave the session: a message that is taken more than a moment after the goodbye is never confirmed.
     ///
     /// Any number of tasks may wait, at any time. Cancelling ends only the wait.
     /// - Throws: Once every recipient has taken it, refused it or left, an error whose ``EarshotError/peers`` did not confirm it.

@@ -98,14 +98,14 @@ extension Node {
         settings.drainTime = options.drainTime
         settings.backlog = options.backlog
         settings.checksMembers = options.lastCheck != nil
-        var deciders = Deciders()
+        var closures = AppHandlers.Closures(admit: nil, lastCheck: nil)
         if let decide = admission.decide {
-            deciders.admit = { [engine] in await decide(Invitation(engine: engine, question: $0)) }
+            closures.admit = { [engine] in await decide(Invitation(engine: engine, decision: $0)) }
         }
-        if let check = options.lastCheck { deciders.lastCheck = { await check(Peer($0.peer)) } }
-        let id = try engine.updateUnlessStopped { [settings, deciders] state in
+        if let check = options.lastCheck { closures.lastCheck = { await check(Peer($0.peer)) } }
+        let id = try engine.updateUnlessStopped { [settings, closures] state in
             let id = state.core.openSession(settings)
-            state.deciders[id] = deciders
+            state.handlers.add(closures, to: id)
             return id
         }
         return Session(node: self, id: id, service: settings.service)

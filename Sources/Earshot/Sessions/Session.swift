@@ -18,7 +18,7 @@ public final class Session: Sendable {
         self.service = service
     }
 
-    /// A safety net, which says on standard error that the session has ended. Call ``leave(reason:)``.
+    /// A safety net, which logs that the session has ended. Call ``leave(reason:)``.
     deinit {
         // The app's closures are released outside the lock, since releasing them may end other sessions.
         let (wasOpen, _) = engine.update { [id] state in
@@ -52,6 +52,18 @@ public final class Session: Sendable {
         try await engine.wait(for: .core(.roster(id))) { state in
             guard state.core.isOpen(id) else { throw EarshotError.closed }
             return state.core.members(of: id).first.map(Peer.init)
+        }
+    }
+
+    /// Waits until the members have introduced the rest of their group, and each of those has joined or has failed to.
+    ///
+    /// Call it after joining a mesh, before sending something that all should get. Cancelling ends only the wait.
+    /// - Returns: The peers of the group that are no members: they are out of reach, or one side has said no.
+    @discardableResult
+    public func waitForGroup() async throws -> [Peer] {
+        try await engine.wait(for: .group(id)) { state in
+            guard state.core.isOpen(id) else { throw EarshotError.closed }
+            return state.core.absentPeers(of: id)?.map(Peer.init)
         }
     }
 
@@ -94,9 +106,8 @@ public final class Session: Sendable {
     public func joinNearby(matching requiredInfo: [String: String] = [:], advertising: Bool = true) async throws {
         try await engine.perform { state in
             guard state.core.isOpen(id) else { throw EarshotError.closed }
-            let join = DiscoveryWishes.Join(session: id, service: service, requiredInfo: requiredInfo)
-            state.wishes.add(join, advertising: advertising)
-            state.offerNearby(to: join)
+            state.discovery.begin(
+                .init(session: id, service: service, requiredInfo: requiredInfo), advertising: advertising)
             return nil
         }
     }
@@ -104,7 +115,7 @@ public final class Session: Sendable {
     /// Undoes ``joinNearby(matching:advertising:)``. Members stay.
     public func stopJoiningNearby() {
         engine.update { state in
-            state.wishes.removeJoin(of: id)
+            state.discovery.endJoin(of: id)
             state.core.setNearby([], service: nil, in: id)
         }
     }
@@ -165,8 +176,8 @@ extension EngineState {
         Dictionary(core.states(in: session).map { (Peer($0.peer), PeerState($0.state)) }) { _, later in later }
     }
 
-    fileprivate mutating func retire(_ session: SessionID) -> Deciders? {
-        if wishes.joins.contains(where: { $0.session == session }) { wishes.removeJoin(of: session) }
-        return deciders.removeValue(forKey: session)
+    fileprivate func retire(_ session: SessionID) -> AppHandlers.Closures? {
+        discovery.endJoin(of: session)
+        return handlers.removeClosures(of: session)
     }
 }

@@ -1,5 +1,5 @@
-import EarshotLinux
 import EarshotPlatform
+import EarshotSystem
 import FoundationEssentials
 
 /// The trust store of a home folder: the file `trusted.json`, which several processes can use at once.

@@ -1,4 +1,4 @@
-import EarshotLinux
+import EarshotProtocol
 
 /// A secret that admits its holders to a session, for devices with no screen. It is always generated, never chosen.
 public struct GroupKey: Hashable, Sendable, CustomStringConvertible, CustomReflectable {
@@ -11,7 +11,7 @@ public struct GroupKey: Hashable, Sendable, CustomStringConvertible, CustomRefle
     let bytes: [UInt8]
 
     /// A new key of 256 random bits.
-    public init() { bytes = OpenSSLCryptography().random(count: Self.size) }
+    public init() { bytes = Surroundings.cryptography.random(count: Self.size) }
 
     /// Reads ``text``. Letter case, white space and a byte order mark do not matter.
     public init(text: String) throws {
@@ -38,6 +38,6 @@ public struct GroupKey: Hashable, Sendable, CustomStringConvertible, CustomRefle
     public var customMirror: Mirror { Mirror(self, children: []) }
 
     private static func checksum(of key: [UInt8]) -> ArraySlice<UInt8> {
-        OpenSSLCryptography().sha256(Array("earshot group key checksum".utf8) + key).prefix(checksumSize)
+        Surroundings.cryptography.sha256(Array("earshot group key checksum".utf8) + key).prefix(checksumSize)
     }
 }

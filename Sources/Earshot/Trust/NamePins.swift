@@ -1,5 +1,5 @@
-import EarshotLinux
 import EarshotPlatform
+import EarshotSystem
 import FoundationEssentials
 
 /// Which key first answered to each name, so that an app can notice when another takes it. A pin grants no trust.

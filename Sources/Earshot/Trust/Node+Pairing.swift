@@ -14,10 +14,10 @@ extension Node {
     public typealias PairingConfirmation = @Sendable (PairingCode) async -> Bool
 
     /// The devices that this node trusts. It follows the trust store, whichever process changes that.
-    public var pairedDevices: Latest<[PairedDevice]> { Latest(engine: engine, signal: .node) { $0.pairedDevices } }
+    public var pairedDevices: Latest<[PairedDevice]> { Latest(engine: engine, signal: .node) { $0.trust.devices } }
 
     /// Whether a device is paired, or has this node's own identity.
-    public func isPaired(_ id: PeerID) -> Bool { engine.update { $0.isPaired(id) } }
+    public func isPaired(_ id: PeerID) -> Bool { engine.update { $0.trust.isPaired(id) } }
 
     /// Pairs with a device that is waiting in ``acceptPairing(confirming:)``, and stores it once both people confirm.
     ///

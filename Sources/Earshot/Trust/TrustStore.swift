@@ -29,7 +29,7 @@ public struct PairedDevice: Hashable, Sendable, Codable, Identifiable {
 
     func seen(as contact: Contact) -> PairedDevice {
         // A radio's address lasts only for one run.
-        let valid = Self.storable(contact.addresses.filter { !$0.isRadio }.map(Address.init)).uniqued()
+        let valid = Self.storable(contact.addresses.filter { $0.carrier == .ip }.map(Address.init)).uniqued()
         return PairedDevice(
             id: id, name: name.isEmpty ? contact.name : name,
             addresses: valid.isEmpty ? addresses : Array(valid.prefix(Self.addressesKept)))

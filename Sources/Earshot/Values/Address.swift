@@ -1,6 +1,6 @@
-import EarshotLinux
 import EarshotPlatform
 import EarshotProtocol
+import EarshotSystem
 
 /// Where a node may be listening. Whoever answers there is accepted as the one meant.
 public struct Address: Hashable, Sendable, LosslessStringConvertible {
@@ -27,10 +27,7 @@ public struct Address: Hashable, Sendable, LosslessStringConvertible {
         raw = EarshotProtocol.Address(host: String(host), port: port)
     }
 
-    public var description: String {
-        let host = raw.host.escapedForDisplay
-        return host.contains(":") ? "[\(host)]:\(raw.port)" : "\(host):\(raw.port)"
-    }
+    public var description: String { raw.description.escapedForDisplay }
 }
 
 extension Address: Codable {

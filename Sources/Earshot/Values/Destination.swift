@@ -21,7 +21,7 @@ extension Destination: Dialable {
 
 extension Address: Dialable {
     public var destination: Destination {
-        Destination(target: Target(key: nil, addresses: [raw]), needsResolving: !raw.isRadio)
+        Destination(target: Target(key: nil, addresses: [raw]), needsResolving: raw.carrier == .ip)
     }
 }
 

@@ -42,7 +42,7 @@ extension EarshotError {
             return refusal(reason, by: who, words: words)
         case .local(let reason):
             return ownRefusal(reason, of: who, words: words)
-        case .transport(.unreachable(let why)) where failure.address?.isRadio == true:
+        case .transport(.unreachable(let why)) where failure.address?.carrier == .radio:
             return (
                 .unreachable,
                 "cannot reach \(who)\(place): \(why). Check that it is in range, with Bluetooth on at both ends."

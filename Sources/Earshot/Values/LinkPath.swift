@@ -19,7 +19,12 @@ public struct Transport: Sendable {
 
 extension Address {
     /// What would carry a connection to this address.
-    public var path: LinkPath { raw.isRadio ? .bluetooth : .network }
+    public var path: LinkPath {
+        switch raw.carrier {
+        case .ip: .network
+        case .radio: .bluetooth
+        }
+    }
 }
 
 extension Session {

@@ -33,16 +33,6 @@ extension Unicode.Scalar {
     }
 }
 
-extension [UInt8] {
-    package var hex: String { map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined() }
-
-    init?(hex: some StringProtocol) {
-        let digits = hex.unicodeScalars.compactMap { $0.isASCII ? Character($0).hexDigitValue : nil }
-        guard digits.count == hex.utf8.count, digits.count.isMultiple(of: 2) else { return nil }
-        self = stride(from: 0, to: digits.count, by: 2).map { UInt8(digits[$0] << 4 | digits[$0 + 1]) }
-    }
-}
-
 extension Decoder {
     func text<Value>(as what: String, _ parse: (String) -> Value?) throws -> Value {
         let text = try String(from: self)

@@ -30,6 +30,30 @@ enum Validate {
         return service.lowercased()
     }
 
+    /// RFC 6763, section 6.
+    static func discoveryInfo(_ info: [String: String]) throws(EarshotError) {
+        var seen: Set<String> = []
+        for (key, value) in info.sorted(by: { $0.key < $1.key }) {
+            guard TextRecord.isValid(key: Array(key.utf8)[...]) else {
+                throw .invalid("The discovery key \(key.quoted) must be printable ASCII, not empty, with no \"=\".")
+            }
+            guard !key.lowercased().hasPrefix(TextRecord.reservedPrefix) else {
+                throw .invalid(
+                    "The discovery key \(key.quoted) starts with \"\(TextRecord.reservedPrefix)\", which is reserved.")
+            }
+            guard seen.insert(key.lowercased()).inserted else {
+                throw .invalid("The discovery key \(key.quoted) differs from another only in case.")
+            }
+            try shortText("\(key)=\(value)", as: "A discovery key with its value")
+        }
+        let size = info.map { $0.key.utf8.count + $0.value.utf8.count + 2 }.reduce(0, +)
+        guard size <= TextRecord.largestInfo else {
+            throw .invalid(
+                "Discovery info may take \(TextRecord.largestInfo) bytes, but this takes \(size). Send the rest as a message."
+            )
+        }
+    }
+
     static func shortText(_ text: String, as what: String) throws(EarshotError) {
         guard text.utf8.count <= Limits.shortText else {
             throw .invalid(

@@ -6,7 +6,8 @@ import FoundationEssentials
 /// A sender that is in no chat puts its summary in its invitation. So a stranger is asked about once, with names and
 /// size, and is no member of anything before the answer. Its offer must then be the one that was agreed to.
 public actor FileGate {
-    public struct Question: Sendable {
+    /// Files that a person is to be asked about.
+    public struct Proposal: Sendable {
         public let peer: Peer
         public let summary: FileSummary
         /// Until the sender gives up, if that is known.
@@ -21,7 +22,7 @@ public actor FileGate {
     private let consent: Consent
     private let largest: Int64?
     private let takesOnlyOne: Bool
-    private let ask: @Sendable (Question) async -> Bool
+    private let ask: @Sendable (Proposal) async -> Bool
     private let warn: @Sendable (String, Peer) async -> Void
     private var agreed: [Peer: FileSummary] = [:]
     private var hasAccepted = false
@@ -35,7 +36,7 @@ public actor FileGate {
     ///   - warn: Tells the person of an offer that was too large.
     public init(
         node: Node, consent: Consent, largest: Int64?, takesOnlyOne: Bool = false,
-        ask: @escaping @Sendable (Question) async -> Bool, warn: @escaping @Sendable (String, Peer) async -> Void
+        ask: @escaping @Sendable (Proposal) async -> Bool, warn: @escaping @Sendable (String, Peer) async -> Void
     ) {
         self.node = node
         self.consent = consent
@@ -82,10 +83,10 @@ public actor FileGate {
             invitation.decline(reason: objection)
             return false
         }
-        let question = Question(peer: invitation.peer, summary: summary, timeLeft: invitation.timeLeft) {
+        let proposal = Proposal(peer: invitation.peer, summary: summary, timeLeft: invitation.timeLeft) {
             invitation.decline(reason: $0)
         }
-        guard await ask(question) else { return false }
+        guard await ask(proposal) else { return false }
         agreed[invitation.peer] = summary
         return true
     }
@@ -94,11 +95,11 @@ public actor FileGate {
         if consent.groupKey != nil || consent.acceptance == .all || node.isPaired(offer.peer.id) { return true }
         if agreed.removeValue(forKey: offer.peer) == offer.summary { return true }
         guard consent.acceptance == .ask else { return false }
-        let question = Question(peer: offer.peer, summary: offer.summary, timeLeft: nil) {
+        let proposal = Proposal(peer: offer.peer, summary: offer.summary, timeLeft: nil) {
             await offer.decline(reason: $0)
         }
         let answer = try? await firstResult(
-            of: { [ask] in await ask(question) },
+            of: { [ask] in await ask(proposal) },
             {
                 try await offer.waitUntilWithdrawn()
                 return false

@@ -7,20 +7,20 @@ final class History {
     private static let inMemory = (entries: 2000, bytes: 128 << 20)
 
     private let path: String?
-    private var disk: Ledger?
-    private let memory: Ledger
+    private var disk: EntryStore?
+    private let memory: EntryStore
     private var lastID: Entry.ID = 0
     private var addedToMemory = 0
     private var isDiskFailing = false
     private var wasKeeping = false
     private var problem: String?
     /// For the list of conversations.
-    private(set) var headings: [ConversationID: Ledger.Heading] = [:]
+    private(set) var headings: [ConversationID: EntryStore.Heading] = [:]
 
     /// - Parameter folder: Nil keeps nothing.
     init(folder: String?) throws {
         path = folder.map { "\($0)/\(Self.fileName)" }
-        memory = try Ledger(path: nil)
+        memory = try EntryStore(path: nil)
         openDisk()
     }
 
@@ -34,7 +34,7 @@ final class History {
     private func openDisk() {
         guard disk == nil, let path else { return }
         do {
-            let opened = try Ledger(path: path)
+            let opened = try EntryStore(path: path)
             headings.merge(try opened.headings()) { newer, _ in newer }
             disk = opened
         } catch {
@@ -53,7 +53,7 @@ final class History {
 
     /// Gives the entries their IDs, and stores them with one wait for the disk. Notes are of this run only.
     /// - Returns: False if they should be on the disk and are not.
-    func add(_ additions: inout [Ledger.Addition]) -> Bool {
+    func add(_ additions: inout [EntryStore.Addition]) -> Bool {
         for index in additions.indices {
             // By the clock, so that the entries of two programs, and those in memory, fall in order.
             let time = Int64(additions[index].entry.time.timeIntervalSince1970 * 1_000_000)
@@ -79,12 +79,12 @@ final class History {
             lastID = max(lastID, new.entry.id)
             guard new.entry.direction != .note else { continue }
             let unread = (headings[new.entry.conversation]?.unread ?? 0) + (new.isUnread ? 1 : 0)
-            headings[new.entry.conversation] = Ledger.Heading(name: new.name, unread: unread, last: new.entry)
+            headings[new.entry.conversation] = EntryStore.Heading(name: new.name, unread: unread, last: new.entry)
         }
         return lasting.isEmpty || !isDiskFailing
     }
 
-    private func addToMemory(_ addition: inout Ledger.Addition) {
+    private func addToMemory(_ addition: inout EntryStore.Addition) {
         if let id = try? memory.add([addition]).first { addition.entry.id = id }
         addedToMemory += 1
         guard addedToMemory.isMultiple(of: 100) else { return }
@@ -132,11 +132,11 @@ final class History {
         }
     }
 
-    private func read<Result>(_ body: (Ledger) throws -> Result) throws -> [Result] {
+    private func read<Result>(_ body: (EntryStore) throws -> Result) throws -> [Result] {
         do { return try [memory, disk].compactMap { try $0.map(body) } } catch { throw failure("read", error) }
     }
 
-    private func onDisk(_ write: (Ledger) throws -> Void) {
+    private func onDisk(_ write: (EntryStore) throws -> Void) {
         guard let disk else { return }
         do {
             try write(disk)

@@ -74,7 +74,7 @@ extension Messenger {
     /// A name stands for the conversation's, where that is not known yet.
     func add(_ new: [(entry: Entry, name: String?)]) -> (ids: [Entry.ID], areKept: Bool) {
         var additions = new.map { entry, name in
-            Ledger.Addition(
+            EntryStore.Addition(
                 entry: entry, name: name ?? self.name(of: entry.conversation),
                 isUnread: settings.countsUnread && entry.direction == .incoming)
         }

@@ -10,7 +10,7 @@ extension Messenger {
         return Overview(
             me: .init(id: me.id, shortID: me.id.short, name: me.name), isVisible: isVisible,
             keepsHistory: history.isKeeping, canKeepHistory: history.canKeep, folder: settings.folder,
-            conversations: conversations, prompts: questions.map(\.prompt), pairing: pairing?.progress)
+            conversations: conversations, prompts: openPrompts.map(\.prompt), pairing: pairing?.progress)
     }
 
     /// Interrupted ones too.

@@ -1,7 +1,8 @@
 import Earshot
 import FoundationEssentials
 
-struct Question {
+/// A prompt, with the task that waits for its answer.
+struct OpenPrompt {
     let prompt: Prompt
     let answer: AsyncStream<Bool>.Continuation
 }
@@ -12,15 +13,15 @@ extension Messenger {
     static let usualTimeToAnswer = Duration.seconds(120)
 
     public func answer(prompt id: Int, isYes: Bool) throws {
-        guard let index = questions.firstIndex(where: { $0.prompt.id == id }) else {
+        guard let index = openPrompts.firstIndex(where: { $0.prompt.id == id }) else {
             throw AppError("notFound", "That request has expired, or was withdrawn.")
         }
-        questions.remove(at: index).answer.yield(isYes)
+        openPrompts.remove(at: index).answer.yield(isYes)
     }
 
     func ask(_ peer: Peer, _ kind: Prompt.Kind, wish: String, timeLeft: Duration?) async -> Bool {
         var prompt = prompt(kind, from: peer.name, wish: wish, timeLeft: timeLeft ?? Self.usualTimeToAnswer)
-        let labels = Labels(node: node, company: questions.compactMap(\.prompt.peer) + members)
+        let labels = Labels(node: node, company: openPrompts.compactMap(\.prompt.peer) + members)
         (prompt.peer, prompt.shortID) = (peer, labels.id(of: peer))
         (prompt.isPaired, prompt.warning) = (node.isPaired(peer.id), labels.warning(about: peer))
         // An invitation expires by itself, and its sender must hear that nobody answered, not that somebody declined.
@@ -36,10 +37,10 @@ extension Messenger {
     /// Cancelling takes the prompt down.
     func ask(_ prompt: Prompt, expiringAfter time: Duration?) async -> Bool {
         let (answers, answer) = AsyncStream<Bool>.makeStream()
-        questions.append(Question(prompt: prompt, answer: answer))
+        openPrompts.append(OpenPrompt(prompt: prompt, answer: answer))
         changed()
         defer {
-            questions.removeAll { $0.prompt.id == prompt.id }
+            openPrompts.removeAll { $0.prompt.id == prompt.id }
             changed()
         }
         guard let time else { return await answers.first { _ in true } ?? false }

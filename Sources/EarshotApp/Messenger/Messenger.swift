@@ -51,7 +51,7 @@ public actor Messenger {
 
     var isVisible: Bool
     var nearby: [NearbyPeer] = []
-    var questions: [Question] = []
+    var openPrompts: [OpenPrompt] = []
     /// Entries that are not final yet.
     var live: [Entry.ID: LiveEntry] = [:]
     var jobs: [Int: Task<Void, Never>] = [:]

@@ -1,4 +1,5 @@
 import EarshotLinux
+import EarshotSystem
 
 /// Follows BlueZ as it comes and goes, and picks the adapter to use.
 final class BlueZ {

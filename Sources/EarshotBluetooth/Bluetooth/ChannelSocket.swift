@@ -1,6 +1,7 @@
 internal import CEarshotSystemd
 import EarshotLinux
 import EarshotPlatform
+import EarshotSystem
 import Glibc
 
 /// The system calls for L2CAP channels over LE. They need no privilege and no pairing.

@@ -11,7 +11,7 @@ final class Channels {
     private var adapter: DeviceAddress?
     private var listener: WatchedDescriptor?
     private var streams: [Int: NarrowStream] = [:]
-    private var lastAccepted = Beacon.firstAcceptedStream + 1
+    private var lastAccepted = 0
     /// The dialled channels that have not connected yet.
     private(set) var dialling: Set<Int> = []
     var onEvent: ((Int, StreamEvent) -> Void)?

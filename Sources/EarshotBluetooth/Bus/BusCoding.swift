@@ -1,5 +1,6 @@
 internal import CEarshotSystemd
 import EarshotLinux
+import EarshotSystem
 import Glibc
 
 /// Writes values into an sd-bus message, and reads them out of one. It does not own the message.

@@ -87,7 +87,7 @@ enum Invocation {
         if operands.count > syntax.operandCount.upperBound {
             let extra = operands[syntax.operandCount.upperBound].escapedForDisplay
             let hint =
-                syntax.options.contains(FileDesk.folderOption)
+                syntax.options.contains(FileReceiver.folderOption)
                 ? "a folder goes after --to" : "put quotes round a name with spaces"
             throw CommandError.usage("\"\(extra)\" is one word too many; \(hint). Usage: \(syntax.usage)")
         }

@@ -36,13 +36,15 @@ extension Option {
     static let timeout = Option(
         name: "timeout", value: "S", help: "How long to look for a PEER and wait for it (default: 30)")
     static let json = Option(name: "json", help: "Print one JSON event a line")
+    static let verbose = Option(name: "verbose", help: "Log each step to standard error (or EARSHOT_LOG=LEVEL)")
     static let noBluetooth = Option(
         name: "no-bluetooth", help: "Leave Bluetooth alone, as choosing an interface also does")
     static let help = Option(name: "help", help: "Show help")
     static let version = Option(name: "version", help: "Show the version")
 
     static let shared: [Option] = [
-        .name, .service, .home, .ephemeral, .interface, .noBluetooth, .port, .accept, .keyFile, .timeout, .json, .help,
+        .name, .service, .home, .ephemeral, .interface, .noBluetooth, .port, .accept, .keyFile, .timeout, .json,
+        .verbose, .help,
         .version,
     ]
 }

@@ -14,7 +14,10 @@ enum Chat: Command {
             Piped lines are never commands. They go to those PEERs alone, once each has answered. With no PEER they go to all
             members, once one has joined.
             """,
-        options: [auto, hidden, stay, waitFor, everyone, FileDesk.folderOption, FileDesk.sizeOption, DirectDesk.option])
+        options: [
+            auto, hidden, stay, waitFor, everyone, FileReceiver.folderOption, FileReceiver.sizeOption,
+            DirectWiFiOption.option,
+        ])
 
     static func run(_ context: Context) async throws {
         let quorum = try context.arguments.number(waitFor, in: 0...Int.max)

@@ -65,7 +65,8 @@ extension Output {
         let members = session.members.current
         let labels = Labels(node: session.node, company: members)
         for member in members {
-            notice("  \(labels.full(member))\(session.state(of: member) == .interrupted ? ", reconnecting" : "")")
+            let state = session.state(of: member) == .interrupted ? ", reconnecting" : ""
+            notice("  \(labels.full(member))\(state)\(session.statistics(of: member).map { ": \($0.inWords)" } ?? "")")
         }
         if members.isEmpty { notice("Nobody is here yet.") }
     }

@@ -10,7 +10,7 @@ final class ChatRoom: Sendable {
     private let context: Context
     private let session: Session
     private let prompts: Prompts
-    private let desk: FileDesk
+    private let receiver: FileReceiver
     private let outgoingFiles: ChatFiles
     private let quorum: Int?
     private let hasFailed = Atomic(false)
@@ -24,7 +24,7 @@ final class ChatRoom: Sendable {
         self.quorum = quorum
         let doorkeeper = Doorkeeper(context: context, node: node, style: .chat)
         prompts = doorkeeper.prompts
-        desk = try FileDesk(doorkeeper: doorkeeper, showsBar: false)
+        receiver = try FileReceiver(doorkeeper: doorkeeper, showsBar: false)
         let gate = ChatGate(node: node) { await doorkeeper.ask(about: $0, who: $1) }
         // With no terminal there is no question to share, and a program wants an event for each peer.
         let admission = doorkeeper.admission { invitation in
@@ -36,12 +36,12 @@ final class ChatRoom: Sendable {
     }
 
     func run() async throws {
-        let senders = try desk.openSession()
+        let senders = try receiver.openSession()
         let receiving = [session.fileOffers(), senders.fileOffers()].map { offers in
-            Task { await desk.serve(offers) { if !$0, Task.isCancelled { self.fail(CommandError.reported) } } }
+            Task { await receiver.serve(offers) { if !$0, Task.isCancelled { self.fail(CommandError.reported) } } }
         }
         context.direct.answer(in: senders)
-        async let _ = desk.follow(senders)
+        async let _ = receiver.follow(senders)
         async let _ = output.reportPaths(of: session)
         try await open()
 
@@ -94,8 +94,24 @@ final class ChatRoom: Sendable {
         let named = context.arguments.has(Chat.everyone) ? nil : invited
         let needed = quorum ?? (context.arguments.operands.isEmpty ? 1 : 0)
         for await members in session.members where members.count >= needed { break }
+        if invited != nil, named == nil, quorum == nil { try await waitForGroup() }
         try await readPipe(with: LineSender(session: session, named: named, fail: fail))
         try await endOfInput()
+    }
+
+    /// A line for everyone is lost on those of the group that have not joined by then.
+    private func waitForGroup() async throws {
+        guard let absent = try await withTimeout(context.timeout, { [session] in try await session.waitForGroup() })
+        else {
+            let message =
+                "Not all of the group have joined within \(context.timeout.inSeconds), and they miss the lines."
+            return fail(CommandError(code: "timedOut", message: message))
+        }
+        for peer in absent {
+            fail(
+                CommandError(
+                    code: "unconfirmed", message: "\(peer) is in the group but has not joined, and misses the lines."))
+        }
     }
 
     /// Gives those that have joined, or nil if none was named.
@@ -132,7 +148,7 @@ final class ChatRoom: Sendable {
             case .command(.quit, _): return
             case .command(.send, let paths): await outgoingFiles.send(paths)
             case .command(.cancel, _):
-                let stopped = [await outgoingFiles.cancelTransfers(), await desk.cancelTransfers()]
+                let stopped = [await outgoingFiles.cancelTransfers(), await receiver.cancelTransfers()]
                 if !stopped.contains(true) { output.notice("No files are on their way.") }
             case .command(.members, _): output.listMembers(of: session)
             case .command(.accept, let name): await prompts.answer(true, for: name.isEmpty ? nil : name)

@@ -10,8 +10,8 @@ final class LineSender: Sendable {
     private let session: Session
     private let named: [Peer]?
     private let fail: @Sendable (any Error) -> Void
-    /// Named devices whose absence has been reported.
-    private let missed = Lock<Set<PeerID>>([])
+    /// Named peers whose absence has been reported. One that lost its link for being stuck may be back, and still stuck.
+    private let missed = Lock<Set<Peer>>([])
 
     init(session: Session, named: [Peer]?, fail: @escaping @Sendable (any Error) -> Void) {
         self.session = session
@@ -21,10 +21,13 @@ final class LineSender: Sendable {
 
     /// Says whether there was anybody to send to.
     func send(_ text: String) async throws -> Bool {
-        let recipients = session.members.current.filter { member in named?.contains { $0.id == member.id } ?? true }
+        let gone = missed.withLock(\.self)
+        let recipients = session.members.current.filter { member in
+            named?.contains { $0.id == member.id && !gone.contains(member) } ?? true
+        }
         guard !recipients.isEmpty else { return false }
         for peer in named ?? [] where !recipients.contains(where: { $0.id == peer.id }) {
-            guard missed.withLock({ $0.insert(peer.id).inserted }) else { continue }
+            guard missed.withLock({ $0.insert(peer).inserted }) else { continue }
             fail(
                 CommandError(
                     code: "unconfirmed", message: "\(peer) is no longer in the chat, and misses the later lines."))

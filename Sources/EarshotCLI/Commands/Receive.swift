@@ -9,28 +9,28 @@ enum Receive: Command {
     static let syntax = Syntax(
         name: "receive", summary: "Take the files that others send",
         details: "Nothing that exists is overwritten: a name that is taken gets a number.",
-        options: [FileDesk.folderOption, once, FileDesk.sizeOption, DirectDesk.option])
+        options: [FileReceiver.folderOption, once, FileReceiver.sizeOption, DirectWiFiOption.option])
 
     static func run(_ context: Context) async throws {
         let takesOnlyOne = context.arguments.has(once)
         try await context.withNode(listens: true) { node in
             let doorkeeper = Doorkeeper(context: context, node: node, style: .yesOrNo)
-            let desk = try FileDesk(doorkeeper: doorkeeper, takesOnlyOne: takesOnlyOne, showsBar: true)
-            try requireWritable(desk.folder)
-            await node.removeAbandonedTransfers(in: desk.folder)
-            let session = try desk.openSession()
+            let receiver = try FileReceiver(doorkeeper: doorkeeper, takesOnlyOne: takesOnlyOne, showsBar: true)
+            try requireWritable(receiver.folder)
+            await node.removeAbandonedTransfers(in: receiver.folder)
+            let session = try receiver.openSession()
             context.direct.answer(in: session, asking: doorkeeper.prompts)
             let offers = session.fileOffers()
             try node.advertise(info: Ability.info([.files]))
             context.announce(
-                node, as: "Receiving into \(desk.folder.escapedForDisplay)", reachedWith: "send", then: "PATH…")
+                node, as: "Receiving into \(receiver.folder.escapedForDisplay)", reachedWith: "send", then: "PATH…")
 
-            async let _ = desk.follow(session)
+            async let _ = receiver.follow(session)
             let lastOutcome = Lock<Bool?>(nil)
             let (ending, end) = AsyncStream<Void>.makeStream()
             try await firstResult(
                 of: {
-                    await desk.serve(offers) { isWhole in
+                    await receiver.serve(offers) { isWhole in
                         // A listener that is stopped has failed only if that cuts a transfer short.
                         if takesOnlyOne || (Task.isCancelled && !isWhole) { lastOutcome.withLock { $0 = isWhole } }
                         if takesOnlyOne { end.finish() }

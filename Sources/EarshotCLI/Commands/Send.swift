@@ -9,7 +9,7 @@ enum Send: Command {
             Status 0 means that everything is stored and verified on the other side. Run again, it goes on with a transfer
             that is unfinished. Special files, unreadable ones, Earshot's private keys and links that leave their folder are
             skipped, with status 1.
-            """, options: [DirectDesk.option])
+            """, options: [DirectWiFiOption.option])
 
     static func run(_ context: Context) async throws {
         let (operands, output) = (context.arguments.operands, context.output)

@@ -19,8 +19,8 @@ enum UserInterface: Command {
             With --guests it also shows a QR code, for phones with nothing installed.
             """,
         options: [
-            listen, guests, guestPort, noBrowser, Chat.hidden, FileDesk.folderOption, FileDesk.sizeOption,
-            DirectDesk.option,
+            listen, guests, guestPort, noBrowser, Chat.hidden, FileReceiver.folderOption, FileReceiver.sizeOption,
+            DirectWiFiOption.option,
         ])
 
     static func run(_ context: Context) async throws {
@@ -84,8 +84,8 @@ enum UserInterface: Command {
 
 extension Context {
     func messengerSettings() throws -> Messenger.Settings {
-        var settings = Messenger.Settings(consent: consent, home: home, folder: try FileDesk.folder(in: arguments))
-        settings.largestTransfer = try FileDesk.largest(in: arguments)
+        var settings = Messenger.Settings(consent: consent, home: home, folder: try FileReceiver.folder(in: arguments))
+        settings.largestTransfer = try FileReceiver.largest(in: arguments)
         settings.isVisible = !arguments.has(Chat.hidden)
         settings.joinsNearby = arguments.has(Chat.auto)
         return settings

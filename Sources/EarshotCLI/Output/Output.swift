@@ -119,6 +119,12 @@ final class Output: Sendable {
         }
     }
 
+    /// Where standard error has the events, a record is one too.
+    @Sendable func log(_ record: LogRecord) {
+        guard isJSON, resultDescriptor == STDERR_FILENO else { return notice(record.description) }
+        emit("log", ["level": .string(record.level.rawValue), "text": .string(record.description)])
+    }
+
     private func problem(_ event: String, _ code: String, _ message: String, _ peer: Peer?) {
         if let peer {
             emit(event, ["code": .string(code), "message": .string(message), "peer": .peer(peer)])

@@ -10,7 +10,7 @@ actor Prompts {
         case chat
     }
 
-    private struct Question {
+    private struct Prompt {
         let serial: Int
         let peer: Peer
         let text: String
@@ -24,7 +24,7 @@ actor Prompts {
     private let style: Style
     private let node: Node
     private let output: Output
-    private var waiting: [Question] = []
+    private var waiting: [Prompt] = []
     private var lastSerial = 0
     private var lastWithdrawn: (text: String?, at: ContinuousClock.Instant)?
     /// Unless a chat reads the terminal anyway, it is read only while a question is open.
@@ -54,24 +54,24 @@ actor Prompts {
         let (answers, answer) = AsyncStream<Bool>.makeStream()
         lastSerial += 1
         let label = Labels(node: node, company: waiting.map(\.peer)).full(peer)
-        let question = Question(
+        let prompt = Prompt(
             serial: lastSerial, peer: peer, text: "\(label) \(wish).", deadline: timeLeft.map { .now + $0 },
             answer: answer)
-        waiting.append(question)
+        waiting.append(prompt)
         announce()
-        if style == .chat || waiting.count == 1 { show(question) }
+        if style == .chat || waiting.count == 1 { show(prompt) }
         if readsItself, reader == nil { reader = Task { await readAnswers(from: terminal) } }
 
         let isYes = await answers.first { _ in true }
-        let wasShown = style == .chat || waiting.first?.serial == question.serial
-        waiting.removeAll { $0.serial == question.serial }
+        let wasShown = style == .chat || waiting.first?.serial == prompt.serial
+        waiting.removeAll { $0.serial == prompt.serial }
         if wasShown { output.setPrompt(nil) }
         if isYes == nil, wasShown {
             // Only the very same question again is safe to answer at once.
             let isOneOfSeveral =
-                lastWithdrawn.map { $0.text != question.text && $0.at.duration(to: .now) < Self.mixUpTime } ?? false
-            lastWithdrawn = (isOneOfSeveral ? nil : question.text, .now)
-            let hasExpired = question.deadline.map { $0 - .now < .milliseconds(200) } ?? false
+                lastWithdrawn.map { $0.text != prompt.text && $0.at.duration(to: .now) < Self.mixUpTime } ?? false
+            lastWithdrawn = (isOneOfSeveral ? nil : prompt.text, .now)
+            let hasExpired = prompt.deadline.map { $0 - .now < .milliseconds(200) } ?? false
             output.notice(
                 "\(style == .yesOrNo ? "\n" : "")The request from \(peer) \(hasExpired ? "has expired" : "is withdrawn")."
             )
@@ -83,46 +83,46 @@ actor Prompts {
 
     func answer(_ isYes: Bool, for name: String?) {
         let open = style == .chat ? waiting[...] : waiting.prefix(1)
-        let matching = open.filter { question in
+        let matching = open.filter { prompt in
             name.map {
-                $0 == "#\(question.serial)"
-                    || PeerName(text: $0).matches(id: question.peer.id, name: question.peer.name)
+                $0 == "#\(prompt.serial)"
+                    || PeerName(text: $0).matches(id: prompt.peer.id, name: prompt.peer.name)
             } ?? true
         }
-        guard let question = matching.first else {
+        guard let prompt = matching.first else {
             return output.notice(waiting.isEmpty ? "Nobody is waiting." : "No such device is waiting.")
         }
         // Someone who slips in a request must not get the answer that was meant for another.
-        guard matching.allSatisfy({ $0.peer.id == question.peer.id }) else {
+        guard matching.allSatisfy({ $0.peer.id == prompt.peer.id }) else {
             let list = matching.map(\.peer).map(Labels(node: node, company: matching.map(\.peer)).full).joined(
                 separator: ", ")
             return output.notice("Several are waiting: \(list). Add the ID of the one that you mean.")
         }
-        guard matching.allSatisfy({ $0.text == question.text }) else {
+        guard matching.allSatisfy({ $0.text == prompt.text }) else {
             return matching.forEach(show)
         }
-        if isYes, name?.hasPrefix("#") != true, let last = lastWithdrawn.take(), last.text != question.text,
+        if isYes, name?.hasPrefix("#") != true, let last = lastWithdrawn.take(), last.text != prompt.text,
             last.at.duration(to: .now) < Self.mixUpTime
         {
             output.notice("The request has just changed, so please answer again.")
-            return show(question)
+            return show(prompt)
         }
-        question.answer.yield(isYes)
-        if !isYes { output.notice("Declined \(question.peer).") }
+        prompt.answer.yield(isYes)
+        if !isYes { output.notice("Declined \(prompt.peer).") }
     }
 
-    private func show(_ question: Question) {
-        let asksTwice = waiting.count { $0.peer.id == question.peer.id } > 1
+    private func show(_ prompt: Prompt) {
+        let asksTwice = waiting.count { $0.peer.id == prompt.peer.id } > 1
         let id =
-            asksTwice ? "#\(question.serial)" : Labels(node: node, company: waiting.map(\.peer)).id(of: question.peer)
+            asksTwice ? "#\(prompt.serial)" : Labels(node: node, company: waiting.map(\.peer)).id(of: prompt.peer)
         let which = waiting.count > 1 ? " \(id)" : ""
         let time =
-            question.deadline.map { " within \(Duration.seconds((($0 - .now) / .seconds(1)).rounded()).inSeconds)" }
+            prompt.deadline.map { " within \(Duration.seconds((($0 - .now) / .seconds(1)).rounded()).inSeconds)" }
             ?? ""
         guard style == .chat else {
-            return output.setPrompt("\(question.text)\(time.isEmpty ? "" : " Answer\(time).") Accept? [y/n] ")
+            return output.setPrompt("\(prompt.text)\(time.isEmpty ? "" : " Answer\(time).") Accept? [y/n] ")
         }
-        output.notice("\(question.text) Type /accept\(which) or /decline\(which)\(time).")
+        output.notice("\(prompt.text) Type /accept\(which) or /decline\(which)\(time).")
     }
 
     private func readAnswers(from terminal: Input) async {
@@ -132,8 +132,8 @@ actor Prompts {
                 answer(isYes, for: nil)
             } else if let (isYes, name) = ChatLine(typed: line).answer {
                 answer(isYes, for: name)
-            } else if let question = waiting.first {
-                show(question)
+            } else if let prompt = waiting.first {
+                show(prompt)
             }
         }
     }

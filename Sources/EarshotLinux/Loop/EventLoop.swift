@@ -2,6 +2,7 @@ internal import CEarshotUV
 import Dispatch
 import EarshotLocking
 import EarshotPlatform
+import EarshotSystem
 import Glibc
 import Synchronization
 
@@ -33,8 +34,10 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
     private let loopThread = Atomic<UInt>(0)
 
     package init() throws(PlatformError) {
-        processSetUp
         try requireDescriptors(Self.descriptorsToStart, toDo: "start the event loop")
+        // libuv aborts when it closes a descriptor of its own below 3, so it must not get one that the host has closed.
+        let standIns = (0...2).filter { fcntl($0, F_GETFD) < 0 }.map { _ in open("/dev/null", O_RDONLY | O_CLOEXEC) }
+        defer { for descriptor in standIns { close(descriptor) } }
         var status = uv_loop_init(handle)
         if status == 0 {
             status = uv_async_init(handle, wakeUp, nil)

@@ -1,5 +1,6 @@
 internal import CEarshotUV
 import EarshotPlatform
+import EarshotSystem
 import Glibc
 
 /// Owns a descriptor and calls back when it is ready. It lives until `close()`.
@@ -67,11 +68,3 @@ package final class WatchedDescriptor {
         onReady?(true, true)
     }
 }
-
-extension PlatformError {
-    init(_ action: String, code: Int32) {
-        self.init("cannot \(action): \(describe(errno: code))", kind: code == EADDRINUSE ? .addressInUse : .other)
-    }
-}
-
-package func describe(errno code: Int32) -> String { String(cString: strerror(code)).lowercased() }

@@ -1,5 +1,6 @@
 internal import CEarshotUV
 import EarshotPlatform
+import EarshotSystem
 import Glibc
 
 /// The kernel's links and addresses, read as interfaces. `getifaddrs` names an address by its label, which may be any.

@@ -1,5 +1,6 @@
 internal import CEarshotUV
 import EarshotPlatform
+import EarshotSystem
 import Glibc
 
 /// The machine's interfaces, kept current by the kernel's notices.

@@ -1,4 +1,6 @@
+import EarshotMulticast
 import EarshotPlatform
+import EarshotSystem
 import Glibc
 
 /// The mDNS sockets. Each interface has its own: one socket can join only 20 groups, and needs no routes this way.

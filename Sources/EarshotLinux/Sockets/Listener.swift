@@ -1,5 +1,6 @@
 internal import CEarshotUV
 import EarshotPlatform
+import EarshotSystem
 import Glibc
 
 /// A listening TCP socket for both families.

@@ -1,4 +1,5 @@
 import EarshotPlatform
+import EarshotSystem
 import Glibc
 
 /// The UDP socket for datagrams, on the listener's port.

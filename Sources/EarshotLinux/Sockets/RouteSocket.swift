@@ -1,5 +1,6 @@
 internal import CEarshotUV
 import EarshotPlatform
+import EarshotSystem
 import Glibc
 
 /// Asks the kernel about links, addresses and routes (rtnetlink(7)). It sends no packet.

@@ -1,4 +1,5 @@
 import EarshotPlatform
+import EarshotSystem
 import Glibc
 
 /// Shared by a loop's streams, so that an idle one holds no buffer.

@@ -56,7 +56,11 @@ final class KnockVerifier: @unchecked Sendable {
             earshot_set_owner(ssl, Unmanaged.passUnretained(verifier).toOpaque())
         }
 
-        deinit { SSL_free(ssl) }
+        deinit {
+            OpenSSLGate.enter()
+            defer { OpenSSLGate.leave() }
+            SSL_free(ssl)
+        }
 
         func add(_ bytes: UnsafeRawBufferPointer) -> Verdict {
             guard received.count + bytes.count <= Self.largestHello else { return .stranger }
@@ -90,7 +94,11 @@ final class KnockVerifier: @unchecked Sendable {
         }
     }
 
-    deinit { SSL_CTX_free(context) }
+    deinit {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
+        SSL_CTX_free(context)
+    }
 
     /// Says whether the hello is new. Whoever replays one could not read the answer, but would learn that the same
     /// device is there.

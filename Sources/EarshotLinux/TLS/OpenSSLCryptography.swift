@@ -3,21 +3,27 @@ import EarshotPlatform
 
 /// These calls fail only when OpenSSL itself is broken, and then nothing could be done safely.
 package struct OpenSSLCryptography: Cryptography {
-    package init() { processSetUp }
+    package init() {}
 
     package func random(count: Int) -> [UInt8] {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
         var bytes = [UInt8](repeating: 0, count: count)
         require(RAND_bytes(&bytes, Int32(count)) == 1)
         return bytes
     }
 
     package func sha256(_ message: [UInt8]) -> [UInt8] {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
         var digest = [UInt8](repeating: 0, count: 32)
         require(EVP_Digest(message, message.count, &digest, nil, EVP_sha256(), nil) == 1)
         return digest
     }
 
     package func hmacSHA256(key: [UInt8], message: [UInt8]) -> [UInt8] {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
         var mac = [UInt8](repeating: 0, count: 32)
         require(HMAC(EVP_sha256(), key, Int32(key.count), message, message.count, &mac, nil) != nil)
         return mac
@@ -42,6 +48,8 @@ package struct OpenSSLCryptography: Cryptography {
     private func gcm(
         _ input: [UInt8], encrypting: Bool, key: [UInt8], nonce: [UInt8], header: [UInt8], tag: inout [UInt8]
     ) -> [UInt8]? {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
         precondition(key.count == 16 && nonce.count == 12)
         let context = EVP_CIPHER_CTX_new()
         defer { EVP_CIPHER_CTX_free(context) }

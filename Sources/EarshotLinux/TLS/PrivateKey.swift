@@ -1,19 +1,22 @@
 internal import CEarshotOpenSSL
 import EarshotPlatform
+import EarshotSystem
 
 /// A P-256 key. Unchecked because OpenSSL allows any threads to share a key that is no longer changed.
-package final class PrivateKey: @unchecked Sendable {
+package final class PrivateKey: IdentityKey, @unchecked Sendable {
     let handle: OpaquePointer
 
     package init() throws(PlatformError) {
-        processSetUp
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
         guard let key = earshot_generate_p256() else { throw PlatformError(openSSLCannot: "make a key") }
         handle = key
     }
 
     /// Nil for anything but an intact P-256 key whose two halves belong together.
     package init?(pem: [UInt8]) {
-        processSetUp
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
         defer { ERR_clear_error() }
         let key = pem.withUnsafeBytes { bytes in
             let source = BIO_new_mem_buf(bytes.baseAddress, Int32(clamping: bytes.count))
@@ -31,10 +34,16 @@ package final class PrivateKey: @unchecked Sendable {
         else { return nil }
     }
 
-    deinit { EVP_PKEY_free(handle) }
+    deinit {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
+        EVP_PKEY_free(handle)
+    }
 
     /// PKCS #8, unencrypted.
     package func pem() throws(PlatformError) -> [UInt8] {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
         let sink = BIO_new(BIO_s_mem())
         defer { BIO_free(sink) }
         guard sink != nil, PEM_write_bio_PrivateKey(sink, handle, nil, nil, 0, nil, nil) == 1 else {

@@ -16,6 +16,8 @@ final class TLSContext: @unchecked Sendable {
     let knocks: KnockVerifier
 
     init(key: PrivateKey) throws(PlatformError) {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
         let certificate = Self.selfSigned(with: key)
         defer { X509_free(certificate) }
         guard let digest = keyDigest(ofCertificate: certificate), let handle = SSL_CTX_new(TLS_method()) else {
@@ -55,7 +57,11 @@ final class TLSContext: @unchecked Sendable {
             }, nil)
     }
 
-    deinit { SSL_CTX_free(handle) }
+    deinit {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
+        SSL_CTX_free(handle)
+    }
 
     private static func selfSigned(with key: PrivateKey) -> OpaquePointer? {
         guard let certificate = X509_new() else { return nil }

@@ -36,6 +36,8 @@ final class TLSSession {
     private var recordsSent = 0
 
     init(context: TLSContext, role: Role) throws(PlatformError) {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
         guard let ssl = SSL_new(context.handle) else { throw PlatformError(openSSLCannot: "start TLS") }
         self.ssl = ssl
         guard let bio = pipe.makeBIO() else { throw PlatformError(openSSLCannot: "start TLS") }
@@ -63,7 +65,11 @@ final class TLSSession {
         }
     }
 
-    deinit { SSL_free(ssl) }
+    deinit {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
+        SSL_free(ssl)
+    }
 
     static func owner(of ssl: OpaquePointer?) -> TLSSession {
         Unmanaged<TLSSession>.fromOpaque(earshot_owner(ssl)).takeUnretainedValue()
@@ -78,6 +84,8 @@ final class TLSSession {
 
     /// Takes all of the ciphertext: OpenSSL keeps a record that is not whole yet.
     func decrypt(_ ciphertext: UnsafeRawBufferPointer, replies: inout [UInt8]) -> Progress {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
         switch awaitedKnock?.add(ciphertext) {
         case nil: return read(ciphertext, replies: &replies)
         case .incomplete: return Progress()
@@ -109,7 +117,9 @@ final class TLSSession {
     }
 
     func encrypt(_ plaintext: [UInt8], into records: inout [UInt8]) -> StreamFault? {
-        pipe.connect(output: &records) {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
+        return pipe.connect(output: &records) {
             recordsSent += 1 + plaintext.count / Self.largestRecord
             if recordsSent >= Self.recordsForOneKey, SSL_key_update(ssl, SSL_KEY_UPDATE_NOT_REQUESTED) == 1 {
                 recordsSent = 0
@@ -120,6 +130,8 @@ final class TLSSession {
     }
 
     func sayGoodbye(into records: inout [UInt8]) {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
         pipe.connect(output: &records) {
             if SSL_shutdown(ssl) < 0 { ERR_clear_error() }
         }

@@ -1,17 +1,13 @@
 /// Where a listener may be. The host is numeric; only the transport interprets it.
 package struct Address: Hashable, Sendable {
-    package var host: String
-    package var port: UInt16
+    package let host: String
+    package let port: UInt16
+    package let carrier: Carrier
 
     package init(host: String, port: UInt16) {
         self.host = host
         self.port = port
-    }
-
-    /// As in `ble-00aa01000000-p`. A host's name may start the same way.
-    package var isRadio: Bool {
-        let bytes = host.utf8
-        return bytes.count == 18 && bytes.starts(with: "ble-".utf8) && bytes.dropLast().last == UInt8(ascii: "-")
+        carrier = Carrier(host: host)
     }
 
     var isLoopback: Bool { host.utf8.starts(with: "127.".utf8) || host == "::1" }

@@ -71,16 +71,18 @@ package struct NamedNode: Hashable, Sendable {
 package typealias SessionID = RandomID
 package typealias LinkID = RandomID
 
-/// Positive for connections that the core dials, negative for those that the transport accepts.
-package typealias ConnectionID = Int
-
 /// Names something that a caller started and whose outcome comes later.
 package struct OperationID: Hashable, Sendable {
     let serial: Int
 }
 
+/// Names a stream for as long as the app holds it.
+package struct StreamHandle: Hashable, Sendable {
+    let serial: Int
+}
+
 /// Names a decision that the core has left to the app.
-package struct QuestionID: Hashable, Sendable {
-    /// Later questions have higher ones.
+package struct DecisionID: Hashable, Sendable {
+    /// Later decisions have higher ones.
     package let serial: Int
 }

@@ -48,14 +48,18 @@ package enum Limits {
     /// Incoming connections that are not admitted yet. The host that has most makes room for a new one.
     package static let strangers = 256
     /// Invitations that wait for the app, in all and from one host.
-    package static let questions = 128
-    package static let questionsForOneHost = 32
+    package static let decisions = 128
+    package static let decisionsForOneHost = 32
     /// Unread events other than messages. Beyond it, those about what is over are dropped.
     static let unreadNotices = 4096
     /// Peers that one session knows of and may dial, or has learnt not to.
-    static let prospects = 2048
+    static let knownPeers = 2048
     /// So that one member's introductions cannot crowd out the others'.
     static let introductions = 512
+    /// In a larger group, a link that came about by itself is told of only to members that turn out to lack it.
+    static let smallGroup = 8
+    /// So many tags fit one frame.
+    static let tagsTold = 8000
     /// Longer than any numeric host.
     static let host = 64
     /// Keeps a large group from starting all its handshakes at once.
@@ -74,13 +78,8 @@ package enum Limits {
 
 /// Every timer of the protocol.
 package enum Timing {
-    /// Head start of one address over the next, and the longer one once it has answered.
-    static let stagger = Duration.milliseconds(50)
+    /// The head start of an address that has answered over the next.
     static let staggerAfterAnswer = Duration.milliseconds(500)
-    /// Covers several retransmissions of a SYN.
-    static let reach = Duration.seconds(6)
-    /// Short when redialling: a fresh SYN beats the kernel's back-off.
-    static let reachAgain = Duration.seconds(2)
     /// Any step that needs no person.
     static let step = Duration.seconds(10)
     /// From acceptance to joining, which may include the app's last check.
@@ -90,6 +89,8 @@ package enum Timing {
     static let introduction = Duration.seconds(5)
     /// Lets a last frame arrive before the socket is closed under it.
     static let linger = Duration.seconds(1)
+    /// The answer to a goodbye waits this long for the app to judge the last messages. The peer waits for a `linger`.
+    static let lastVerdicts = Duration.milliseconds(500)
     /// An acknowledgement waits this long for a frame to travel with.
     static let acknowledgement = Duration.milliseconds(10)
     /// Three fit in `silence`.
@@ -104,6 +105,10 @@ package enum Timing {
     static let redialPatience = Duration.seconds(4)
     /// Changes of membership are told in batches: a forming group would otherwise write n³ times.
     static let introductionBatch = Duration.milliseconds(100)
+    /// A group's digest is told once it has stood still this long, or has been changing for a `step`.
+    static let groupAtRest = Duration.seconds(1)
+    /// A peer that sends no digest has told us of its members by now.
+    static let firstIntroductions = Duration.milliseconds(500)
     /// Of two peers that would both invite, the higher waits this long, in case only it can reach the other.
     static let secondInviter = Duration.seconds(2)
     static let longestBackOff = Duration.seconds(15)
@@ -198,8 +203,6 @@ extension Limits {
 }
 
 extension Timing {
-    /// The head start of the IP addresses over a radio, which is slow to connect and slower to carry.
-    static let radioHandicap = Duration.milliseconds(500)
     /// Between tries at moving a link from a radio to IP, while nothing suggests that it has become possible.
     static let longestMoveBackOff = Duration.seconds(8)
 }

@@ -121,6 +121,12 @@ package enum TransferBatch {
     package static let headerSize = 4
     package static let checksumSize = 16
 
+    /// AES-GMAC with a key and a nonce of zeros. TLS keeps attackers out, so this need only catch damage between the
+    /// sender's read and the receiver's write. SHA-256 would cost more than all the encryption.
+    package static func checksum(of records: [UInt8], crypto: Crypto) -> [UInt8] {
+        crypto.seal([UInt8](repeating: 0, count: 16), [UInt8](repeating: 0, count: 12), records, [])
+    }
+
     package static func header(size: Int) -> [UInt8] {
         var header: [UInt8] = []
         header.put(UInt32(size))
@@ -145,6 +151,13 @@ package enum TransferReply: Equatable, Sendable {
         case diskFull = 2
         case storage = 3
         case invalid = 4
+    }
+
+    package static let headerSize = 2
+
+    package static func size(fromHeader header: [UInt8]) throws(Violation) -> Int {
+        var reader = ByteReader(header[...])
+        return Int(try reader.u16())
     }
 
     /// `hadOtherVersion`: it held part of an earlier state of the same source, and has dropped that.

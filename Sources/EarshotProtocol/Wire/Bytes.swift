@@ -124,3 +124,13 @@ extension String {
             })
     }
 }
+
+extension [UInt8] {
+    package var hex: String { map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined() }
+
+    package init?(hex: some StringProtocol) {
+        let digits = hex.unicodeScalars.compactMap { $0.isASCII ? Character($0).hexDigitValue : nil }
+        guard digits.count == hex.utf8.count, digits.count.isMultiple(of: 2) else { return nil }
+        self = stride(from: 0, to: digits.count, by: 2).map { UInt8(digits[$0] << 4 | digits[$0 + 1]) }
+    }
+}

@@ -53,6 +53,16 @@ extension Frame {
         case .bulk: self = .bulk(link: try body.randomID())
         case .verdict: self = .verdict(try body.verdict())
         case .filter: self = .filter(try body.filter())
+        case .roster: self = .roster(digest: try body.u64())
+        case .known:
+            var tags: [UInt64] = []
+            for _ in 0..<(try body.u16()) { tags.append(try body.u64()) }
+            self = .known(tags: tags)
+        case .report:
+            self = .report(
+                Report(
+                    stamp: try body.u64(), echo: try body.u64(), delay: try body.u64(), datagramsSent: try body.u64(),
+                    datagramsMissing: try body.u64()))
         }
     }
 }

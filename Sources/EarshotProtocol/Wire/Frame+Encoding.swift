@@ -190,6 +190,18 @@ extension Frame {
             type = .filter
             body += [filter.isAllowList ? 1 : 0, UInt8(filter.kinds.count)]
             for kind in filter.kinds { body.put(kind) }
+        case .roster(let digest):
+            type = .roster
+            body.put(digest)
+        case .known(let tags):
+            type = .known
+            body.put(UInt16(tags.count))
+            for tag in tags { body.put(tag) }
+        case .report(let report):
+            type = .report
+            for field in [report.stamp, report.echo, report.delay, report.datagramsSent, report.datagramsMissing] {
+                body.put(field)
+            }
         case .unknown(let type):
             return type
         }

@@ -13,7 +13,11 @@ struct Additions: OptionSet {
 
     /// Messages are confirmed or refused one by one, and each kind can be held back: `verdict` and `filter`.
     static let kinds = Additions(rawValue: 1)
-    static let known: Additions = [.kinds]
+    /// Members compare their groups, and are introduced only to those whom they lack: `roster` and `known`.
+    static let digests = Additions(rawValue: 2)
+    /// Heartbeats measure the round trip and the lost datagrams: `report`.
+    static let reports = Additions(rawValue: 4)
+    static let known: Additions = [.kinds, .digests, .reports]
 }
 
 package struct Payload: Equatable, Sendable {
@@ -50,6 +54,7 @@ enum Frame: Equatable {
     case packetsArrive
     case describe
     case description([[UInt8]])
+    case report(Report)
 
     // Sequenced frames belong to the link, and are sent again on its next connection.
     case message(PayloadFormat, ArraySlice<UInt8>)
@@ -69,6 +74,8 @@ enum Frame: Equatable {
     case bulk(link: LinkID)
     case verdict(Verdict)
     case filter(KindFilter)
+    case roster(digest: UInt64)
+    case known(tags: [UInt64])
 
     /// From a later version, and marked as safe to skip.
     case unknown(type: UInt8)
@@ -121,6 +128,18 @@ enum Frame: Equatable {
         var messages: [Range<UInt64>]
     }
 
+    /// Times are in microseconds, and counts run from the link's start.
+    struct Report: Equatable {
+        /// The sender's clock.
+        var stamp: UInt64
+        /// The last stamp that it has had, or 0, and how long ago that came.
+        var echo: UInt64
+        var delay: UInt64
+        var datagramsSent: UInt64
+        /// How many of the receiver's datagrams were missing when that stamp came.
+        var datagramsMissing: UInt64
+    }
+
     struct Introduction: Equatable {
         var node: NamedNode
         var session: SessionID
@@ -166,9 +185,22 @@ enum FrameType: UInt8, CaseIterable {
     case credit = 0x4C
     case close = 0x4D
     case bulk = 0x4E
+    case report = 0x90
     case verdict = 0xD0
     case filter = 0xD1
+    case roster = 0xD2
+    case known = 0xD3
 
     static let sequencedBit: UInt8 = 0x40
     static let optionalBit: UInt8 = 0x80
+
+    /// What both sides must have announced. Otherwise a frame of this type means nothing, and is skipped.
+    var addition: Additions {
+        switch self {
+        case .verdict, .filter: .kinds
+        case .roster, .known: .digests
+        case .report: .reports
+        default: []
+        }
+    }
 }

@@ -8,6 +8,13 @@ struct FrameReader {
 
         var size: Int { FrameReader.headerSize + body.count }
         var isSequenced: Bool { type & FrameType.sequencedBit != 0 }
+        var name: String { FrameType(rawValue: type).map { "\($0)" } ?? "unknown (\(type))" }
+
+        /// Whether it is of a later version, or of an addition that is not in use, and so is skipped.
+        func isSkipped(having additions: Additions) -> Bool {
+            type & FrameType.optionalBit != 0
+                && FrameType(rawValue: type).map { additions.contains($0.addition) } != true
+        }
     }
 
     /// The start of a frame that an earlier read cut off. Only such frames are copied.

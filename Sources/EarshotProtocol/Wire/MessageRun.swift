@@ -21,7 +21,7 @@ struct MessageRun {
         var (end, charge) = (0, 0)
         while let (content, next) = Self.bounds(ofMessageAt: end, in: span) {
             count += 1
-            charge += Outbox.charge(size: next - content)
+            charge += Window.charge(size: next - content)
             end = next
         }
         guard count > 1 else { return nil }

@@ -11,12 +11,28 @@ import { icon } from "./icons.js";
 /** @typedef {import("./types.js").Conversation} Conversation */
 
 /**
+ * How each connected device's link is doing, by its conversation.
+ * @type {Record<string, string>}
+ */
+let links = {};
+
+/**
+ * Changes only those words, so that the heading's buttons keep the focus.
+ * @param {Record<string, string>} latest
+ */
+export function showLinks(latest) {
+  links = latest;
+  const words = document.getElementById("link");
+  if (words) words.textContent = links[words.dataset.conversation ?? ""] ?? "";
+}
+
+/**
  * @param {Conversation} conversation
  * @param {Conversation[]} all
  * @param {() => void} moveOn Takes the focus from a button that is about to go.
  */
 export function drawHeading(conversation, all, moveOn) {
-  const { kind, state, shortID, members } = conversation;
+  const { id, kind, state, shortID, members } = conversation;
   const status = kind === "group" && state === "connected" ? ["You, ", ...listed(members)] : stateWords(conversation);
   render(
     byID("heading"),
@@ -26,7 +42,13 @@ export function drawHeading(conversation, all, moveOn) {
       "div.words",
       {},
       h("h2", {}, nameplate(conversation)),
-      h("p", {}, h("span.state", { "data-state": state }, status), shortID && h("code", {}, shortID)),
+      h(
+        "p",
+        {},
+        h("span.state", { "data-state": state }, status),
+        shortID && h("code", {}, shortID),
+        kind === "device" && isLinked(conversation) && h("span", { id: "link", "data-conversation": id }, links[id]),
+      ),
     ),
     h("div.tools", {}, tools(conversation)),
   );

@@ -9,7 +9,7 @@ import { byID, h, isolated, render } from "./dom.js";
 import { entryWords } from "./entry.js";
 import { announce, banner, command, toast } from "./feedback.js";
 import { closeGuestLink, showGuestLink, updateGuestLink } from "./guestlink.js";
-import { drawHeading, whyNoText } from "./heading.js";
+import { drawHeading, showLinks, whyNoText } from "./heading.js";
 import { icon } from "./icons.js";
 import { drawPairing } from "./pairing.js";
 import { acceptDrops } from "./picking.js";
@@ -170,6 +170,7 @@ follow(
     },
     entry: received,
     cleared: () => timeline.reload(),
+    links: showLinks,
     notice: ({ text, isProblem }) => toast(text, isProblem),
   },
   linkChanged,

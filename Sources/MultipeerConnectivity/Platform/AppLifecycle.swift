@@ -10,7 +10,7 @@ enum AppLifecycle {
 
     private static let source: Unchecked<(any DispatchSourceSignal)?> = {
         TemporaryFiles.removeAbandoned()
-        atexit {
+        Surroundings.atExit {
             DefaultsKeeper.saveIfNeeded()
             Departures.leaveAll()
             TemporaryFiles.removeAll()

@@ -14,7 +14,7 @@ final class CoreScript {
         let single = Scene.allCases.flatMap { scene in
             let puppet = scene.enter()
             defer { puppet.dismiss() }
-            let types = scene.rules.keys.sorted { $0.rawValue < $1.rawValue }
+            let types = scene.rules(in: puppet.stage).keys.sorted { $0.rawValue < $1.rawValue }
             return types.map { (scene, [step(.frame) + puppet.frame($0).typeAndBody, step(.pass, 3)]) }
         }
         let stories: [(Scene, [[UInt8]])] = [
@@ -42,10 +42,10 @@ final class CoreScript {
 
     static func run(_ input: [UInt8]) throws {
         guard let scene = Scene.allCases.picking(input.byte(0)) else { return }
-        weak var record: Session?
+        weak var record: Context?
         do {
             let script = CoreScript(scene)
-            record = script.core.sessions[script.session]
+            record = script.core.context
             defer { script.puppet.dismiss() }
             for step in Steps.split(Array(input.dropFirst())) {
                 guard let action = step.first.flatMap(Action.init) else { continue }
@@ -54,7 +54,7 @@ final class CoreScript {
             }
             try script.comeToRest()
         }
-        try ensure(record == nil, "an ended session is freed")
+        try ensure(record == nil, "an ended node is freed, with all its records")
     }
 
     private var puppet: Puppet
@@ -88,7 +88,7 @@ final class CoreScript {
         case .close: core.closed(puppet.connection, fault: number == 1 ? .refused : nil)
         case .connect: _ = number == 2 ? puppet.join() : puppet.connect(greeting: number != 1)
         case .answer: puppet.answer(greeting: number != 1)
-        case .switchConnection: puppet.connection = core.connections.keys.picking(number) ?? puppet.connection
+        case .switchConnection: puppet.connection = core.connections.map(\.id).picking(number) ?? puppet.connection
         case .switchPeer: swap(&puppet, &otherPuppet)
         case .decide: decide(isYes: number == 0)
         case .read: try read()
@@ -106,7 +106,7 @@ final class CoreScript {
     // MARK: The app
 
     private func decide(isYes: Bool) {
-        guard let question = core.pendingQuestions.first else { return }
+        guard let question = core.pendingDecisions.first else { return }
         hasConsent = hasConsent || isYes
         if isYes { _ = core.accept(question.id, into: session) } else { core.decline(question.id, text: "") }
     }
@@ -125,7 +125,7 @@ final class CoreScript {
         for kind in [StreamKind.bytes, .request, .files] {
             while let stream = core.nextStream(kind, in: session) { streams.append(stream.handle) }
         }
-        for stream in streams { while (try? core.read(from: stream))?.isEmpty == false {} }
+        for stream in streams { while (try? core.streams.read(from: stream))?.isEmpty == false {} }
     }
 
     /// Begins or ends a subscription to the sample message's kind, or confirms or refuses one message.
@@ -146,9 +146,9 @@ final class CoreScript {
         }
         guard let stream = streams.last else { return }
         switch number {
-        case 3: try? core.finishStream(stream)
-        case 4: core.closeStream(streams.removeLast(), .other)
-        default: _ = try? core.write([1, 2, 3], to: stream)
+        case 3: try? core.streams.finish(stream)
+        case 4: core.streams.close(streams.removeLast(), .other)
+        default: _ = try? core.streams.write([1, 2, 3], to: stream)
         }
     }
 
@@ -161,9 +161,8 @@ final class CoreScript {
         case 4:
             for kind in [StreamKind.bytes, .request, .files] { core.setHandles(kind, true, names: ["s"], in: session) }
         case 5:
-            for operation in core.connections.values.compactMap(\.operation) {
-                core.answerPairing(operation, digitsMatch: true)
-            }
+            // Operations are numbered from 1, and a pairing's is among the first few.
+            for serial in 1...16 { core.answerPairing(OperationID(serial: serial), digitsMatch: true) }
         case 6:
             hasConsent = true
             let target = Target(key: puppet.key, addresses: [Address(host: "puppet", port: 1)])
@@ -192,17 +191,19 @@ final class CoreScript {
         core.resume()
         try pass(Timing.longestInvitation * 2)
         try read()
-        try ensure(members.isEmpty && core.links.isEmpty, "silent members are reported as gone")
-        try ensure(core.connections.isEmpty && core.datagramLabels.isEmpty, "every connection has a deadline")
-        try ensure(core.attempts.isEmpty && core.questions.isEmpty, "every attempt and question has a deadline")
+        try ensure(members.isEmpty && core.channels.isEmpty, "silent members are reported as gone")
+        try ensure(
+            core.connections.isEmpty && !core.router.channels.datagrams.hasLanes, "every connection has a deadline")
+        try ensure(
+            core.router.dialler.isIdle && core.pendingDecisions.isEmpty, "every attempt and question has a deadline")
         try ensure(core.nextDeadline == nil, "an idle node sleeps")
-        for stream in streams { core.closeStream(stream, .other) }
+        for stream in streams { core.streams.close(stream, .other) }
     }
 
     private func check() throws {
         _ = (core.takeCommands(), core.takeTopics())
         for id in core.takeWritable() {
-            let isLinked = core.connections[id].map { PhaseName($0.phase) } == .linked
+            let isLinked = core.router.connections[id]?.stage == .linked
             while let bytes = core.output(for: id) {
                 let written = try Frame.all(in: bytes).map(\.encoded)
                 try ensure(written.reduce(0) { $0 + $1.count } == bytes.count, "whole, valid frames are written")
@@ -210,14 +211,14 @@ final class CoreScript {
                     isLinked || !written.contains { $0[0] & FrameType.sequencedBit != 0 }, "payloads need a link")
             }
         }
-        try ensure(hasConsent || core.links.isEmpty, "nobody joins without consent")
-        for connection in core.connections.values {
-            guard case .linked(let link, _) = connection.phase else { continue }
-            try ensure(core.links[link.id] === link && link.connection === connection, "a link has one connection")
+        try ensure(hasConsent || core.channels.isEmpty, "nobody joins without consent")
+        for connection in core.connections where connection.stage == .linked {
+            let channel = core.router.channels[connection.id]
+            try ensure(channel?.ending == nil && channel?.route.connection === connection, "a link has one connection")
         }
-        for link in core.links.values {
-            let member = link.parent ?? link
-            try ensure(link.session.links[member.peer.id] === member, "every link is a member's")
+        for channel in core.channels.map({ $0.parent ?? $0 }) {
+            try ensure(
+                core.router.members.link(with: channel.peer.id, in: session) == channel.id, "every link is a member's")
         }
     }
 }

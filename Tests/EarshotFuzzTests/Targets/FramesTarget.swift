@@ -56,7 +56,7 @@ extension FuzzTarget {
                 if takingRuns, var run = reader.nextMessageRun() {
                     let (count, charge) = (run.count, run.charge)
                     let payloads = Array(AnyIterator { run.popFirst() })
-                    let charges = payloads.map { Outbox.charge(size: $0.bytes.count) }
+                    let charges = payloads.map { Window.charge(size: $0.bytes.count) }
                     try ensure(payloads.count == count && charges.reduce(0, +) == charge, "a run is weighed right")
                     frames += payloads.map { Frame.message($0.format, $0.bytes[...]).encoded }
                 }

@@ -17,7 +17,8 @@ extension FuzzTarget {
     }
 
     private static func checkIdentity(_ input: [UInt8]) throws {
-        guard let key = try unlessRefused({ try IdentityFile.key(from: input, at: "/home/identity") }) else { return }
+        guard let key = try unlessRefused({ try IdentityFile.key(from: input, at: "/home/identity") as PrivateKey })
+        else { return }
         try ensure(try PrivateKey(pem: key.pem())?.pem() == key.pem(), "a key reads back")
     }
 

@@ -1,3 +1,5 @@
+import EarshotProtocol
+
 @testable import Earshot
 
 extension FuzzTarget.Parser {

@@ -80,7 +80,9 @@ extension Frame {
             .introduce(Introduction(node: NamedNode(id: node, name: "x"), session: id, addresses: addresses)),
             .withdraw(node), .open(stream: 3, kind: 0, name: "s", header: [1]), .data(stream: 3, [1]), .end(stream: 3),
             .credit(stream: 3, limit: 9, hasReadEnd: false), .close(stream: 3, .withdrawn, text: "x"), .bulk(link: id),
+            .report(Report(stamp: 1, echo: 1, delay: 0, datagramsSent: 2, datagramsMissing: 1)),
             .verdict(Verdict(refusal: "x", messages: [0..<1])), .filter(KindFilter(isAllowList: true, kinds: ["move"])),
+            .roster(digest: 7), .known(tags: [7, 8]),
         ]
     }
 }

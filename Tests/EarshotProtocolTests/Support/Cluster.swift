@@ -47,6 +47,8 @@ final class Cluster {
     var chance: Chance
     var lossPercent = 0
     var cuts: Set<Set<Int>> = []
+    /// Called with all that any node writes.
+    var tap: (([UInt8]) -> Void)?
     private var agenda = Agenda()
 
     init(seed: UInt64 = 1) { chance = Chance(state: seed) }
@@ -64,7 +66,7 @@ final class Cluster {
     /// Kills the process and starts another with its key.
     func restart(_ old: TestNode) {
         old.isAlive = false
-        for id in old.ends.keys.sorted() { close(id, of: old) }
+        for id in old.ends.keys.sorted(by: { $0.number < $1.number }) { close(id, of: old) }
         nodes[old.index] = makeNode(
             index: old.index, key: old.core.me.id.key, settings: SessionSettings(policy: .anyone, service: "test"))
     }
@@ -115,7 +117,7 @@ final class Cluster {
 
     /// Resets a node's connections, as a middlebox or a change of address does. Bytes on their way are lost.
     func resetConnections(of node: TestNode) {
-        for end in node.ends.sorted(by: { $0.key < $1.key }).map(\.value) {
+        for end in node.ends.sorted(by: { $0.key.number < $1.key.number }).map(\.value) {
             for side in [end, end.other].compactMap(\.self) {
                 side.other = nil
                 happen(to: side.node) { $0.closed(side.id, fault: .broken("reset")) }
@@ -174,7 +176,7 @@ final class Cluster {
             guard carries(end.node, listener) else { return knock(end, at: index, after: .seconds(1)) }
             guard !listener.core.isSuspended else { return happen(to: end.node) { $0.closed(end.id, fault: .refused) } }
             listener.lastAccepted -= 1
-            let far = End(node: listener, id: listener.lastAccepted)
+            let far = End(node: listener, id: ConnectionID(carrier: .ip, number: listener.lastAccepted))
             listener.ends[far.id] = far
             (end.other, far.other) = (far, end)
             let exporter = chance.bytes(32)
@@ -192,6 +194,7 @@ final class Cluster {
     private func flush(_ id: ConnectionID, of node: TestNode) {
         guard let end = node.ends[id] else { return }
         while end.bytesInFlight < 256 << 10, let bytes = node.core.output(for: id) {
+            tap?(bytes)
             // Reads end anywhere, also in the middle of a frame.
             let split = chance.below(4) == 0 ? chance.below(bytes.count) : 0
             for part in split == 0 ? [bytes] : [Array(bytes[..<split]), Array(bytes[split...])] {

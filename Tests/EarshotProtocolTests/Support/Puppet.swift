@@ -6,9 +6,10 @@ final class Puppet {
     let session: SessionID
     let key: KeyID
     /// The one that it speaks on.
-    var connection = 0
+    var connection = ConnectionID(carrier: .ip, number: 0)
     /// What its hello announces. With none, it is a peer of the base protocol.
     var additions: Additions = []
+    var lastPing: OperationID?
     private var lastAccepted: Int
     private let link: LinkID
 
@@ -39,16 +40,14 @@ final class Puppet {
         (lastAccepted, link) = (-10_000 * Int(number), RandomID(high: 5, low: UInt64(number)))
     }
 
-    var isConnected: Bool {
-        guard let phase = core.connections[connection]?.phase else { return false }
-        if case .closing = phase { return false } else { return true }
-    }
+    var stage: Stage? { core.router.connections[connection]?.stage }
+    var isConnected: Bool { stage != nil && stage != .closing }
 
     /// Connects, and stops before the end of the handshake.
     @discardableResult
     func knock(from host: String = "puppet") -> Puppet {
         lastAccepted -= 1
-        connection = lastAccepted
+        connection = ConnectionID(carrier: .ip, number: lastAccepted)
         core.accepted(connection, from: Address(host: host, port: 9))
         return self
     }
@@ -61,7 +60,7 @@ final class Puppet {
     /// Takes the core's latest call, if it is making one.
     @discardableResult
     func answer(greeting: Bool = true) -> Puppet {
-        let call = core.connections.values.last { if case .securing = $0.phase { $0.isOutgoing } else { false } }
+        let call = core.connections.last { $0.stage == .securing && $0.isOutgoing }
         guard let call else { return self }
         connection = call.id
         core.reached(connection)
@@ -112,4 +111,10 @@ final class Puppet {
         for case .left(_, let departure) in events() { return departure }
         return nil
     }
+}
+
+extension NodeCore {
+    var connections: [Connection] { router.connections.all }
+    var channels: [Channel] { router.channels.all }
+    var crypto: Crypto { context.crypto }
 }

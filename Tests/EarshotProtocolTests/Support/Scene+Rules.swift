@@ -1,44 +1,22 @@
 @testable import EarshotProtocol
 
-/// `Connection.Phase` without its values. A new phase does not compile until it is here, and `PhaseTests` then fails
-/// until a scene leads to it.
-enum PhaseName: CaseIterable {
-    case securing, greeting, awaitingRequest, proving, inviting, awaitingIntroduction, deciding, agreed, resuming
-    case linked, probing, answeringPings, awaitingDescription, pairing, closing, rejoining
-
-    init(_ phase: Connection.Phase) {
-        switch phase {
-        case .securing: self = .securing
-        case .greeting: self = .greeting
-        case .awaitingRequest: self = .awaitingRequest
-        case .proving: self = .proving
-        case .inviting: self = .inviting
-        case .awaitingIntroduction: self = .awaitingIntroduction
-        case .deciding: self = .deciding
-        case .agreed: self = .agreed
-        case .rejoining: self = .rejoining
-        case .resuming: self = .resuming
-        case .linked: self = .linked
-        case .probing: self = .probing
-        case .answeringPings: self = .answeringPings
-        case .awaitingDescription: self = .awaitingDescription
-        case .pairing: self = .pairing
-        case .closing: self = .closing
-        }
-    }
-}
-
 extension Scene {
     /// What becomes of a connection, and what the core says on it.
     enum Reaction: Equatable {
-        case goesOn(PhaseName, saying: [FrameType] = [])
+        case goesOn(Stage, saying: [FrameType] = [])
         case ends(saying: [FrameType] = [])
         case refuses(Reason)
         case saysGoodbye(Reason)
     }
 
     /// The frames that are in turn, as `docs/protocol.md` has them. Any other is a violation.
-    var rules: [FrameType: Reaction] {
+    func rules(in stage: Stage?) -> [FrameType: Reaction] {
+        guard let stage, stage != .closing else { return [:] }
+        // An optional frame that is not sequenced is skipped wherever it means nothing.
+        return ownRules.merging([.report: .goesOn(stage)]) { first, _ in first }
+    }
+
+    private var ownRules: [FrameType: Reaction] {
         switch self {
         case .securing, .closing: [:]
         case .greeting: [.hello: .goesOn(.awaitingRequest, saying: [.hello])]
@@ -77,11 +55,12 @@ extension Scene {
             return onLink(
                 taking: [
                     .message, .messageStart, .grant, .release, .addresses, .introduce, .withdraw, .data, .end, .credit,
-                    .close, .bulk, .verdict, .filter,
+                    .close, .bulk, .verdict, .filter, .roster, .known,
                 ], [.reserve: .goesOn(.linked, saying: [.grant]), .open: .goesOn(.linked, saying: [.close])])
         case .linkedInBulk:
             return onLink(
-                taking: [.data, .end, .credit, .close, .verdict, .filter], [.open: .goesOn(.linked, saying: [.close])])
+                taking: [.data, .end, .credit, .close, .verdict, .filter, .roster, .known],
+                [.open: .goesOn(.linked, saying: [.close])])
         case .probingWithPing: return [.pong: .goesOn(.probing)]
         case .answeringPings: return [.ping: .goesOn(.answeringPings, saying: [.pong])]
         case .awaitingDescription: return [.description: .ends()]

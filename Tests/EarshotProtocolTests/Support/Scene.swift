@@ -1,6 +1,6 @@
 @testable import EarshotProtocol
 
-/// A way to bring a puppet's connection into one of its phases. Phases whose rules depend on a role have one for each.
+/// A way to bring a puppet's connection into one of its stages. Stages whose rules depend on a role have one for each.
 ///
 /// Add new ones at the end: the fuzzer's finds name them by number.
 enum Scene: CaseIterable {
@@ -34,7 +34,7 @@ enum Scene: CaseIterable {
             // Short, so that waiting it out takes few timers.
             $0.gracePeriod = .seconds(8)
         }
-        puppet.core.advertised["test"] = [[1]]
+        puppet.core.setAdvertised(["test": [[1]]])
         lead(puppet)
         // What the core has said on the way is not an answer to what comes next.
         puppet.send()
@@ -79,7 +79,7 @@ enum Scene: CaseIterable {
         case .probing, .probingWithPing:
             _ = core.probe(target, expecting: nil, service: "test", timeout: timeout)
             puppet.answer()
-            if self == .probingWithPing { _ = core.ping(over: puppet.connection, timeout: timeout) }
+            if self == .probingWithPing { puppet.lastPing = core.ping(over: puppet.connection, timeout: timeout) }
         case .answeringPings:
             puppet.connect().send(.ping(1))
         case .awaitingDescription:
@@ -108,30 +108,24 @@ enum Scene: CaseIterable {
 extension Puppet {
     /// A frame whose numbers and proofs are right for this connection, so that only its type can be out of turn.
     func frame(_ type: FrameType) -> Frame {
-        let phase = core.connections[connection]?.phase
-        let link: Link? =
-            switch phase {
-            case .linked(let link, _), .resuming(let link): link
-            default: nil
-            }
+        let link = core.router.channels[connection]
         let coreChooses = core.me.id.key < key
         switch type {
         case .hello:
             return .hello(Self.hello)
         case .keyProof:
             return .keyProof(
-                core.crypto.groupProof(key: Scene.groupKey, exporter: Self.exporter, byDialler: connection < 0))
+                core.crypto.groupProof(key: Scene.groupKey, exporter: Self.exporter, byDialler: !connection.isOutgoing))
         case .invite:
             return .invite(Self.invite)
         case .resume:
             return .resume(link: link?.id ?? Self.invite.link, received: 0)
         case .attach:
-            return .attach(number: (link?.connectionNumber ?? 0) &+ (coreChooses ? 0 : 1), position: 0)
+            return .attach(number: (link?.route.connectionNumber ?? 0) &+ (coreChooses ? 0 : 1), position: 0)
         case .acknowledge:
             return .acknowledge(.init())
         case .pong:
-            if case .probing(let ping?) = phase { return .pong(ping.number) }
-            return .pong(1)
+            return .pong(UInt64(lastPing?.serial ?? 0))
         case .pairCommit:
             return .pairCommit(
                 core.crypto.sha256(Array("earshot pairing commitment".utf8) + Self.exporter + Scene.nonce))

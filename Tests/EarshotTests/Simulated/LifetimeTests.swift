@@ -24,7 +24,8 @@ private struct Echo: Request {
     @Test(arguments: [true, false]) func aSessionThatIsReleasedWhileOpenSaysSo(withItsNode: Bool) async throws {
         try await withSimulation { simulation in
             let other = try await Device("Other")
-            var node: Node? = try await Node.start(service: "test", name: "A")
+            let log = Logbook()
+            var node: Node? = try await Node.start(service: "test", name: "A", options: log.options())
             do {
                 let session = try node?.openSession(admitting: .invited)
                 try await session?.invite(other.node.link)
@@ -33,8 +34,8 @@ private struct Echo: Request {
             }
             if withItsNode { node = nil }
             try await simulation.pass(.seconds(10))
-            #expect(simulation.warnings.count == 2 && simulation.warnings.first?.contains("released") == true)
-            #expect(simulation.warnings.last?.contains("has not confirmed 1 message") == true)
+            #expect(log.messages.count == 2 && log.messages.first?.contains("released") == true)
+            #expect(log.messages.last?.contains("has not confirmed 1 message") == true)
             await node?.shutdown()
             try await other.session.leave()
         }
@@ -42,12 +43,13 @@ private struct Echo: Request {
 
     @Test func anOrderlyEndWarnsOfNothing() async throws {
         try await withSimulation { simulation in
-            try await withNode(service: "test", name: "A") { node in
+            let log = Logbook()
+            try await withNode(service: "test", name: "A", options: log.options()) { node in
                 try await node.withSession(admitting: .anyone) { _ in }
                 _ = try node.openSession(admitting: .anyone)
             }
             try await simulation.pass(.seconds(10))
-            #expect(simulation.warnings == [])
+            #expect(log.messages == [])
         }
     }
 

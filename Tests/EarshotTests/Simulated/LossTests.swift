@@ -109,11 +109,14 @@ import Testing
         }
     }
 
-    @Test func aLossBehindAnotherMembersLossGoesToStandardError() async throws {
+    @Test func aLossBehindAnotherMembersLossIsLogged() async throws {
         try await withSimulation { simulation in
             let (first, second) = (try await Device("First", .init(topology: .star)), try await Device("Second"))
+            let log = Logbook()
             let error = await expectError(.unconfirmed) {
-                try await Node.start(service: "test", name: "A").withSession(admitting: .invited) { session in
+                try await Node.start(service: "test", name: "A", options: log.options()).withSession(
+                    admitting: .invited
+                ) { session in
                     for device in [first, second] { try await session.invite(device.node.link) }
                     for device in [first, second] { simulation.host(of: device).killNodes() }
                     try await session.send("lost twice")
@@ -121,7 +124,7 @@ import Testing
                 }
             }
             #expect(error?.peers == [first.peer])
-            #expect(simulation.warnings.contains { $0.contains("Second") })
+            #expect(log.messages.contains { $0.contains("Second") })
         }
     }
 

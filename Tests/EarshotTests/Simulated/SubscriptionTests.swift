@@ -63,6 +63,25 @@ import Testing
             try await sender.session.send("of no use there")
             await expectError(.unconfirmed) { try await sender.session.leave() }
             scores.cancel()
+            _ = await scores.result
+            #expect(try await receiver.next(1) == ["A left"], "What was refused is not delivered after all.")
+        }
+    }
+
+    @Test(arguments: [true, false]) func leavingAtOnceStillHearsOfARefusal(decodes: Bool) async throws {
+        try await withSimulation { simulation in
+            let (sender, receiver) = try await linkedPair()
+            let handling = simulation.task {
+                try await receiver.session.handleMessages(of: Score.self) { _, _ in
+                    try await simulation.pass(.milliseconds(100))
+                    throw Refusal("no")
+                }
+            }
+            try await simulation.pass(.seconds(1))
+            try await sender.session.send(
+                decodes ? Score(points: 1).encodedMessage() : ScoreInWords(points: "").encodedMessage())
+            await expectError(.unconfirmed) { try await sender.session.leave() }
+            handling.cancel()
         }
     }
 

@@ -118,16 +118,24 @@ import Testing
         for moment in 0..<24 {
             try await withSimulation(seed: seed) { simulation in
                 let (inviter, invitee) = (try await Device("A"), try await Device("B"))
-                let inviting = simulation.task { try await inviter.invite(invitee) }
+                let returned = Tally<Bool>()
+                let inviting = simulation.task {
+                    let peer = try? await inviter.invite(invitee)
+                    await returned.add(simulation.clock.now.offset < .seconds(31))
+                    return peer
+                }
                 try await simulation.pass(.microseconds(500 * moment))
                 simulation.host(of: inviter).changeAddress()
                 simulation.host(of: inviter).isCutOff = true
                 try await simulation.pass(.seconds(seconds))
                 simulation.host(of: inviter).isCutOff = false
-                let hasJoined = (try? await inviting.value) != nil
+                let hasJoined = try await inviting.value != nil
                 try await simulation.pass(.seconds(300))
-                #expect(
-                    [inviter, invitee].map(\.memberNames) == (hasJoined ? [["B"], ["A"]] : [[], []]), "\(moment)")
+                let names = [inviter, invitee].map(\.memberNames)
+                // The call keeps to its timeout of 30 s. A link that the other side has made by then is not given up.
+                #expect(names == [["B"], ["A"]] || (names == [[], []] && !hasJoined), "\(moment)")
+                #expect(seconds > 30 || hasJoined == (names != [[], []]), "\(moment)")
+                #expect(await returned.elements == [true], "\(moment)")
                 let events = try await inviter.history() + invitee.history()
                 #expect(!events.contains { $0.contains("lost") }, "\(moment): \(events)")
             }

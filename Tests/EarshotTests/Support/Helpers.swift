@@ -17,6 +17,11 @@ struct Device: Sendable {
         session = try node.openSession(admitting: admission, options: options)
     }
 
+    init(_ name: String, admitting admission: Admission = .anyone, options: Node.Options) async throws {
+        node = try await Node.start(service: "test", name: name, options: options)
+        session = try node.openSession(admitting: admission)
+    }
+
     var peer: Peer { node.peer }
     var memberNames: [String] { session.members.current.map(\.name).sorted() }
 

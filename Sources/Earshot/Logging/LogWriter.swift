@@ -1,0 +1,73 @@
+import EarshotLocking
+import EarshotPlatform
+import EarshotProtocol
+import FoundationEssentials
+
+/// Hands a node's log to the app's handler, in order and away from the lock and the loop, so that a slow one stops nothing.
+final class LogWriter: Sendable {
+    private struct State {
+        var waiting: [(entry: LogEntry, date: Date)] = []
+        var dropped = 0
+        var isWriting = false
+        var flushers: [CheckedContinuation<Void, Never>] = []
+    }
+
+    private static let mostWaiting = 10_000
+
+    private let handler: @Sendable (LogRecord) -> Void
+    private let node: Peer
+    private let scheduler: any Scheduler
+    private let state = Lock(State())
+
+    init(handler: @escaping @Sendable (LogRecord) -> Void, node: Peer, scheduler: any Scheduler) {
+        self.handler = handler
+        self.node = node
+        self.scheduler = scheduler
+    }
+
+    /// If it says yes, the caller must run ``writeAll()``.
+    func add(_ entries: [LogEntry]) -> Bool {
+        let date = Date()
+        return state.withLock { state in
+            for entry in entries {
+                // A flood of details must not push out a loss.
+                let room = entry.level == .error ? 2 * Self.mostWaiting : Self.mostWaiting
+                if state.waiting.count < room { state.waiting.append((entry, date)) } else { state.dropped += 1 }
+            }
+            return !exchange(&state.isWriting, with: true)
+        }
+    }
+
+    func writeAll() async {
+        while let batch = takeBatch() {
+            try? await scheduler.runBlocking { [handler, node] in
+                for (entry, date) in batch { handler(LogRecord(entry, node: node, date: date)) }
+            }
+        }
+    }
+
+    /// Returns when the handler has had everything.
+    func flush() async {
+        await withCheckedContinuation { flusher in
+            let mustWait = state.withLock { state in
+                if state.isWriting { state.flushers.append(flusher) }
+                return state.isWriting
+            }
+            if !mustWait { flusher.resume() }
+        }
+    }
+
+    private func takeBatch() -> [(entry: LogEntry, date: Date)]? {
+        let (batch, flushers) = state.withLock { state in
+            var batch = exchange(&state.waiting, with: [])
+            if case let dropped = exchange(&state.dropped, with: 0), dropped > 0 {
+                let message = "The log's handler has fallen behind, and \(dropped) records were dropped."
+                batch.append((LogEntry(level: .error, message: message, fields: []), Date()))
+            }
+            state.isWriting = !batch.isEmpty
+            return (batch, batch.isEmpty ? exchange(&state.flushers, with: []) : [])
+        }
+        for flusher in flushers { flusher.resume() }
+        return batch.isEmpty ? nil : batch
+    }
+}

@@ -1,0 +1,64 @@
+/// What a connection travels over. All that the protocol does differently for one kind is stated here, best kind first.
+package enum Carrier: Comparable, CaseIterable, Sendable {
+    /// TCP and UDP, over a cable or Wi-Fi.
+    case ip
+    /// A Bluetooth LE channel.
+    case radio
+
+    /// The wire has only hosts, so each kind but IP has a form of its own, such as `ble-00aa01000000-p`. A machine's name
+    /// may start the same way.
+    init(host: String) {
+        let bytes = host.utf8
+        let isRadio = bytes.count == 18 && bytes.starts(with: "ble-".utf8) && bytes.dropLast().last == UInt8(ascii: "-")
+        self = isRadio ? .radio : .ip
+    }
+
+    /// A link on any other keeps trying to move to a better one.
+    static let best = Carrier.ip
+
+    /// The head start that the address before one of this kind gets in a race.
+    var handicap: Duration {
+        switch self {
+        case .ip: .milliseconds(50)
+        case .radio: .milliseconds(500)
+        }
+    }
+
+    /// How long a host gets to answer a dial. On IP, a fresh SYN beats the kernel's back-off, so a redial gives up
+    /// sooner. A radio connects only at the peer's next advertisement, which may be seconds away.
+    func timeToAnswer(isRedial: Bool) -> Duration {
+        switch self {
+        case .ip: .seconds(isRedial ? 2 : 6)
+        case .radio: Timing.step
+        }
+    }
+
+    /// The largest unreliable packet that can travel beside a connection, if any can. IPv6 carries this much on every
+    /// link without fragments.
+    var packetSize: Int? { self == .ip ? Limits.packet : nil }
+
+    /// Whether a path may drop large segments with no word, so that smaller ones are worth a try.
+    var hasSegments: Bool { self == .ip }
+
+    /// Whether a second dial would only wait for the first.
+    var dialsOneAtATime: Bool { self == .radio }
+
+    /// Whether the runs of one device are told apart by ports on a host that they share.
+    var sharesHosts: Bool { self == .ip }
+}
+
+/// Names one connection. Each carrier has numbers of its own.
+package struct ConnectionID: Hashable, Sendable, CustomStringConvertible {
+    package let carrier: Carrier
+    /// Positive for connections that the core dials, negative for those that the carrier accepts.
+    package let number: Int
+
+    package init(carrier: Carrier, number: Int) {
+        self.carrier = carrier
+        self.number = number
+    }
+
+    var isOutgoing: Bool { number > 0 }
+
+    package var description: String { "\(carrier)-\(isOutgoing ? "out" : "in")-\(number.magnitude)" }
+}
