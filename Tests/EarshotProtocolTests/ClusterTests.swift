@@ -43,13 +43,23 @@ import Testing
             cluster.invite(guest, from: cluster.nodes[0])
             cluster.invite(cluster.nodes[0], from: guest)
         }
-        for _ in 0..<20 where cluster.nodes.contains(where: { $0.members.count < size - 1 }) {
-            cluster.run(for: .milliseconds(500))
-            print(cluster.now, cluster.nodes.map(\.members.count).reduce(0, +), introductions)
-        }
+        cluster.run(for: .milliseconds(500))
         #expect(Set(cluster.nodes.map(\.members.count)) == [size - 1])
         // The founder's own are two for each link. Telling everyone of every link would take 496.
         #expect(introductions < 3 * size * (size - 1) / 2)
+    }
+
+    @Test func invitationsThatCrossTakeOnePlace() {
+        for seed in 1...20 as ClosedRange<UInt64> {
+            let cluster = Cluster(seed: seed)
+            let host = cluster.add { ($0.memberLimit, $0.isMesh) = (8, false) }
+            for guest in (0..<8).map({ _ in cluster.add() }) {
+                cluster.invite(guest, from: host)
+                cluster.invite(host, from: guest)
+            }
+            cluster.run(for: .seconds(1))
+            #expect(host.members.count == 8, "seed \(seed)")
+        }
     }
 
     @Test func aFullSessionNeverExceedsItsLimitWhenAllArriveAtOnce() {

@@ -12,27 +12,27 @@ enum EarshotSoak {
     }
 
     private static func run(name: String, folder: String) async throws {
-        let ledger = EntryStore()
+        let tally = Tally()
         try await withNode(service: "soak", name: name) { node in
             // Short, so that some cuts outlast it.
             let session = try node.openSession(admitting: .anyone, options: .init(gracePeriod: .seconds(10)))
-            let receiver = Receiver(session: session, ledger: ledger, folder: "\(folder)/received")
+            let receiver = Receiver(session: session, tally: tally, folder: "\(folder)/received")
             let receiving = Task { try await receiver.run() }
             try await session.joinNearby()
-            let sender = Sender(session: session, ledger: ledger, folder: "\(folder)/sent")
+            let sender = Sender(session: session, tally: tally, folder: "\(folder)/sent")
             let sending = Task { await sender.run() }
             report("ready")
             await nextLine()
             sending.cancel()
             await sending.value
-            // An earlier loss is in the ledger already, and is thrown here once more.
+            // An earlier loss is in the tally already, and is thrown here once more.
             try? await session.waitUntilConfirmed(timeout: .seconds(20))
             report("quiet")
             await nextLine()
             try await session.leave()
             try await receiving.value
         }
-        await ledger.reportTotals()
+        await tally.reportTotals()
     }
 
     private static func nextLine() async {

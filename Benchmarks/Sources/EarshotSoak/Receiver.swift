@@ -3,13 +3,13 @@ import Earshot
 /// Takes and checks whatever members send.
 struct Receiver {
     private let session: Session
-    private let ledger: EntryStore
+    private let tally: Tally
     private let folder: String
     private let streams: Incoming<ByteStream>
     private let offers: Incoming<FileOffer>
 
-    init(session: Session, ledger: EntryStore, folder: String) {
-        (self.session, self.ledger, self.folder) = (session, ledger, folder)
+    init(session: Session, tally: Tally, folder: String) {
+        (self.session, self.tally, self.folder) = (session, tally, folder)
         (streams, offers) = (session.incomingStreams(), session.fileOffers())
     }
 
@@ -21,7 +21,7 @@ struct Receiver {
             group.addTask {
                 for await datagram in session.datagrams {
                     _ = Pattern.number(of: datagram.bytes)
-                    await ledger.count("datagrams")
+                    await tally.count("datagrams")
                 }
             }
             try await readEvents()
@@ -31,12 +31,12 @@ struct Receiver {
     private func readEvents() async throws {
         for try await event in session.events {
             switch event {
-            case .message(let message): await ledger.received(Pattern.number(of: message.bytes), from: message.sender)
+            case .message(let message): await tally.received(Pattern.number(of: message.bytes), from: message.sender)
             case .joined(let peer): report("joined", ["peer": peer.name])
             case .left(let peer, let departure):
-                await ledger.left(peer, departure)
+                await tally.left(peer, departure)
                 report("left", ["peer": peer.name])
-            case .resumed: await ledger.count("resumptions")
+            case .resumed: await tally.count("resumptions")
             default: break
             }
         }

@@ -4,7 +4,7 @@ import Foundation
 /// Sends every kind of traffic to members that it picks at random. A failure that is thrown has been reported.
 struct Sender {
     let session: Session
-    let ledger: EntryStore
+    let tally: Tally
     let folder: String
 
     func run() async {
@@ -22,11 +22,11 @@ struct Sender {
             guard let member = session.members.current.randomElement() else { continue }
             do {
                 try await work(member)
-                await ledger.count(what)
+                await tally.count(what)
             } catch let error as EarshotError where error.code == .invalidData {
                 fail(error.message)
             } catch {
-                await ledger.count("\(what) that failed")
+                await tally.count("\(what) that failed")
             }
         }
     }
@@ -34,9 +34,9 @@ struct Sender {
     /// A few need pieces, and fewer a reservation.
     private func sendMessage(to member: Peer) async throws {
         let largest = [(1000, 3 << 20), (50, 200_000)].first { Int.random(in: 0..<$0.0) == 0 }?.1 ?? 300
-        let message = Pattern.bytes(number: await ledger.nextNumber(for: member), size: randomSize(upTo: largest))
+        let message = Pattern.bytes(number: await tally.nextNumber(for: member), size: randomSize(upTo: largest))
         try await session.send(message, to: member, timeout: .seconds(1))
-        await ledger.sent(to: member)
+        await tally.sent(to: member)
     }
 
     private func sendDatagram(to member: Peer) throws {

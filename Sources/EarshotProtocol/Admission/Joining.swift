@@ -121,8 +121,11 @@ final class Joining {
         if gate.barred.contains(candidate.peer.id.key) { return .removed }
         let others = all.filter { $0 !== candidate && $0.hasSentReady }
         if channels[link] != nil || others.contains(where: { $0.terms.link == link }) { return .protocolViolation }
-        return members.obstacle(
-            toAdmitting: candidate.peer.id, into: gate.session, besides: others.count { $0.gate === gate })
+        // Invitations that cross are two candidates, and need one place.
+        let promised = others.count {
+            $0.gate === gate && $0.peer.id != candidate.peer.id && !members.isMember($0.peer.id, of: gate.session)
+        }
+        return members.obstacle(toAdmitting: candidate.peer.id, into: gate.session, besides: promised)
     }
 
     // MARK: Ending

@@ -1,7 +1,7 @@
 import Earshot
 
 /// What a node has sent and got. Every process has a name of its own.
-actor EntryStore {
+actor Tally {
     private struct Account {
         var sent: UInt32 = 0
         var unconfirmed = 0
