@@ -22,7 +22,7 @@ final class Machine {
 ///
 /// Unchecked because the network's state is used on the loop only. What tasks need at once is behind the lock.
 final class World: Cryptography, @unchecked Sendable {
-    private struct EntryStore {
+    private struct State {
         var randomState: UInt64
         var hostCount = 0
         var homes: [Int: [String: (key: [UInt8], store: MemoryTrustStore)]] = [:]
@@ -35,10 +35,10 @@ final class World: Cryptography, @unchecked Sendable {
     private(set) var faults = NetworkFaults()
     private(set) var machines: [Machine] = []
     private var addressCount = 0
-    private let ledger: Lock<EntryStore>
+    private let state: Lock<State>
     private let hashes = Surroundings.cryptography
 
-    init(seed: UInt64) { ledger = Lock(EntryStore(randomState: seed)) }
+    init(seed: UInt64) { state = Lock(State(randomState: seed)) }
 
     func change(_ body: @escaping @Sendable (World) -> Void) { loop.submit { body(self) } }
 
@@ -52,20 +52,20 @@ final class World: Cryptography, @unchecked Sendable {
     // MARK: Hosts
 
     func makeHost() -> SimulatedHost {
-        let number = ledger.withLock { exchange(&$0.hostCount, with: $0.hostCount + 1) }
+        let number = state.withLock { exchange(&$0.hostCount, with: $0.hostCount + 1) }
         return SimulatedHost(world: self, number: number)
     }
 
     func host(withKey id: PeerID) -> SimulatedHost? {
-        ledger.withLock { $0.hostOfKey[id.description] }.map { SimulatedHost(world: self, number: $0) }
+        state.withLock { $0.hostOfKey[id.description] }.map { SimulatedHost(world: self, number: $0) }
     }
 
     func identity(on host: Int, home: String?) -> (key: [UInt8], store: MemoryTrustStore) {
         let fresh = (key: random(count: 32), store: MemoryTrustStore())
-        return ledger.withLock { ledger in
-            if let home, let kept = ledger.homes[host]?[home] { return kept }
-            if let home { ledger.homes[host, default: [:]][home] = fresh }
-            ledger.hostOfKey[fresh.key.hex] = host
+        return state.withLock { state in
+            if let home, let kept = state.homes[host]?[home] { return kept }
+            if let home { state.homes[host, default: [:]][home] = fresh }
+            state.hostOfKey[fresh.key.hex] = host
             return fresh
         }
     }
@@ -106,9 +106,9 @@ final class World: Cryptography, @unchecked Sendable {
 
     /// SplitMix64. It is fit for a simulation, and for nothing secret.
     private func nextRandom() -> UInt64 {
-        var value = ledger.withLock { ledger in
-            ledger.randomState &+= 0x9E37_79B9_7F4A_7C15
-            return ledger.randomState
+        var value = state.withLock { state in
+            state.randomState &+= 0x9E37_79B9_7F4A_7C15
+            return state.randomState
         }
         value = (value ^ (value >> 30)) &* 0xBF58_476D_1CE4_E5B9
         value = (value ^ (value >> 27)) &* 0x94D0_49BB_1331_11EB

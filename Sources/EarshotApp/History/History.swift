@@ -115,7 +115,7 @@ final class History {
     ///   - spared: Entries of it that stay, for this run only.
     func clear(_ conversation: ConversationID?, sparing spared: [Entry] = []) throws {
         do {
-            for ledger in [disk, memory] { try ledger?.clear(conversation) }
+            for store in [disk, memory] { try store?.clear(conversation) }
             for entry in spared { try memory.insert(entry) }
         } catch {
             throw failure("clear", error)

@@ -33,10 +33,10 @@ extension FuzzTarget.Parser {
     } check: { input in
         guard let transfer = try? JSONDecoder().decode(Transfer.self, from: Data(input)) else { return }
         try ensure(transfer.label.isSafeToDisplay, "a label is safe to display")
-        let ledger = try EntryStore(path: nil)
-        try ledger.insert(
+        let store = try EntryStore(path: nil)
+        try store.insert(
             Entry(conversation: .group, direction: .incoming, sender: "", status: .delivered, transfer: transfer))
-        try ensure(try ledger.entry(0)?.transfer == transfer, "a transfer reads back from the history")
+        try ensure(try store.entry(0)?.transfer == transfer, "a transfer reads back from the history")
     }
 
     static let conversationID = Self.text(["group", "guest-7", samplePeerID]) { text in
