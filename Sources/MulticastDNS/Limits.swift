@@ -21,8 +21,8 @@ enum Limits {
     static let instancesPerSource = 64
     /// Choosing whom to evict scans the cache, so it is done once for this many newcomers.
     static let evictedTogether = 128
-    /// Above twice the largest intended group, timers and reports are batched, since each costs a scan.
-    static let crowd = 128
+    /// Above this many instances, timers and reports are batched, since each costs a scan.
+    static let crowd = 32
     /// An address record reaches this many of its host's oldest instances, as many of its newest, and those in its
     /// own packet. A host has a few, but a flood could make one small packet touch the whole cache.
     static let instancesPerAddress = 16

@@ -53,7 +53,7 @@ import Testing
             .verdict(.init(refusal: nil, messages: [1..<2, 4..<0x5_0000_0000])),
             .verdict(.init(refusal: "no", messages: [2..<4])),
             .filter(KindFilter(isAllowList: true, kinds: ["move", "map"])), .filter(.all),
-            .roster(digest: 0x0102_0304_0506_0708), .known(tags: [1, 0x5_0000_0000]),
+            .roster(digest: 0x0102_0304_0506_0708, isComplete: true), .known(tags: [1, 0x5_0000_0000]),
             .report(.init(stamp: 1, echo: 2, delay: 3, datagramsSent: 4, datagramsMissing: 5)),
         ]
     }

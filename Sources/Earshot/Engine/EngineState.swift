@@ -35,7 +35,7 @@ struct EngineState {
     }
 
     @inline(__always)
-    var needsFollowUp: Bool { core.hasTopics || waiters.hasWoken || loopWork.needsPump(core) || !core.log.isEmpty }
+    var needsFollowUp: Bool { core.hasTopicsOrLog || waiters.hasWoken || loopWork.needsPump(core) }
 
     func takeFollowUp() -> FollowUp {
         for topic in core.takeTopics() {

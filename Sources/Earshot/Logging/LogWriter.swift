@@ -9,10 +9,13 @@ final class LogWriter: Sendable {
         var waiting: [(entry: LogEntry, date: Date)] = []
         var dropped = 0
         var isWriting = false
-        var flushers: [CheckedContinuation<Void, Never>] = []
+        /// Those that wait for the records in `waiting`, or else for the batch in hand.
+        var flushers: [AsyncStream<Void>.Continuation] = []
     }
 
     private static let mostWaiting = 10_000
+    /// A handler that is stuck, as on a pipe that nobody reads, must not keep a node from ending.
+    private static let longestFlush = Duration.seconds(5)
 
     private let handler: @Sendable (LogRecord) -> Void
     private let node: Peer
@@ -39,35 +42,41 @@ final class LogWriter: Sendable {
     }
 
     func writeAll() async {
-        while let batch = takeBatch() {
+        while true {
+            let (batch, flushers) = takeBatch()
+            defer { for flusher in flushers { flusher.finish() } }
+            guard !batch.isEmpty else { return }
             try? await scheduler.runBlocking { [handler, node] in
                 for (entry, date) in batch { handler(LogRecord(entry, node: node, date: date)) }
             }
         }
     }
 
-    /// Returns when the handler has had everything.
+    /// Returns when the handler has had all that was logged so far, even if the task is cancelled.
     func flush() async {
-        await withCheckedContinuation { flusher in
-            let mustWait = state.withLock { state in
-                if state.isWriting { state.flushers.append(flusher) }
-                return state.isWriting
-            }
-            if !mustWait { flusher.resume() }
+        let (written, flusher) = AsyncStream<Void>.makeStream()
+        let mustWait = state.withLock { state in
+            if state.isWriting { state.flushers.append(flusher) }
+            return state.isWriting
         }
+        guard mustWait else { return }
+        let timer = Task.detached {
+            try await Task.sleep(for: Self.longestFlush)
+            flusher.finish()
+        }
+        await Task(executorPreference: scheduler.appExecutor) { for await _ in written {} }.value
+        timer.cancel()
     }
 
-    private func takeBatch() -> [(entry: LogEntry, date: Date)]? {
-        let (batch, flushers) = state.withLock { state in
+    private func takeBatch() -> ([(entry: LogEntry, date: Date)], [AsyncStream<Void>.Continuation]) {
+        state.withLock { state in
             var batch = exchange(&state.waiting, with: [])
             if case let dropped = exchange(&state.dropped, with: 0), dropped > 0 {
                 let message = "The log's handler has fallen behind, and \(dropped) records were dropped."
                 batch.append((LogEntry(level: .error, message: message, fields: []), Date()))
             }
             state.isWriting = !batch.isEmpty
-            return (batch, batch.isEmpty ? exchange(&state.flushers, with: []) : [])
+            return (batch, exchange(&state.flushers, with: []))
         }
-        for flusher in flushers { flusher.resume() }
-        return batch.isEmpty ? nil : batch
     }
 }

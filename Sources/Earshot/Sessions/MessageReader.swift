@@ -1,7 +1,7 @@
 import EarshotProtocol
 
 /// One loop's sole right to a session's events, or to its messages of one kind, for as long as it lives.
-struct MessageReader: Sendable {
+final class MessageReader: Sendable {
     /// An event, with the ticket that confirms or refuses it if it is a message.
     typealias Taken = (event: SessionEvent, ticket: Ticket?)
 

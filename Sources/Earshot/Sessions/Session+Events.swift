@@ -42,7 +42,7 @@ extension Session {
             public mutating func next(isolation actor: isolated (any Actor)?) async throws -> SessionEvent? {
                 try Task.checkCancellation()
                 let id = session.id
-                if reader == nil { reader = try MessageReader(of: session, kind: nil) }
+                if case nil = reader { reader = try MessageReader(of: session, kind: nil) }
                 if let (payload, sender) = session.engine.updateWithoutClock({ $0.core.nextMessage(in: id) }) {
                     return .message(ReceivedMessage(sender: Peer(sender), payload: payload))
                 }

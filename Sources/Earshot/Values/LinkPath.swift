@@ -33,10 +33,7 @@ extension Session {
     /// A link prefers the network: it moves there when it can, and back when it must, with nothing lost.
     public var paths: Latest<[Peer: LinkPath]> {
         latest { [id] state in
-            let paths = state.core.members(of: id).compactMap { member in
-                state.core.address(of: member.id, in: id).map { (Peer(member), Address($0).path) }
-            }
-            return Dictionary(uniqueKeysWithValues: paths)
+            Dictionary(uniqueKeysWithValues: state.core.addresses(in: id).map { (Peer($0), Address($1).path) })
         }
     }
 

@@ -8,8 +8,10 @@ package final class Alarm {
 
     package init(on loop: EventLoop, ring: @escaping () -> Void) throws(PlatformError) {
         timer = try WatchedDescriptor(makeTimer(CLOCK_BOOTTIME), toDo: "make a timer", on: loop)
+        nonisolated(unsafe) let ringIfOpen = { [weak timer] in if timer?.isClosed == false { ring() } }
         timer.onReady = { [descriptor = timer.descriptor] _, _ in
-            if readTimer(descriptor) > 0 { ring() }
+            // After the sockets that are ready too: on a busy machine, they often have what the timer would give up on.
+            if readTimer(descriptor) > 0 { loop.submit { ringIfOpen() } }
         }
         timer.watch()
     }

@@ -90,7 +90,7 @@ final class LinuxStreams: SecureStreams {
                 defer { socket.close() }
                 return StreamFault(dialError: errno)
             }
-            try add(id, socket: socket, to: remote.address, target: target)
+            try add(id, socket: socket, to: remote, target: target)
             return nil
         } catch {
             return .unreachable(error.description)
@@ -132,11 +132,11 @@ final class LinuxStreams: SecureStreams {
             }
         }
         lastAccepted -= 1
-        guard (try? add(lastAccepted, socket: socket, to: remote.address, target: nil)) != nil else { return }
+        guard (try? add(lastAccepted, socket: socket, to: remote, target: nil)) != nil else { return }
         report(lastAccepted, .accepted(host: remote.host, port: remote.port))
     }
 
-    private func add(_ id: Int, socket: WatchedDescriptor, to host: IPAddress, target: DialTarget?)
+    private func add(_ id: Int, socket: WatchedDescriptor, to host: SocketAddress, target: DialTarget?)
         throws(PlatformError)
     {
         do {

@@ -1,6 +1,4 @@
-internal import CEarshotUV
 import EarshotPlatform
-import Glibc
 
 /// Which hardware address each peer on the link had when it last shook hands.
 ///
@@ -10,25 +8,23 @@ struct Neighbours {
     private static let limit = 1024
 
     private let kernel: RouteSocket
-    private var known: [IPAddress: ArraySlice<UInt8>] = [:]
+    private var known: [IPAddress: [UInt8]] = [:]
 
     init(kernel: RouteSocket) { self.kernel = kernel }
 
-    mutating func remember(_ host: IPAddress) {
-        guard !host.isLoopback, let hardware = hardwareAddress(of: host) else { return }
-        if known[host] == nil, known.count >= Self.limit { _ = known.popFirst() }
-        known[host] = Array(hardware)[...]
+    mutating func remember(_ host: SocketAddress) {
+        guard !host.address.isLoopback, let hardware = hardwareAddress(of: host) else { return }
+        if known[host.address] == nil, known.count >= Self.limit { _ = known.popFirst() }
+        known[host.address] = hardware
     }
 
-    func isAnotherMachine(at host: IPAddress) -> Bool {
-        guard let before = known[host], let now = hardwareAddress(of: host) else { return false }
+    func isAnotherMachine(at host: SocketAddress) -> Bool {
+        guard let before = known[host.address], let now = hardwareAddress(of: host) else { return false }
         return now != before
     }
 
-    private func hardwareAddress(of host: IPAddress) -> ArraySlice<UInt8>? {
-        var header = ndmsg()
-        header.ndm_family = UInt8(host.isIPv6 ? AF_INET6 : AF_INET)
-        let entries = kernel.list(RTM_GETNEIGH, header)?.filter { $0.attributes[NDA_DST] == host.bytes[...] }
-        return entries?.compactMap { $0.attributes[NDA_LLADDR] }.first
+    private func hardwareAddress(of host: SocketAddress) -> [UInt8]? {
+        let interface = host.address.needsZone ? Int(host.zone) : kernel.interface(towards: host.address)
+        return interface.flatMap { kernel.hardwareAddress(of: host.address, on: $0) }
     }
 }

@@ -36,6 +36,7 @@ final class RouteSocket {
 
     private let descriptor: Int32
     private var sequence: UInt32 = 0
+    private var buffer = [UInt8](repeating: 0, count: RouteSocket.largestBatch)
 
     init() throws(PlatformError) {
         descriptor = makeSocket(AF_NETLINK, SOCK_RAW, protocol: NETLINK_ROUTE)
@@ -59,6 +60,16 @@ final class RouteSocket {
         return replies?.first?.attributes.number(Int(RTA_OIF.rawValue))
     }
 
+    /// The hardware address that a host on this interface's link is known to have.
+    func hardwareAddress(of address: IPAddress, on interface: Int) -> [UInt8]? {
+        var header = ndmsg()
+        header.ndm_family = UInt8(address.isIPv6 ? AF_INET6 : AF_INET)
+        header.ndm_ifindex = Int32(interface)
+        let target = rtattr(rta_len: UInt16(4 + address.bytes.count), rta_type: UInt16(NDA_DST))
+        let replies = ask(RTM_GETNEIGH, header, flags: NLM_F_ACK, attributes: bytes(of: target) + address.bytes)
+        return replies?.first?.attributes[NDA_LLADDR].map(Array.init)
+    }
+
     /// The kernel answers within the calls, so nothing waits.
     private func ask<Header>(_ type: Int, _ header: Header, flags: Int32, attributes: [UInt8]) -> [Reply<Header>]? {
         sequence &+= 1
@@ -68,7 +79,6 @@ final class RouteSocket {
             nlmsg_flags: UInt16(NLM_F_REQUEST | flags), nlmsg_seq: sequence, nlmsg_pid: 0)
         guard send(descriptor, bytes(of: head) + body, Int(head.nlmsg_len), 0) >= 0 else { return nil }
         var replies: [Reply<Header>] = []
-        var buffer = [UInt8](repeating: 0, count: Self.largestBatch)
         while case let count = recv(descriptor, &buffer, Self.largestBatch, 0), count > 0 {
             var rest = buffer[..<count]
             while let head = rest.value(as: nlmsghdr.self), head.nlmsg_len >= headSize {

@@ -35,16 +35,36 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
 
     /// The largest unreliable packet that can travel beside a connection, if any can. IPv6 carries this much on every
     /// link without fragments.
-    var packetSize: Int? { self == .ip ? Limits.packet : nil }
+    var packetSize: Int? {
+        switch self {
+        case .ip: Limits.packet
+        case .radio: nil
+        }
+    }
 
     /// Whether a path may drop large segments with no word, so that smaller ones are worth a try.
-    var hasSegments: Bool { self == .ip }
+    var hasSegments: Bool {
+        switch self {
+        case .ip: true
+        case .radio: false
+        }
+    }
 
     /// Whether a second dial would only wait for the first.
-    var dialsOneAtATime: Bool { self == .radio }
+    var dialsOneAtATime: Bool {
+        switch self {
+        case .ip: false
+        case .radio: true
+        }
+    }
 
     /// Whether the runs of one device are told apart by ports on a host that they share.
-    var sharesHosts: Bool { self == .ip }
+    var sharesHosts: Bool {
+        switch self {
+        case .ip: true
+        case .radio: false
+        }
+    }
 }
 
 /// Names one connection. Each carrier has numbers of its own.

@@ -13,6 +13,11 @@ struct Queue<Element>: Sequence {
 
     mutating func append(_ element: Element) { storage.append(element) }
 
+    mutating func removeAll(where isUnwanted: (Element) -> Bool) {
+        storage.removeAll { $0.map(isUnwanted) ?? true }
+        head = 0
+    }
+
     @discardableResult
     mutating func popFirst() -> Element? {
         guard head < storage.count else { return nil }

@@ -78,7 +78,7 @@ package enum Limits {
 
 /// Every timer of the protocol.
 package enum Timing {
-    /// The head start of an address that has answered over the next.
+    /// The head start of an address that has answered over the next, for each dial that is under way.
     static let staggerAfterAnswer = Duration.milliseconds(500)
     /// Any step that needs no person.
     static let step = Duration.seconds(10)
@@ -111,6 +111,8 @@ package enum Timing {
     static let firstIntroductions = Duration.milliseconds(500)
     /// Of two peers that would both invite, the higher waits this long, in case only it can reach the other.
     static let secondInviter = Duration.seconds(2)
+    /// While a large group is forming the lower is busy with others, so the higher waits on, up to this long.
+    static let secondInviterInCrowd = Duration.seconds(30)
     static let longestBackOff = Duration.seconds(15)
     static let longestRememberedBackOff = Duration.seconds(60)
     /// An introduction outlives its introducer this long.

@@ -290,6 +290,7 @@ final class Channel {
     }
 
     /// Unread messages may keep an ended channel alive for long. Call it once its losses are counted.
+    func dropSpareMemory() { outbox.dropSpares() }
     func dropUnsent() { outbox = Outbox() }
 
     private func stopTaking() {

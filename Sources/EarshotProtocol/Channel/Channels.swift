@@ -113,6 +113,7 @@ final class Channels {
         guard !all.isEmpty, !context.isSuspended else { return }
         heartbeat.after(Timing.heartbeat)
         for channel in all where channel.ending == nil {
+            channel.dropSpareMemory()
             if channel.parent == nil { channel.meter.sampleRates(now: context.now) }
             // A peer that we do not hear must not hear us either: it may be the only one of the two that can redial.
             if let connection = channel.route.connection, connection.unsentBytes == 0, !channel.isInterrupted {

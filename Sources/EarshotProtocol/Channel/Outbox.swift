@@ -48,6 +48,8 @@ struct Outbox {
     /// Whether the peer's node has every message, taken by its app or not.
     var hasAllArrived: Bool { waiting.isEmpty && log.acknowledged >= endOfLastMessage }
 
+    mutating func dropSpares() { log.dropSpares() }
+
     /// Queues a message if there is room. For a large one it asks the peer for room; offer it again once granted.
     ///
     /// While `streamsWait` it stays out of the log until its turn, or a flood of messages would never leave them room.

@@ -2,8 +2,12 @@
 ///
 /// Frames are kept encoded, in chunks, so a small message costs no allocation and a resend no work.
 struct SendLog {
+    private static let mostSpares = 12
+
     private var chunks = Queue<[UInt8]>()
     private var openChunk: [UInt8] = []
+    /// The room of chunks that have arrived. Freed, it would go back to the kernel and be faulted in again for the next.
+    private var spares: [[UInt8]] = []
     /// How many of `chunks` the current connection has been given.
     private var written = 0
     /// The bytes that it has not been given.
@@ -52,6 +56,12 @@ struct SendLog {
         trim()
     }
 
+    /// Call it now and then, so that an idle link holds nothing.
+    mutating func dropSpares() {
+        spares = []
+        if openChunk.isEmpty { openChunk = [] }
+    }
+
     /// Starts over for a new connection, and gives the position of the first byte that it will carry.
     mutating func rewind() -> UInt64 {
         written = chunks.count
@@ -63,14 +73,22 @@ struct SendLog {
 
     private mutating func seal() {
         guard !openChunk.isEmpty else { return }
+        // A few frames must not keep a large chunk's room until they are acknowledged.
+        guard openChunk.capacity < Limits.chunk / 2 || openChunk.count >= Limits.chunk / 8 else {
+            chunks.append(openChunk.withUnsafeBufferPointer(Array.init))
+            return openChunk.removeAll(keepingCapacity: true)
+        }
         chunks.append(openChunk)
-        openChunk = []
+        openChunk = spares.popLast() ?? []
+        openChunk.removeAll(keepingCapacity: true)
     }
 
     /// The receiver counts what a connection carries, so even an acknowledged chunk cannot be left out of a replay.
     private mutating func trim() {
         while written > 0, let size = chunks.first?.count, start + UInt64(size) <= acknowledged {
-            chunks.popFirst()
+            if let chunk = chunks.popFirst(), chunk.capacity >= Limits.chunk / 2, spares.count < Self.mostSpares {
+                spares.append(chunk)
+            }
             start += UInt64(size)
             written -= 1
         }

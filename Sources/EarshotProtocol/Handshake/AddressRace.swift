@@ -24,7 +24,7 @@ struct AddressRace {
         nextStart = now + (untried.first?.carrier ?? .best).handicap
     }
 
-    mutating func wasAnswered(now: Instant) { nextStart = now + Timing.staggerAfterAnswer }
+    mutating func wasAnswered(holdingOthersUntil time: Instant) { nextStart = time }
 
     /// Dials an address once more, beside the connection that it has.
     mutating func repeatNow(_ address: Address, now: Instant) {

@@ -79,7 +79,9 @@ final class Connection {
             context.log(.trace, "frame came", ["connection": id, "type": raw.name, "bytes": raw.size])
             if let sentAt = helloSentAt.take() { firstRoundTrip = context.now - sentAt }
             guard !raw.isSequenced else { throw Violation("a payload came before admission") }
-            guard raw.isSkipped(having: []) else { return try Frame(type: raw.type, body: raw.body) }
+            guard raw.isSkipped(having: greeting?.additions ?? []) else {
+                return try Frame(type: raw.type, body: raw.body)
+            }
             framesSkipped += 1
             guard framesSkipped <= Limits.framesSkipped else { throw Violation("too many unknown frames") }
         }

@@ -118,7 +118,9 @@ final class Dialler {
             dial.stall = (connection, dial.alarm.after(Timing.stalledHandshake))
         }
         dial.wasAnswered = true
-        dial.race.wasAnswered(now: context.now)
+        // Many handshakes at once are slow because of each other, and a second one with this peer would only add to that.
+        let headStart = min(Timing.staggerAfterAnswer * dials.count, Timing.stalledHandshake)
+        dial.race.wasAnswered(holdingOthersUntil: context.now + headStart)
     }
 
     func greeted(_ connection: Connection, _ greeting: Greeting) {

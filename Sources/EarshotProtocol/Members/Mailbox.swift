@@ -39,10 +39,10 @@ struct Mailbox {
     private(set) var largeBytes = 0
     /// The events first.
     private(set) var readers = [Reader(kind: nil, queues: [0], isReading: false)]
+    private(set) var hasSubscriptions = false
     var isReadingEvents = false { didSet { listReaders() } }
 
     var hasRoomForNotices: Bool { notices < Limits.unreadNotices }
-    var hasSubscriptions: Bool { readers.count > 1 }
     var isBeingRead: Bool { hasSubscriptions || isReadingEvents }
     /// A run mixes kinds, so it is of use only while all go to one queue.
     var takesRuns: Bool { queues.count == 1 }
@@ -72,6 +72,7 @@ struct Mailbox {
         for (kind, subscription) in zip(subscriptions.keys, subscriptions.values) where subscription.count > 0 {
             readers.append(Reader(kind: kind, queues: [subscription.queue], isReading: true))
         }
+        hasSubscriptions = readers.count > 1
     }
 
     private mutating func makeQueue(for kind: String) -> Int {

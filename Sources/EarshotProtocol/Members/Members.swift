@@ -92,6 +92,9 @@ final class Members {
         table[id]?.member(node)?.channel.isInterrupted == false
     }
     func address(of node: NodeID, in id: SessionID) -> Address? { table[id]?.member(node)?.channel.listener }
+    func addresses(in id: SessionID) -> [(peer: NamedNode, address: Address)] {
+        table[id]?.present.map { ($0.peer, $0.channel.listener) } ?? []
+    }
     func statistics(of node: NodeID, in id: SessionID) -> LinkStatistics? { table[id]?.member(node)?.statistics }
     /// Also while it is saying goodbye.
     func link(with node: NodeID, in id: SessionID) -> LinkID? { table[id]?.members[node]?.channel.id }

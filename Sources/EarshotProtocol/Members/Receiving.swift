@@ -54,18 +54,19 @@ final class Receiving {
     /// Nil unless a message is next among the events. Taking it this way confirms it.
     @inline(__always)
     func nextMessage(in id: SessionID) -> (payload: Payload, sender: NamedNode)? {
-        guard let message = table[id]?.mailbox.popMessage(ofKind: nil) else { return nil }
-        message.member.channel.confirm(message.number)
-        handedOver(message)
-        return (message.payload, message.member.peer)
+        guard let session = table[id], let message = session.mailbox.popMessage(ofKind: nil) else { return nil }
+        let channel = message.member.channel
+        channel.confirm(message.number)
+        handedOver(message, over: channel, in: session)
+        return (message.payload, channel.peer)
     }
 
     /// The next message of a kind that the app subscribes to or, with no kind, one that is next among the events.
     ///
     /// Its sender hears nothing until ``settle(_:refusal:)``.
     func takeMessage(ofKind kind: String?, in id: SessionID) -> (Payload, NamedNode, Ticket)? {
-        guard let message = table[id]?.mailbox.popMessage(ofKind: kind) else { return nil }
-        handedOver(message)
+        guard let session = table[id], let message = session.mailbox.popMessage(ofKind: kind) else { return nil }
+        handedOver(message, over: message.member.channel, in: session)
         return (message.payload, message.member.peer, Ticket(link: message.member.channel.id, number: message.number))
     }
 
@@ -97,12 +98,12 @@ final class Receiving {
     }
 
     @inline(__always)
-    private func handedOver(_ message: Mailbox.Taken) {
+    private func handedOver(_ message: Mailbox.Taken, over channel: Channel, in session: Session) {
         let (member, size) = (message.member, message.payload.bytes.count)
-        member.channel.release(size: size, credit: message.credit)
+        channel.release(size: size, credit: message.credit)
         member.lastQueueRead = message.queue
-        if member.session.mailbox.hasSubscriptions { rebalance(member) }
-        didJudge(member)
+        if session.mailbox.hasSubscriptions { rebalance(member) }
+        if member.isPresent { channel.tellOfProgress() } else { didJudge(member) }
         if Window.needsReservation(size: size) { budget.grant() }
     }
 

@@ -16,6 +16,11 @@ final class Introducer {
         var introduced: Set<NodeID> = []
         var untold: Set<NodeID> = []
         var isOwedDigest = false
+        /// Whether it is to hear that `untold` is all that it lacks, and whether it has ever been in a position to know.
+        var isOwedCompletion = false
+        var knowsOurGroup = false
+        /// Whether it has told us of all its members, or has had the same as we.
+        var hasIntroducedAll = false
         var digestTold: UInt64?
         /// Its own digest, and what that was when we last said whom we know.
         var digest: UInt64?
@@ -65,11 +70,14 @@ final class Introducer {
 
     /// Whether every member has told us of its own.
     var hasHeardFromAll: Bool {
-        neighbours.values.allSatisfy { $0.takesDigests ? $0.digest != nil : $0.introducesBy == nil }
+        neighbours.values.allSatisfy { $0.takesDigests ? $0.hasIntroducedAll : $0.introducesBy == nil }
     }
 
     /// What is still untold goes ahead of the goodbyes, so that the group outlives us.
     func close() {
+        for newcomer in neighbours.values where !newcomer.knowsOurGroup {
+            for other in neighbours.values where other !== newcomer { introduce(other, andTo: newcomer) }
+        }
         tellNews()
         alarm.retire()
     }
@@ -83,7 +91,7 @@ final class Introducer {
             takesDigests: member.additions.contains(.digests))
         let isNewsToAll = member.isByHand || !new.takesDigests || neighbours.count < Limits.smallGroup
         for other in isNewsToAll ? neighbours.values : withoutDigests { introduce(new, andTo: other) }
-        new.isOwedDigest = isNewsToAll
+        (new.isOwedCompletion, new.knowsOurGroup) = (isNewsToAll, isNewsToAll)
         if !new.takesDigests {
             withoutDigests.append(new)
             new.introducesBy = alarm.after(Timing.firstIntroductions)
@@ -121,9 +129,11 @@ final class Introducer {
 
     // MARK: What they say
 
-    func receive(digest theirs: UInt64, from node: NodeID) {
+    func receive(digest theirs: UInt64, isComplete: Bool, from node: NodeID) {
         guard let neighbour = neighbours[node] else { return }
-        if exchange(&neighbour.digest, with: theirs) == nil { context.signal(.introductions(session)) }
+        neighbour.digest = theirs
+        if isComplete { heardAll(from: neighbour) }
+        noteIfAgreed(neighbour)
         if theirs != digest, change == nil, askAt == nil { askAt = alarm.after(Timing.introductionBatch) }
     }
 
@@ -131,6 +141,16 @@ final class Introducer {
     func receive(known tags: [UInt64], from node: NodeID) {
         neighbours[node]?.known = tags
         tellSoon()
+    }
+
+    private func noteIfAgreed(_ neighbour: Neighbour) {
+        guard neighbour.digest == digest else { return }
+        neighbour.knowsOurGroup = true
+        heardAll(from: neighbour)
+    }
+
+    private func heardAll(from neighbour: Neighbour) {
+        if !exchange(&neighbour.hasIntroducedAll, with: true) { context.signal(.introductions(session)) }
     }
 
     // MARK: Telling
@@ -147,14 +167,17 @@ final class Introducer {
     }
 
     private func tellSoon() {
-        guard tellAt == nil else { return }
-        tellAt = alarm.after((lastToldAt.map { $0 + Timing.introductionBatch } ?? context.now) - context.now)
+        let soon = lastToldAt.map { $0 + Timing.introductionBatch } ?? context.now
+        if tellAt.map({ soon < $0 }) ?? true { tellAt = alarm.after(soon - context.now) }
     }
 
     private func tick() {
         if let (restsAt, tellBy) = change, alarm.isDue(min(restsAt, tellBy)) {
             change = nil
-            for neighbour in neighbours.values { neighbour.isOwedDigest = true }
+            for neighbour in neighbours.values {
+                neighbour.isOwedDigest = true
+                noteIfAgreed(neighbour)
+            }
             tellSoon()
             // The others' digests come at about the same time.
             askAt = alarm.after(Timing.introductionBatch * 2)
@@ -174,8 +197,10 @@ final class Introducer {
             for other in neighbours.values where other !== asker && !known.contains(other.tag) {
                 introduce(other, andTo: asker)
             }
+            (asker.isOwedCompletion, asker.knowsOurGroup) = (true, true)
         }
-        for neighbour in neighbours.values where !neighbour.untold.isEmpty || neighbour.isOwedDigest {
+        for neighbour in neighbours.values
+        where !neighbour.untold.isEmpty || neighbour.isOwedDigest || neighbour.isOwedCompletion {
             // News for a member that is not reading would pile up. It gets the latest when it reads again.
             if isKeepingUp(neighbour.id) { tellNews(to: neighbour) } else { tellAt = alarm.after(Timing.redial) }
         }
@@ -190,19 +215,21 @@ final class Introducer {
                 tell(.withdraw(node), neighbour.id)
             }
         }
-        guard exchange(&neighbour.isOwedDigest, with: false), neighbour.takesDigests,
-            exchange(&neighbour.digestTold, with: digest) != digest
-        else { return }
-        tell(.roster(digest: digest), neighbour.id)
+        let isComplete = exchange(&neighbour.isOwedCompletion, with: false)
+        let isNews = exchange(&neighbour.isOwedDigest, with: false) && neighbour.digestTold != digest
+        guard neighbour.takesDigests, isComplete || isNews else { return }
+        neighbour.digestTold = digest
+        tell(.roster(digest: digest, isComplete: isComplete), neighbour.id)
     }
 
     /// One at a time, since the first answer mostly brings all that we lack.
     private func askOne() {
         askAt = nil
-        let differing = neighbours.values.first {
-            $0.digest != nil && $0.digest != digest && $0.digest != $0.digestAskedAbout && isKeepingUp($0.id)
+        let unasked = neighbours.values.filter { ![nil, digest, $0.digestAskedAbout].contains($0.digest) }
+        guard let differing = unasked.first(where: { isKeepingUp($0.id) }) else {
+            if !unasked.isEmpty { askAt = alarm.after(Timing.redial) }
+            return
         }
-        guard let differing else { return }
         differing.digestAskedAbout = differing.digest
         tell(.known(tags: Array((neighbours.values.map(\.tag) + parted.values).prefix(Limits.tagsTold))), differing.id)
         if change == nil { askAt = alarm.after(Timing.introductionBatch) }

@@ -15,6 +15,8 @@ final class KnownPeer {
     var nearbyAddresses: [Address]?
     /// Whether a dial is under way, or waits for its turn.
     var isBusy = false
+    /// Set while it is the peer's turn to invite: until when we may leave that to it.
+    var defersUntil: Instant?
     /// One for each introducer, so that none can overwrite another's. They are tried in turn, from the first.
     private var testimonies: [Testimony] = []
     /// That of the last introducer, once it has left, and how long it still counts.

@@ -14,6 +14,8 @@ final class KnownPeers {
     private var vouchedFor: [NodeID: Set<NodeID>] = [:]
     /// Those that are due, and wait for a dial to come free.
     private var waiting = Queue<KnownPeer>()
+    /// Until when a large group counts as still forming.
+    private var formsUntil: Instant?
 
     init(of session: SessionID, context: Context, members: Members, admission: Admission) {
         self.session = session
@@ -73,7 +75,12 @@ final class KnownPeers {
         groundsChanged(for: peer)
     }
 
-    func joined(_ node: NodeID) { peers[node]?.startAfresh(at: context.now) }
+    func joined(_ node: NodeID) {
+        // A link that we made in the peer's place is no sign that the others will make theirs.
+        let wasSecondInviter = peers[node].map { $0.isBusy && $0.defersUntil != nil } ?? false
+        if peers.count > Limits.smallGroup, !wasSecondInviter { formsUntil = context.now + Timing.secondInviter }
+        peers[node]?.startAfresh(at: context.now)
+    }
 
     func left(_ member: NamedNode, _ departure: Departure) {
         // The word of a member that we threw out ends with it.
@@ -106,6 +113,7 @@ final class KnownPeers {
         guard !peer.hasGrounds else { return admission.setIntroducer(of: node, to: peer.introducer, in: session) }
         peer.alarm.retire()
         peers[node] = nil
+        if peer.isBusy { waiting.removeAll { $0 === peer } }
         admission.forget(node, in: session)
         if !members.isMember(node, of: session) { context.signal(.roster(session)) }
     }
@@ -115,6 +123,7 @@ final class KnownPeers {
     /// Of two that would both dial, the higher waits. A remembered address waits too, to give discovery its chance.
     private func trySoon(_ peer: KnownPeer, invitesByItself: Bool) {
         let waits = peer.isOnlyRemembered || (invitesByItself && !context.isChooser(with: peer.node.id))
+        peer.defersUntil = waits ? peer.defersUntil ?? context.now + Timing.secondInviterInCrowd : nil
         peer.nextTry = min(peer.nextTry, context.now + (waits ? Timing.secondInviter : .zero))
         peer.alarm.wake(at: peer.nextTry)
     }
@@ -136,6 +145,10 @@ final class KnownPeers {
         guard peers[node.id] === peer, !context.isSuspended, members.link(with: node.id, in: session) == nil,
             peer.alarm.isDue(peer.nextTry)
         else { return true }
+        if let formsUntil, let latest = peer.defersUntil, context.now < min(formsUntil, latest) {
+            peer.nextTry = peer.alarm.after(min(formsUntil, latest) - context.now)
+            return true
+        }
         switch admission.approach(node, at: peer.target, introducedTo: peer.introduction?.session, for: session) {
         case .dialling: peer.beginDialling(now: context.now)
         case .notNow: break

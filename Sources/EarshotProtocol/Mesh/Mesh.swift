@@ -91,7 +91,8 @@ final class Mesh {
         case .moved(let addresses): return group.introducer.moved(peer.id, to: addresses)
         case .told(.introduce(let introduction)): return group.known.receive(introduction, from: peer)
         case .told(.withdraw(let node)): return group.known.withdrawIntroduction(of: node, by: peer)
-        case .told(.roster(let digest)): return group.introducer.receive(digest: digest, from: peer.id)
+        case .told(.roster(let digest, let isComplete)):
+            return group.introducer.receive(digest: digest, isComplete: isComplete, from: peer.id)
         case .told(.known(let tags)): return group.introducer.receive(known: tags, from: peer.id)
         case .told: return
         }

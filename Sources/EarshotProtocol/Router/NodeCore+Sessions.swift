@@ -42,6 +42,9 @@ extension NodeCore {
     package func setHandledServices(_ services: Set<String>) { router.admission.setHandledServices(services) }
     package func members(of id: SessionID) -> [NamedNode] { router.members.peers(in: id) }
     package func address(of member: NodeID, in id: SessionID) -> Address? { router.members.address(of: member, in: id) }
+    package func addresses(in id: SessionID) -> [(peer: NamedNode, address: Address)] {
+        router.members.addresses(in: id)
+    }
     package func absentPeers(of id: SessionID) -> [NamedNode]? { router.mesh.absent(from: id) }
 
     package func statistics(of member: NodeID, in id: SessionID) -> LinkStatistics? {

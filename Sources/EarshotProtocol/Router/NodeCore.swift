@@ -6,10 +6,14 @@
 package final class NodeCore {
     let context: Context
     let router: Router
+    // Each message passes these, and every object on the way to one costs a count of references.
+    private let outlet: Outlet
+    package let log: Log
 
     package init(me: NamedNode, crypto: Crypto, now: Instant) {
         context = Context(me: me, crypto: crypto, now: now)
         router = Router(context)
+        (outlet, log) = (context.outlet, context.log)
     }
 
     deinit { context.deadlines.retireAll() }
@@ -21,7 +25,6 @@ package final class NodeCore {
     }
 
     package var me: NamedNode { context.me }
-    package var log: Log { context.log }
 
     // MARK: Time
 
@@ -163,14 +166,14 @@ package final class NodeCore {
 
     // MARK: For the transport
 
-    package var hasTopics: Bool { context.outlet.hasTopics }
-    package var hasCommands: Bool { context.outlet.commandCount > 0 }
-    package var hasWorkForTransport: Bool { context.outlet.hasWorkForTransport }
-    package var isAnswerWaiting: Bool { context.outlet.isAnswerWaiting }
-    package func takeCommands() -> [Command] { context.outlet.takeCommands() }
-    package func takeTopics() -> [Topic] { context.outlet.takeTopics() }
+    package var hasTopicsOrLog: Bool { outlet.hasTopics || !log.isEmpty }
+    package var hasCommands: Bool { outlet.commandCount > 0 }
+    package var hasWorkForTransport: Bool { outlet.hasWorkForTransport }
+    package var isAnswerWaiting: Bool { outlet.isAnswerWaiting }
+    package func takeCommands() -> [Command] { outlet.takeCommands() }
+    package func takeTopics() -> [Topic] { outlet.takeTopics() }
     /// Connections that may have something for `output(for:)`.
-    package func takeWritable() -> [ConnectionID] { context.outlet.takeWritable() }
+    package func takeWritable() -> [ConnectionID] { outlet.takeWritable() }
 
     /// Nil once the dial has been given up.
     package func details(ofDial id: ConnectionID) -> DialDetails? {

@@ -1,4 +1,4 @@
-/// Puts the parts together, and carries frames and events between them. It holds no rule.
+/// Puts the parts together, and carries frames and events between them. It decides only which part gets what.
 ///
 /// A part calls only those below it: Mesh, Admission, Members, Channel, Handshake. What it has to tell those above goes
 /// into one queue as an event, and is handed on once the call in hand has returned. So no part is ever re-entered.

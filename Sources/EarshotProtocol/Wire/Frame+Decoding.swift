@@ -53,7 +53,7 @@ extension Frame {
         case .bulk: self = .bulk(link: try body.randomID())
         case .verdict: self = .verdict(try body.verdict())
         case .filter: self = .filter(try body.filter())
-        case .roster: self = .roster(digest: try body.u64())
+        case .roster: self = .roster(digest: try body.u64(), isComplete: try body.u8() & 1 != 0)
         case .known:
             var tags: [UInt64] = []
             for _ in 0..<(try body.u16()) { tags.append(try body.u64()) }

@@ -190,9 +190,10 @@ extension Frame {
             type = .filter
             body += [filter.isAllowList ? 1 : 0, UInt8(filter.kinds.count)]
             for kind in filter.kinds { body.put(kind) }
-        case .roster(let digest):
+        case .roster(let digest, let isComplete):
             type = .roster
             body.put(digest)
+            body.append(isComplete ? 1 : 0)
         case .known(let tags):
             type = .known
             body.put(UInt16(tags.count))

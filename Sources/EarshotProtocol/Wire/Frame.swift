@@ -74,7 +74,8 @@ enum Frame: Equatable {
     case bulk(link: LinkID)
     case verdict(Verdict)
     case filter(KindFilter)
-    case roster(digest: UInt64)
+    /// `isComplete`: the receiver has been introduced to every member that it lacks.
+    case roster(digest: UInt64, isComplete: Bool)
     case known(tags: [UInt64])
 
     /// From a later version, and marked as safe to skip.

@@ -101,6 +101,7 @@ private struct MessageReader {
 
     private mutating func name() throws(Malformed) -> Name {
         var spelling: [UInt8] = []
+        spelling.reserveCapacity(Limits.labelBytes)
         var cursor = self
         var start = offset
         var pointers = 0
@@ -124,7 +125,7 @@ private struct MessageReader {
                     throw Malformed()
                 }
                 spelling.append(UInt8(length))
-                spelling += try cursor.take(length)
+                spelling += try cursor.slice(length)
             }
         }
     }
@@ -139,9 +140,11 @@ private struct MessageReader {
         UInt16(try byte()) << 8 | UInt16(try byte())
     }
 
-    private mutating func take(_ count: Int) throws(Malformed) -> [UInt8] {
+    private mutating func take(_ count: Int) throws(Malformed) -> [UInt8] { Array(try slice(count)) }
+
+    private mutating func slice(_ count: Int) throws(Malformed) -> ArraySlice<UInt8> {
         guard count <= end - offset else { throw Malformed() }
         offset += count
-        return Array(bytes[offset - count..<offset])
+        return bytes[offset - count..<offset]
     }
 }

@@ -39,7 +39,7 @@ struct Name: Hashable, Comparable {
 
     func isChild(of parent: Name) -> Bool {
         guard let length = folded.first, folded.count == 1 + Int(length) + parent.folded.count else { return false }
-        return Array(folded[(1 + Int(length))...]) == parent.folded
+        return folded[(1 + Int(length))...].elementsEqual(parent.folded)
     }
 
     static func == (left: Name, right: Name) -> Bool {
@@ -51,6 +51,7 @@ struct Name: Hashable, Comparable {
     }
 
     func hash(into hasher: inout Hasher) {
-        hasher.combine(folded)
+        // In one piece: an array is hashed element by element.
+        folded.withUnsafeBytes { hasher.combine(bytes: $0) }
     }
 }

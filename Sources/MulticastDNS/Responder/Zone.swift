@@ -136,6 +136,8 @@ struct Zone {
 
 extension Array where Element: Hashable {
     func withoutRepeats() -> [Element] {
+        // Nearly always one name, a few times over.
+        if let first, allSatisfy({ $0 == first }) { return [first] }
         var seen: Set<Element> = []
         return filter { seen.insert($0).inserted }
     }

@@ -82,7 +82,7 @@ extension Frame {
             .credit(stream: 3, limit: 9, hasReadEnd: false), .close(stream: 3, .withdrawn, text: "x"), .bulk(link: id),
             .report(Report(stamp: 1, echo: 1, delay: 0, datagramsSent: 2, datagramsMissing: 1)),
             .verdict(Verdict(refusal: "x", messages: [0..<1])), .filter(KindFilter(isAllowList: true, kinds: ["move"])),
-            .roster(digest: 7), .known(tags: [7, 8]),
+            .roster(digest: 7, isComplete: true), .known(tags: [7, 8]),
         ]
     }
 }
