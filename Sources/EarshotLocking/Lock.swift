@@ -9,7 +9,11 @@ public final class Lock<Value> {
     @usableFromInline let value = UnsafeMutablePointer<Value>.allocate(capacity: 1)
 
     public init(_ initial: Value) {
-        mutex.initialize(to: pthread_mutex_t())
+        // It is held only for moments, so a thread that finds it taken spins a little before it sleeps.
+        var kind = pthread_mutexattr_t()
+        pthread_mutexattr_init(&kind)
+        pthread_mutexattr_settype(&kind, Int32(PTHREAD_MUTEX_ADAPTIVE_NP))
+        pthread_mutex_init(mutex, &kind)
         value.initialize(to: initial)
     }
 
