@@ -53,7 +53,13 @@ let package = Package(
             swiftSettings: settings),
         .target(
             name: "Earshot",
-            dependencies: ["EarshotLinux", "EarshotSystem", "EarshotPlatform", "EarshotProtocol", "EarshotLocking"],
+            dependencies: [
+                "EarshotFiles", "EarshotLinux", "EarshotSystem", "EarshotPlatform", "EarshotProtocol", "EarshotLocking",
+            ],
+            swiftSettings: fastSettings),
+        .target(
+            name: "EarshotFiles",
+            dependencies: ["EarshotSystem", "EarshotPlatform", "EarshotProtocol", "EarshotLocking"],
             swiftSettings: fastSettings),
         .target(
             name: "EarshotLinux",
@@ -94,7 +100,8 @@ let package = Package(
             name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux", "EarshotLocking"],
             exclude: ["Fixtures"]),
         .testTarget(
-            name: "EarshotTests", dependencies: ["Earshot", "EarshotTesting", "EarshotProtocol", "EarshotLocking"],
+            name: "EarshotTests",
+            dependencies: ["Earshot", "EarshotFiles", "EarshotTesting", "EarshotProtocol", "EarshotLocking"],
             exclude: ["Fixtures"]),
         .testTarget(name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotPlatform"]),
         .testTarget(
@@ -107,7 +114,7 @@ let package = Package(
 // The fuzz targets are tests, except for scripts/fuzz, which links them with libFuzzer.
 let fuzzed: [Target.Dependency] = [
     "Earshot", "EarshotApp", "EarshotBluetooth", "EarshotLinux", "EarshotPlatform", "EarshotProtocol", "EarshotWeb",
-    "EarshotLocking", "EarshotSystem", "MulticastDNS",
+    "EarshotFiles", "EarshotLocking", "EarshotSystem", "MulticastDNS",
 ]
 package.targets.append(
     Context.environment["EARSHOT_FUZZING"] == nil

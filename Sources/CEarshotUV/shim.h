@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/timerfd.h>
+#include <sys/vfs.h>
 #include <uv.h>
 
 // Declared only under _GNU_SOURCE, which a module cannot set for itself.

@@ -14,7 +14,7 @@ enum EarshotCommand {
     static var commands: [any Command.Type] {
         [
             Demo.self, ShowIdentity.self, ListPeers.self, Chat.self, UserInterface.self, Send.self, Receive.self,
-            Pipe.self, Ping.self,
+            Share.self, Get.self, Pipe.self, Ping.self,
             Pair.self, ListTrusted.self, Trust.self,
             Forget.self, WriteKey.self, HostHotspot.self, Doctor.self, Generate.self,
         ]

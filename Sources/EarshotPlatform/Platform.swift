@@ -52,6 +52,16 @@ package protocol Cryptography: Sendable {
     func open(_ sealed: [UInt8], key: [UInt8], nonce: [UInt8], header: [UInt8]) -> [UInt8]?
     /// Takes the same time wherever they differ.
     func secretsAreEqual(_ first: [UInt8], _ second: [UInt8]) -> Bool
+    func makeChecksum() -> any Checksum
+}
+
+/// AES-128-GMAC with a key and a nonce of zeros, over bytes that come in pieces. It is several times as fast as a hash,
+/// and catches damage and edits but not forgery.
+package protocol Checksum: AnyObject {
+    func add(_ bytes: ArraySlice<UInt8>)
+    /// Gives the checksum of what has been added, and starts afresh.
+    @discardableResult
+    func finish() -> UInt128
 }
 
 package struct PlatformError: Error, Equatable, Sendable, CustomStringConvertible {

@@ -118,6 +118,7 @@ final class World: Cryptography, @unchecked Sendable {
     private func fraction() -> Double { Double(nextRandom() >> 11) / Double(UInt64(1) << 53) }
 
     func random(count: Int) -> [UInt8] { (0..<count).map { _ in UInt8(truncatingIfNeeded: nextRandom()) } }
+    func makeChecksum() -> any Checksum { hashes.makeChecksum() }
     func sha256(_ message: [UInt8]) -> [UInt8] { hashes.sha256(message) }
     func hmacSHA256(key: [UInt8], message: [UInt8]) -> [UInt8] { hashes.hmacSHA256(key: key, message: message) }
 

@@ -72,7 +72,7 @@ extension OwnerSite {
         case "renew": .action(NoFields.self) { [guests] _ in guests?.renewLink() }
         case "uploads":
             .question(About.self) { [uploads, uploadFolder] about in
-                uploads.add(try Upload(for: about.conversation, in: uploadFolder, largest: nil))
+                uploads.add(try Upload(for: about.conversation, in: uploadFolder, largest: nil, onlyHolding: true))
             }
         default: throw HTTPError.notFound
         }

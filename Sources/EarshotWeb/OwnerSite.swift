@@ -106,7 +106,7 @@ final class OwnerSite: Site {
 
     private func send(_ upload: Upload) async throws {
         if case .guest = upload.conversation, let guests { return try await guests.offer(upload) }
-        let paths = try upload.seal().names.map { "\(upload.folder.path)/\($0)" }
+        let paths = try upload.seal().names.map { "\(upload.landing.path)/\($0)" }
         try await messenger.send(paths, to: upload.conversation, keeping: upload)
     }
 

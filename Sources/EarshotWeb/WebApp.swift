@@ -20,7 +20,9 @@ public final class WebApp: Sendable {
 
     /// Starts listening. Then call ``run(showing:)``, which also stops it.
     public init(messenger: Messenger, settings: Settings) async throws {
-        for folder in [settings.uploadFolder, messenger.settings.folder] { HoldingFolder.removeAbandoned(in: folder) }
+        for folder in [settings.uploadFolder, messenger.settings.folder] {
+            await messenger.node.removeAbandonedTransfers(in: folder)
+        }
         let guests = settings.guestPort == nil ? nil : try GuestSite(messenger: messenger)
         let owner = OwnerSite(messenger: messenger, guests: guests, uploadFolder: settings.uploadFolder)
         self.owner = owner

@@ -1,3 +1,4 @@
+import Earshot
 import Foundation
 import Testing
 
@@ -16,10 +17,10 @@ struct UploadTests {
         let folder = try ScratchFolder()
         let upload = try Upload(for: .guest(1), in: folder.path, largest: nil)
         try put("trip/photo", into: upload)
-        let names = try upload.seal().names
+        _ = try upload.seal()
         upload.fail(CancellationError())
         #expect(throws: AppError.self) { try put("late", into: upload) }
-        _ = try upload.folder.publish(names, in: folder.path)
+        _ = try upload.landing.publish()
         let photo = "\(folder.path)/trip/photo"
         #expect(FileManager.default.fileExists(atPath: photo))
     }
@@ -36,6 +37,6 @@ struct UploadTests {
         let folder = try ScratchFolder()
         let upload = try Upload(for: .guest(1), in: folder.path, largest: nil)
         try put("name", into: upload)
-        #expect(throws: AppError.self) { try put("name/", into: upload) }
+        #expect(throws: EarshotError.self) { try put("name/", into: upload) }
     }
 }

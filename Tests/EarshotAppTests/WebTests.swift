@@ -14,12 +14,6 @@ struct WebTests {
         #expect(throws: HTTPError.self) { try UploadPath([0xFF]) }
     }
 
-    @Test func aNumberGoesBeforeTheEndingAndFits() {
-        #expect(HoldingFolder.numbered("photo.jpg", 2) == "photo (2).jpg")
-        #expect(HoldingFolder.numbered(".profile", 1) == ".profile (1)")
-        #expect(HoldingFolder.numbered(String(repeating: "é", count: 125) + ".txt", 10).utf8.count == 255)
-    }
-
     @Test func aPageThatDoesNotReadIsCutOff() {
         let stream = EventStream()
         for _ in 0..<100 { stream.send("entry", String(repeating: "x", count: 100_000)) }

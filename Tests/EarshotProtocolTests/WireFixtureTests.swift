@@ -100,6 +100,35 @@ import Testing
         #expect(stored.map(\.bytes) == Reason.allCases.map { [$0.rawValue] })
     }
 
+    @Test func aComparingTransferReadsAndWritesAsItDid() throws {
+        var offer = Self.offer
+        (offer.canCompare, offer.isUpdate) = (true, true)
+        #expect(offer.encoded == Self.offer.encoded + [3] && (try? TransferOffer(decoding: offer.encoded)) == offer)
+
+        let records: [ContentRecord] = [
+            .bytes(entry: 1, offset: 0x5_0000_0000, [1, 2]), .hash(entry: 2, Self.digest(0)[...]),
+            .checksum(entry: 3, 1 << 64 | 2), .drop(entry: 4), .end,
+        ]
+        for (record, line) in zip(records, try lines("content")) {
+            var (rest, written) = (line.bytes[...], [UInt8]())
+            record.encode(into: &written)
+            #expect(try ContentRecord(from: &rest) == record && written == line.bytes)
+        }
+        var origin: [UInt8] = []
+        TransferRecord.origin(1 << 64 | 2).encode(into: &origin)
+        #expect(try lines("origin").map(\.bytes) == [origin] && lines("content").count == records.count)
+
+        let replies: [TransferReply] = [
+            .accepted(position: 0, hadOtherVersion: false, method: .comparing), .holds([.init(entry: 1, length: 2)]),
+            .lacks(entry: 1, 2..<5), .answered, .keptBoth(entry: 7),
+            .outcome(reusedBytes: 1, replacedFiles: 2, startedOver: true),
+        ]
+        let stored = try lines("comparing").map(\.bytes)
+        #expect(try stored.map { try TransferReply(body: Array($0.dropFirst(2))) } == replies)
+        #expect(replies.map(\.encoded) == stored)
+        #expect(try lines("share").map(\.bytes) == [ShareRequest(.update, paths: [[], [Self.names[1]]]).encoded])
+    }
+
     @Test func aTransferReadsAndWritesAsItDid() throws {
         let offer = try #require(try lines("offer").first?.bytes)
         #expect(try TransferOffer(decoding: offer) == Self.offer)

@@ -64,6 +64,12 @@ public final class ByteStream: AsyncSequence, Sendable {
         return bytes.isEmpty ? nil : bytes
     }
 
+    /// Waits for more bytes or for the end, and says whether it is the end. Cancelling loses nothing.
+    ///
+    /// Only reading the end tells the peer that all has been read. So this gives a reader the chance to make sure of what
+    /// it has stored first.
+    public func isAtEnd() async throws -> Bool { try await wait { try $0.isAtEnd(handle) } }
+
     /// Finishes, and waits until the peer's app has read to the end. Cancelling ends only the wait.
     public func finishAndWaitUntilRead() async throws {
         try finish()

@@ -1,7 +1,7 @@
 import EarshotProtocol
 
 /// Reads a stream by the count, for the protocols that run on one.
-struct StreamReader {
+struct StreamReader: Sendable {
     let stream: ByteStream
     private var unread: ArraySlice<UInt8> = []
 
@@ -20,6 +20,23 @@ struct StreamReader {
             unread = unread.dropFirst(part.count)
         }
         return bytes
+    }
+
+    /// Bytes with a 16-bit length in front.
+    mutating func readBlob() async throws -> [UInt8] {
+        try await read(exactly: TransferReply.size(fromHeader: read(exactly: TransferReply.headerSize)))
+    }
+
+    /// The records of a transfer's next batch. Call the closure away from the loop: it checks them.
+    mutating func readBatch() async throws -> @Sendable () throws -> [UInt8] {
+        let records = try await read(exactly: TransferBatch.size(fromHeader: read(exactly: TransferBatch.headerSize)))
+        let checksum = try await read(exactly: TransferBatch.checksumSize)
+        return { [crypto = stream.engine.crypto] in
+            guard TransferBatch.checksum(of: records, crypto: crypto) == checksum else {
+                throw Violation("a batch does not match its checksum")
+            }
+            return records
+        }
     }
 
     mutating func readToEnd(limit: Int) async throws -> [UInt8] {

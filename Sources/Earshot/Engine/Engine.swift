@@ -1,3 +1,4 @@
+import EarshotFiles
 import EarshotLocking
 import EarshotPlatform
 import EarshotProtocol
@@ -16,6 +17,8 @@ final class Engine: @unchecked Sendable {
     let me: Peer
     /// Nil for a throw-away identity.
     let homeFolder: String?
+    /// Where it remembers what others have delivered, for their updates.
+    let deliveryShelf: any DeliveryShelf
     private let logWriter: LogWriter
     private let state: Lock<EngineState>
 
@@ -36,6 +39,7 @@ final class Engine: @unchecked Sendable {
         scheduler = platform.scheduler
         me = Peer(node)
         self.homeFolder = homeFolder
+        deliveryShelf = homeFolder.map { FolderShelf(path: "\($0)/deliveries") } ?? MemoryShelf()
         logWriter = LogWriter(handler: options.logging.handler, node: me, scheduler: scheduler)
         let core = NodeCore(me: node, crypto: crypto, now: scheduler.now)
         core.log.level = options.logging.level.raw

@@ -1,6 +1,5 @@
-import EarshotPlatform
+import EarshotFiles
 import EarshotProtocol
-import EarshotSystem
 
 /// What a transfer holds, for a person to decide on. The receiver takes no more than this says.
 public struct FileSummary: Hashable, Sendable, Codable {
@@ -14,8 +13,14 @@ public struct FileSummary: Hashable, Sendable, Codable {
     public let entryCount: Int
     /// The size of all files together.
     public let byteCount: Int64
+    /// Nil for "no", so that it is left out of the JSON.
+    private let update: Bool?
+
+    /// Whether the sender wants the copy that it delivered earlier brought up to date.
+    public var isUpdate: Bool { update == true }
 
     init(_ offer: TransferOffer) {
+        update = offer.isUpdate ? true : nil
         names = offer.names.map(\.text)
         itemCount = offer.itemCount
         fileCount = offer.fileCount
@@ -26,7 +31,7 @@ public struct FileSummary: Hashable, Sendable, Codable {
 
 /// How far a transfer has come.
 public struct TransferProgress: Hashable, Sendable {
-    /// What the receiver has verified and written, with what it kept from an earlier try.
+    /// What the receiver has written, with what it has already from an earlier try or copy.
     public let completedByteCount: Int64
     /// The size of all files together.
     public let totalByteCount: Int64
@@ -46,9 +51,9 @@ public struct TransferResult: Hashable, Sendable {
     public internal(set) var fileCount: Int
     /// Their size together.
     public internal(set) var byteCount: Int64
-    /// How much was kept from an earlier try.
+    /// How much did not have to be sent, since an earlier try or an earlier copy had it.
     public internal(set) var resumedByteCount: Int64
-    /// Whether an earlier try was dropped because the source has changed since.
+    /// Whether nothing of an earlier try could be used, since the source has changed or what was kept is damaged.
     public internal(set) var startedOver: Bool
     /// How many entries have not arrived. The transfer is whole only if this is 0.
     public internal(set) var skippedCount = 0
@@ -56,13 +61,19 @@ public struct TransferResult: Hashable, Sendable {
     public internal(set) var skipped: [SkippedFile] = []
     /// For the receiver, where the top-level files and folders are now. A name that was taken has a number added.
     public internal(set) var paths: [String] = []
+    /// How many files of the earlier copy an update has replaced.
+    public internal(set) var replacedFileCount = 0
+    /// Entries that an update has stored under a numbered name, since what had their name was not the sender's to replace.
+    /// The sender has them by its own paths, and the receiver by the new ones.
+    public internal(set) var keptBoth: [String] = []
 }
 
-extension FileAttributes {
-    init(_ status: FileStatus) {
-        self.init(
-            permissions: status.permissions, seconds: status.modified.seconds, nanoseconds: status.modified.nanoseconds)
-    }
+extension SkippedFile {
+    init(_ skip: Skip) { self.init(path: skip.path, reason: skip.reason) }
+}
 
-    var modified: FileStatus.Time { FileStatus.Time(seconds: seconds, nanoseconds: nanoseconds) }
+extension TransferProgress {
+    init(_ position: Int64, of offer: TransferOffer) {
+        self.init(completedByteCount: position, totalByteCount: offer.byteCount)
+    }
 }

@@ -61,6 +61,8 @@ public struct EarshotError: Error, Sendable, CustomStringConvertible {
         public static let requestFailed = Code("requestFailed")
         /// The receiver of a transfer has no room.
         public static let diskFull = Code("diskFull")
+        /// A transfer has ended without some of its entries. ``EarshotError/transfer`` says which.
+        public static let incomplete = Code("incomplete")
         /// The device lacks the hardware or the system service for this, or has it switched off.
         public static let unavailable = Code("unavailable")
         /// The system does not let this user do it.
@@ -82,6 +84,8 @@ public struct EarshotError: Error, Sendable, CustomStringConvertible {
     public let peers: [Peer]
     /// The error from a lower layer, if there was one.
     public let cause: (any Error)?
+    /// With `incomplete`, what did arrive and what did not.
+    public internal(set) var transfer: TransferResult?
     /// The protocol's own account, which tells apart what one code covers.
     var failure: Failure?
 

@@ -7,6 +7,7 @@ public enum Ability: String, CaseIterable, Sendable {
     case files
     case pipe
     case pair
+    case share
 
     private static let sinceKey = "since"
 

@@ -15,7 +15,19 @@ public actor FileGate {
         /// Declines with a reason.
         public let refuse: @Sendable (String) async -> Void
 
-        public var wish: String { "wants to send \(summary.label)" }
+        /// Set for the second question about an update, once it is known what would be replaced.
+        fileprivate var replacedCount: Int?
+
+        public var wish: String {
+            if let replacedCount {
+                let them = replacedCount == 1 ? "it" : "them"
+                return
+                    "would replace \(counted(replacedCount, "file")) that it sent before. You have not changed \(them), and if you decline, both versions are kept"
+            }
+            return summary.isUpdate
+                ? "wants to update \(summary.label). You will be asked before any file is replaced"
+                : "wants to send \(summary.label)"
+        }
     }
 
     private let node: Node
@@ -74,6 +86,25 @@ public actor FileGate {
         return true
     }
 
+    /// Receives an offer that it has admitted. A stranger's update replaces files only if the person agrees to that too.
+    public nonisolated func receive(
+        _ offer: FileOffer, into folder: String, progress: @Sendable (TransferProgress) -> Void
+    ) async throws -> TransferResult {
+        try await offer.acceptUpdate(
+            into: folder,
+            confirm: { [self] count in
+                if needsNoQuestion(offer.peer) { return true }
+                return await ask(
+                    Proposal(
+                        peer: offer.peer, summary: offer.summary, timeLeft: nil, refuse: { _ in }, replacedCount: count)
+                )
+            }, progress: progress)
+    }
+
+    private nonisolated func needsNoQuestion(_ peer: Peer) -> Bool {
+        consent.groupKey != nil || consent.acceptance == .all || node.isPaired(peer.id)
+    }
+
     private func consider(_ invitation: Invitation) async -> Bool {
         guard let summary = try? JSONDecoder().decode(FileSummary.self, from: Data(invitation.context)) else {
             invitation.decline(reason: "the invitation does not say what is to be sent")
@@ -83,21 +114,20 @@ public actor FileGate {
             invitation.decline(reason: objection)
             return false
         }
-        let proposal = Proposal(peer: invitation.peer, summary: summary, timeLeft: invitation.timeLeft) {
-            invitation.decline(reason: $0)
-        }
+        let proposal = Proposal(
+            peer: invitation.peer, summary: summary, timeLeft: invitation.timeLeft,
+            refuse: { invitation.decline(reason: $0) })
         guard await ask(proposal) else { return false }
         agreed[invitation.peer] = summary
         return true
     }
 
     private func isWelcome(_ offer: FileOffer) async -> Bool {
-        if consent.groupKey != nil || consent.acceptance == .all || node.isPaired(offer.peer.id) { return true }
+        if needsNoQuestion(offer.peer) { return true }
         if agreed.removeValue(forKey: offer.peer) == offer.summary { return true }
         guard consent.acceptance == .ask else { return false }
-        let proposal = Proposal(peer: offer.peer, summary: offer.summary, timeLeft: nil) {
-            await offer.decline(reason: $0)
-        }
+        let proposal = Proposal(
+            peer: offer.peer, summary: offer.summary, timeLeft: nil, refuse: { await offer.decline(reason: $0) })
         let answer = try? await firstResult(
             of: { [ask] in await ask(proposal) },
             {

@@ -78,18 +78,18 @@ extension Messenger {
     func takeFiles(_ offers: Incoming<FileOffer>, through gate: FileGate) async {
         await withDiscardingTaskGroup { decisions in
             for await offer in offers {
-                decisions.addTask { if await gate.admits(offer) { await self.receive(offer) } }
+                decisions.addTask { if await gate.admits(offer) { await self.receive(offer, through: gate) } }
             }
         }
     }
 
-    private func receive(_ offer: FileOffer) {
+    private func receive(_ offer: FileOffer, through gate: FileGate) {
         let entry = Entry(
             conversation: .device(offer.peer.id), direction: .incoming, sender: offer.peer.name, status: .sending,
             transfer: Transfer(offer.summary))
         let id = add(entry, name: offer.peer.name)
         let job = startJob { [folder = settings.folder] messenger in
-            await messenger.run(id, with: offer.peer) { try await offer.accept(into: folder, progress: $0) }
+            await messenger.run(id, with: offer.peer) { try await gate.receive(offer, into: folder, progress: $0) }
         }
         live[id]?.cancel = job.cancel
     }
@@ -102,7 +102,9 @@ extension Messenger {
         let (steps, step) = AsyncStream<TransferProgress>.makeStream(bufferingPolicy: .bufferingNewest(1))
         async let _ = show(steps, of: id)
         let result: Result<TransferResult, any Error>
-        do { result = .success(try await transfer { step.yield($0) }) } catch { result = .failure(error) }
+        do { result = .success(try await toleratingSkips { try await transfer { step.yield($0) } }) } catch {
+            result = .failure(error)
+        }
         await end(id, with: peer, result)
     }
 
@@ -119,6 +121,7 @@ extension Messenger {
             let entry = finish(
                 id, result.skippedCount == 0 ? .delivered : .failed, problem: Self.skipping(in: result),
                 transfer: result.paths.isEmpty ? nil : stored)
+            if let words = result.keptBothInWords { tell(words) }
             if let entry { publish(.transferred(entry, with: peer, result)) }
         case .failure(let error):
             finish(id, error is CancellationError ? .cancelled : .failed, problem: Self.problem(error))

@@ -52,7 +52,8 @@ actor ChatFiles {
     private nonisolated func send(_ selection: FileSelection, to member: Peer) async {
         let report = TransferReport(peer: member, output: output, showsBar: false)
         do {
-            _ = report.sent(try await session.sendFiles(selection, to: member) { report.update($0) })
+            _ = report.sent(
+                try await toleratingSkips { try await session.sendFiles(selection, to: member) { report.update($0) } })
         } catch is CancellationError {
             output.error(CommandError(code: "interrupted", message: "The transfer to \(member) is unfinished."))
         } catch {

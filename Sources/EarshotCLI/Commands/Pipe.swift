@@ -76,15 +76,30 @@ enum Pipe: Command {
     private static func copyToOutput(_ stream: ByteStream) async throws {
         let isTerminal = isatty(STDOUT_FILENO) == 1
         var screen = ScreenText()
-        for try await bytes in stream { try await write(isTerminal ? screen.escape(bytes) : bytes) }
-        try await write(screen.finish())
+        while try await !stream.isAtEnd(), let bytes = try await stream.read() {
+            let shown = isTerminal ? screen.escape(bytes) : bytes
+            try await onOutput { writeAll(shown, to: STDOUT_FILENO) }
+        }
+        try await onOutput { [rest = screen.finish()] in writeAll(rest, to: STDOUT_FILENO) ?? endOutput() }
+        // Only now does the peer hear that all has been read.
+        _ = try await stream.read()
+    }
+
+    /// Gives the error's code if a file has not taken everything. FUSE and network file systems say so only now.
+    private static func endOutput() -> Int32? {
+        var status = stat()
+        if fstat(STDOUT_FILENO, &status) == 0, [S_IFREG, S_IFBLK].contains(status.st_mode & S_IFMT) {
+            if fsync(STDOUT_FILENO) != 0, errno != EINVAL { return errno }
+            if close(dup(STDOUT_FILENO)) != 0 { return errno }
+        }
         // The next program in the pipeline may need the end of its input before it gives us the end of ours.
         let nothing = open("/dev/null", O_WRONLY | O_CLOEXEC)
         if nothing >= 0 { dup2(nothing, STDOUT_FILENO) }
+        return nil
     }
 
-    private static func write(_ bytes: [UInt8]) async throws {
-        guard let code = try await abandonable({ writeAll(bytes, to: STDOUT_FILENO) }) else { return }
+    private static func onOutput(_ work: @escaping @Sendable () -> Int32?) async throws {
+        guard let code = try await abandonable(work) else { return }
         throw CommandError(code: "output", message: "Cannot write to standard output: \(describe(errno: code)).")
     }
 }

@@ -1,8 +1,6 @@
 import Earshot
 import EarshotApp
 import EarshotLocking
-import FoundationEssentials
-import Glibc
 
 enum Receive: Command {
     static let once = Option(name: "once", help: "Exit with the result of the first offer that is accepted")
@@ -42,16 +40,5 @@ enum Receive: Command {
             }
             if !isWhole { throw CommandError.reported }
         }
-    }
-
-    /// Better now than after a sender has been kept waiting.
-    private static func requireWritable(_ folder: String) throws {
-        try? FileManager.default.createDirectory(atPath: folder, withIntermediateDirectories: true)
-        guard access("\(folder)/.", W_OK) != 0 else { return }
-        throw CommandError(
-            code: "storage",
-            message:
-                "Cannot store files in \(folder.escapedForDisplay): \(describe(errno: errno)). Choose another folder with --to."
-        )
     }
 }

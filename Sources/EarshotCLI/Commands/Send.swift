@@ -3,18 +3,21 @@ import EarshotApp
 import FoundationEssentials
 
 enum Send: Command {
+    static let update = Option(
+        name: "update", help: "Bring the copy from an earlier transfer up to date, sending only what has changed")
     static let syntax = Syntax(
         name: "send", operands: "PEER PATH…", operandCount: 2...Int.max, summary: "Send files and folders",
         details: """
             Status 0 means that everything is stored and verified on the other side. Run again, it goes on with a transfer
             that is unfinished. Special files, unreadable ones, Earshot's private keys and links that leave their folder are
-            skipped, with status 1.
-            """, options: [DirectWiFiOption.option])
+            skipped, with status 1. An update deletes nothing, and replaces no file that the receiver has changed.
+            """, options: [update, DirectWiFiOption.option])
 
     static func run(_ context: Context) async throws {
         let (operands, output) = (context.arguments.operands, context.output)
         try await context.withNode(listens: false) { node in
-            let selection = try await select(operands, on: node)
+            let files = try await select(operands, on: node)
+            let selection = context.arguments.has(update) ? files.asUpdate() : files
             let session = try node.openSession(
                 admitting: context.consent.outgoing,
                 options: Ability.files.jobOptions)
@@ -29,17 +32,12 @@ enum Send: Command {
             let report = TransferReport(peer: peer, output: output, showsBar: true)
             defer { report.stopped() }
             do {
-                let result = try await session.sendFiles(selection, to: peer, timeout: context.timeout) {
-                    report.update($0)
+                let result = try await toleratingSkips {
+                    try await session.sendFiles(selection, to: peer, timeout: context.timeout) { report.update($0) }
                 }
                 guard report.sent(result) else { throw CommandError.reported }
-            } catch is CancellationError {
-                throw CommandError(
-                    code: "interrupted", message: "Interrupted. Run the same command again to go on from here.")
-            } catch let error as EarshotError where error.code == .disconnected {
-                throw CommandError(
-                    code: error.code.description,
-                    message: "\(error.message) Run the same command again to go on from here.")
+            } catch {
+                throw CommandError(endingTransfer: error)
             }
         }
     }
@@ -55,7 +53,8 @@ enum Send: Command {
 
     private static func select(_ operands: [String], on node: Node) async throws -> FileSelection {
         do {
-            return try await node.selectFiles(bytePaths: originalBytes(of: operands.dropFirst()))
+            return try await node.selectFiles(
+                bytePaths: originalBytes(of: operands.dropFirst()).map(pathAsMeant(bytes:)))
         } catch let error as EarshotError where error.code == .storage {
             let isReversed = FileManager.default.fileExists(atPath: operands[0])
             let isStream = error.cause == nil || operands.contains { $0.hasPrefix("/dev/") || $0 == "-" }
@@ -64,5 +63,17 @@ enum Send: Command {
                 ? " The device comes first: \(syntax.usage)" : isStream ? " \"earshot pipe\" sends a stream." : ""
             throw CommandError(code: error.code.description, message: error.message + hint)
         }
+    }
+}
+
+extension CommandError {
+    /// With the way to go on, if the transfer was only cut short.
+    init(endingTransfer error: any Error) {
+        let failure = CommandError(error)
+        guard ["interrupted", "disconnected"].contains(failure.code) else {
+            self = failure
+            return
+        }
+        self.init(code: failure.code, message: "\(failure.message) Run the same command again to go on from here.")
     }
 }

@@ -80,7 +80,7 @@ actor FileReceiver {
         if !output.isJSON { output.notice("Receiving \(offer.summary.label) from \(label)…") }
         let report = TransferReport(peer: offer.peer, output: output, showsBar: showsBar)
         do {
-            return report.received(try await offer.accept(into: folder) { report.update($0) }, into: folder)
+            return report.received(try await gate.receive(offer, into: folder) { report.update($0) }, into: folder)
         } catch {
             report.stopped()
             let failure = CommandError(error)

@@ -1,10 +1,45 @@
+import Earshot
+import EarshotApp
 import FoundationEssentials
 import Glibc
 
 func absolutePath(_ typed: String) -> String {
-    let path = expandingHome(typed)
+    let path = pathAsMeant(expandingHome(typed))
     return path.hasPrefix("/")
         ? path : URL(filePath: "\(FileManager.default.currentDirectoryPath)/\(path)").standardized.path
+}
+
+/// A path as desktops and clipboards hand it over: a `file://` URL, or with a stray slash or space at its end. One that
+/// exists is taken as it stands.
+func pathAsMeant(_ typed: String) -> String {
+    guard access(typed, F_OK) != 0 else { return typed }
+    var path = withoutStraySpace(typed)
+    if let url = URL(string: path), url.scheme?.lowercased() == "file",
+        ["", "localhost", ProcessInfo.processInfo.hostName.lowercased()].contains(url.host()?.lowercased() ?? "")
+    {
+        path = url.path(percentEncoded: false)
+    }
+    while path.count > 1, path.hasSuffix("/") { path.removeLast() }
+    return path
+}
+
+func pathAsMeant(bytes: [UInt8]) -> [UInt8] {
+    String(validating: bytes, as: UTF8.self).map { Array(pathAsMeant($0).utf8) } ?? bytes
+}
+
+func withoutStraySpace(_ text: String) -> String {
+    String(text.drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed())
+}
+
+/// Better now than after a sender has been kept waiting.
+func requireWritable(_ folder: String) throws {
+    try? FileManager.default.createDirectory(atPath: folder, withIntermediateDirectories: true)
+    guard access("\(folder)/.", W_OK) != 0 else { return }
+    throw CommandError(
+        code: "storage",
+        message:
+            "Cannot store files in \(folder.escapedForDisplay): \(describe(errno: errno)). Choose another folder with --to."
+    )
 }
 
 /// For a path that no shell has seen, such as one after `=` or in a service's settings.
@@ -14,8 +49,8 @@ func expandingHome(_ path: String) -> String {
 
 /// The paths in a line that no shell has seen. A name that exists is taken as it stands, with its spaces or stars.
 func paths(typed line: String) -> [String] {
-    if access(expandingHome(line), F_OK) == 0 { return [expandingHome(line)] }
-    return words(in: line).map(expandingHome).flatMap { word in
+    if case let whole = pathAsMeant(expandingHome(line)), access(whole, F_OK) == 0 { return [whole] }
+    return words(in: line).map { pathAsMeant(expandingHome($0)) }.flatMap { word in
         var matches = glob_t()
         defer { globfree(&matches) }
         guard access(word, F_OK) != 0, glob(word, 0, nil, &matches) == 0 else { return [word] }

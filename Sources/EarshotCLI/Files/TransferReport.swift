@@ -102,8 +102,12 @@ final class TransferReport: Sendable {
     private func end(_ event: String, _ result: TransferResult, text: String) -> Bool {
         stopped()
         if result.startedOver {
-            output.warning("sourceChanged", "The files have changed since the last try, so the transfer started over.")
+            output.warning(
+                "sourceChanged",
+                "Nothing that was kept from the last try matches the files now, so all of them were sent.")
         }
+        for path in result.keptBoth { output.emit("keptBoth", ["peer": .peer(peer), "path": .string(path)]) }
+        if let words = result.keptBothInWords { output.warning("keptBoth", words, about: peer) }
         for file in result.skipped {
             output.emit("skipped", ["peer": .peer(peer), "path": .string(file.path), "reason": .string(file.reason)])
             output.notice("Skipped \(file.path.escapedForDisplay): \(file.reason).")
@@ -111,6 +115,7 @@ final class TransferReport: Sendable {
         let fields: [(String, JSON)] = [
             ("peer", .peer(peer)), ("files", .number(result.fileCount)), ("bytes", .number(result.byteCount)),
             ("resumedBytes", .number(result.resumedByteCount)), ("skippedCount", .number(result.skippedCount)),
+            ("replacedFiles", .number(result.replacedFileCount)),
         ]
         if output.isJSON {
             output.emit(event, list: fields + (event == "received" ? [("paths", .texts(result.paths))] : []))
@@ -132,10 +137,13 @@ final class TransferReport: Sendable {
 
     private func pace(_ result: TransferResult) -> String {
         let time = state.withLock(\.start)?.duration(to: .now) ?? .zero
-        let resumed = result.resumedByteCount > 0 ? ", going on from \(result.resumedByteCount.inBytes)" : ""
+        let kept = result.resumedByteCount > 0 ? ", of which \(result.resumedByteCount.inBytes) was there already" : ""
+        let resumed =
+            kept + (result.replacedFileCount > 0 ? ", replacing \(counted(result.replacedFileCount, "file"))" : "")
         guard time >= .milliseconds(100) else { return resumed }
+        guard result.resumedByteCount == 0 else { return " in \(time.roughly)\(resumed)" }
         return
-            " in \(time.roughly) at \(Int64(Double(max(0, result.byteCount - result.resumedByteCount)) / (time / .seconds(1))).inBytes)/s\(resumed)"
+            " in \(time.roughly) at \(Int64(Double(result.byteCount) / (time / .seconds(1))).inBytes)/s\(resumed)"
     }
 }
 

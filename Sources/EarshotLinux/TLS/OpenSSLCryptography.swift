@@ -70,9 +70,51 @@ package struct OpenSSLCryptography: Cryptography {
         first.count == second.count && CRYPTO_memcmp(first, second, first.count) == 0
     }
 
-    private func require(_ succeeded: Bool) {
-        guard succeeded else { fatalError("OpenSSL failed: \(takeOpenSSLError())") }
+    package func makeChecksum() -> any Checksum { GMAC() }
+}
+
+private final class GMAC: Checksum {
+    private static let zeros = [UInt8](repeating: 0, count: 16)
+
+    private let context: OpaquePointer?
+
+    init() {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
+        context = EVP_CIPHER_CTX_new()
+        require(EVP_EncryptInit_ex(context, EVP_aes_128_gcm(), nil, Self.zeros, Self.zeros) == 1)
     }
+
+    deinit {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
+        EVP_CIPHER_CTX_free(context)
+    }
+
+    func add(_ bytes: ArraySlice<UInt8>) {
+        guard !bytes.isEmpty else { return }
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
+        var count: Int32 = 0
+        require(
+            bytes.withUnsafeBufferPointer { EVP_EncryptUpdate(context, nil, &count, $0.baseAddress, Int32($0.count)) }
+                == 1)
+    }
+
+    func finish() -> UInt128 {
+        OpenSSLGate.enter()
+        defer { OpenSSLGate.leave() }
+        var (tag, nothing, count) = (UInt128(0), UInt8(0), Int32(0))
+        require(
+            EVP_EncryptFinal_ex(context, &nothing, &count) == 1
+                && EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, 16, &tag) == 1
+                && EVP_EncryptInit_ex(context, nil, nil, nil, Self.zeros) == 1)
+        return UInt128(bigEndian: tag)
+    }
+}
+
+private func require(_ succeeded: Bool) {
+    guard succeeded else { fatalError("OpenSSL failed: \(takeOpenSSLError())") }
 }
 
 /// Empties this thread's error queue, which would otherwise confuse the next connection's calls.

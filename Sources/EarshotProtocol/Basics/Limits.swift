@@ -167,12 +167,14 @@ extension Limits {
     static let unsentPackets = 4096
     /// Large enough to make thread hops and hashes cheap, small enough for smooth progress.
     package static let batch = 512 << 10
+    /// What one hash stands for. A changed byte costs this much, and the hashes of a gibibyte a third of a megabyte.
+    package static let block = 128 << 10
     /// Linux's own limits.
     package static let fileName = 255
     static let linkTarget = 4095
     /// Each level holds a descriptor open.
     package static let folderDepth = 200
-    /// The receiver keeps the top-level names in memory.
+    /// Both sides keep a list of the entries in memory.
     package static let items = 100_000
     package static let entries = 10_000_000
     /// Sums of such sizes cannot overflow.
@@ -189,8 +191,6 @@ extension Timing {
     static let unfinishedRequest = Duration.seconds(30)
     /// A receiver's last word gets this long to be read.
     package static let lastReply = Duration.seconds(5)
-    /// At most this much of a transfer is sent again after a power cut.
-    package static let durableCheckpoint = Duration.seconds(30)
     package static let abandonedTransfer = Duration.seconds(7 * 24 * 3600)
 }
 

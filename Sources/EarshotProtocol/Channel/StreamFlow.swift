@@ -1,13 +1,18 @@
-package enum StreamKind: UInt8, Sendable {
+package enum StreamKind: UInt8, CaseIterable, Sendable {
     case bytes = 0
     case request = 1
     case files = 2
+    /// A request to a shared folder, and the transfer that answers it.
+    case share = 3
+
+    /// Whether it goes on the link for transfers, apart from messages.
+    var isBulk: Bool { self == .files || self == .share }
 
     var places: Int {
         switch self {
         case .bytes: Limits.streams
         case .request: Limits.requests
-        case .files: Limits.transfers
+        case .files, .share: Limits.transfers
         }
     }
 
@@ -15,7 +20,7 @@ package enum StreamKind: UInt8, Sendable {
         switch self {
         case .bytes: Limits.streamWindow
         case .request: Limits.window
-        case .files: Limits.fileWindow
+        case .files, .share: Limits.fileWindow
         }
     }
 }
@@ -41,6 +46,7 @@ struct StreamFlow {
 
     init(kind: StreamKind) { window = UInt64(kind.window) }
 
+    var hasUnread: Bool { read < received }
     var room: Int { Int(clamping: sendLimit - sent) }
 
     mutating func didSend(_ count: Int) { sent += UInt64(count) }

@@ -40,7 +40,7 @@ package final class Streams {
     /// opening and closing cannot pile them up.
     func accept(_ opening: Opening, as kind: StreamKind) -> IncomingStream? {
         let (channel, holder) = (opening.channel, opening.channel.parent ?? opening.channel)
-        let limit = kind == .files ? Limits.transfersHeld : Limits.streamsHeld
+        let limit = kind.isBulk ? Limits.transfersHeld : Limits.streamsHeld
         guard holder.streams.heldFromPeer[kind, default: 0] < limit else { return nil }
         holder.streams.heldFromPeer[kind, default: 0] += 1
         if kind == .request { channel.streams.requestDeadline = channel.alarm.after(Timing.unfinishedRequest) }
@@ -115,6 +115,15 @@ package final class Streams {
         return []
     }
 
+    /// Whether a read would give the end, which it then tells the peer of. Nil while nothing is waiting.
+    package func isAtEnd(_ handle: StreamHandle) throws(Failure) -> Bool? {
+        guard let stream = streams[handle] else { throw Failure(.streamClosed) }
+        if stream.flow.hasUnread { return false }
+        if stream.flow.hasPeerFinished { return true }
+        _ = try working(handle)
+        return nil
+    }
+
     /// Whether the peer's app has read to our end. Throws if it never will.
     package func isConfirmed(_ handle: StreamHandle) throws(Failure) -> Bool {
         if streams[handle]?.flow.isConfirmed == true { return true }
@@ -149,7 +158,7 @@ package final class Streams {
             guard number > exchange(&channel.streams.lastNumberThere, with: number),
                 number.isMultiple(of: 2) != context.isChooser(with: channel.peer.id)
             else { throw Violation("a stream has a number out of turn") }
-            guard kind == nil || (kind == .files) == (channel.parent != nil) else {
+            guard kind == nil || kind?.isBulk == (channel.parent != nil) else {
                 throw Violation("a stream is on the wrong link")
             }
             return Opening(number: number, channel: channel, kind: kind, name: name, header: header)

@@ -61,7 +61,7 @@ final class Members {
     func discard(_ id: SessionID) {
         guard let session = table[id] else { return }
         (session.isDiscarded, session.mailbox) = (true, Mailbox())
-        for kind in [StreamKind.bytes, .request, .files] { streams.setHandles(kind, false, names: [], in: id) }
+        for kind in StreamKind.allCases { streams.setHandles(kind, false, names: [], in: id) }
         parting.removeIfDiscarded(session)
         context.signal(.events(id))
     }

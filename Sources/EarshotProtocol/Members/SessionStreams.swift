@@ -18,7 +18,7 @@ final class SessionStreams {
     {
         guard let session = table.open(id) else { throw Failure(.closed) }
         guard let member = session.member(peer.id) else { throw Failure(.notMember, peer: peer) }
-        let channel = kind == .files ? channels.bulkChannel(of: member.channel) : member.channel
+        let channel = kind.isBulk ? channels.bulkChannel(of: member.channel) : member.channel
         return channels.streams.open(kind, named: name, header: header, on: channel, nested: nested)
     }
 

@@ -9,12 +9,13 @@ package struct TransferAudit {
     package private(set) var depth = 0
     /// Files, folders and links so far.
     package private(set) var entries = 0
-    /// The bytes of all files so far, with those kept from an earlier try and those abandoned.
+    /// The bytes of all files so far, with those that are not sent in the walk and those abandoned.
     package private(set) var position: Int64 = 0
     /// The bytes of the current file that are still to come.
     package private(set) var remaining: Int64 = 0
     package private(set) var hasEnded = false
 
+    /// No data that lies before `resumeAt` is to come.
     package init(offer: TransferOffer, resumeAt: Int64) {
         self.offer = offer
         self.resumeAt = resumeAt
@@ -38,6 +39,8 @@ package struct TransferAudit {
             try count(name)
             depth += 1
             guard depth <= Limits.folderDepth else { throw Violation("folders are nested too deeply") }
+        case (.origin, false) where depth == 0 && offer.canCompare:
+            break
         case (.endOfFolder, false) where depth > 0:
             depth -= 1
         case (.file(let name, _, let size), false):

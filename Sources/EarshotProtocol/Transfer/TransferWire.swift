@@ -2,7 +2,7 @@
 package struct TransferOffer: Equatable, Sendable {
     /// Stays the same when the same paths are sent again.
     package var source: [UInt8]
-    /// Changes when anything under them does.
+    /// Changes when anything under them seems to. Only a receiver that cannot compare goes by it.
     package var version: [UInt8]
     /// The first few of the top-level names.
     package var names: [FileName]
@@ -11,6 +11,10 @@ package struct TransferOffer: Equatable, Sendable {
     /// Files, folders and links together.
     package var entryCount: Int
     package var byteCount: Int64
+    /// The sender can tell the hashes of its blocks.
+    package var canCompare = false
+    /// It wants the copy that it delivered earlier brought up to date.
+    package var isUpdate = false
 
     package init(
         source: [UInt8], version: [UInt8], names: [FileName], itemCount: Int, fileCount: Int, entryCount: Int,
@@ -32,6 +36,8 @@ package struct TransferOffer: Equatable, Sendable {
         byteCount = try reader.byteCount()
         names = []
         for _ in 0..<min(itemCount, Limits.namesOffered) { names.append(try reader.fileName()) }
+        let flags = reader.isAtEnd ? 0 : try reader.u8()
+        (canCompare, isUpdate) = (flags & 1 != 0, flags & 3 == 3)
         guard (1...Limits.items).contains(itemCount), max(itemCount, fileCount) <= entryCount else {
             throw Violation("an offer does not add up")
         }
@@ -42,6 +48,7 @@ package struct TransferOffer: Equatable, Sendable {
         for count in [itemCount, fileCount, entryCount] { bytes.put(UInt32(count)) }
         bytes.put(UInt64(byteCount))
         for name in names { bytes.put(name) }
+        if canCompare { bytes.append(isUpdate ? 3 : 1) }
         return bytes
     }
 }
@@ -69,6 +76,8 @@ package enum TransferRecord: Equatable, Sendable {
     case abandon
     case link(FileName, FileAttributes, target: [UInt8])
     case end(skipped: Int)
+    /// Stands for the path that the next top-level entry has at the sender, so that an update can find its copy.
+    case origin(UInt128)
 
     package func encode(into bytes: inout [UInt8]) {
         switch self {
@@ -90,6 +99,9 @@ package enum TransferRecord: Equatable, Sendable {
         case .end(let skipped):
             bytes.append(7)
             bytes.put(UInt32(min(skipped, Limits.entries)))
+        case .origin(let tag):
+            bytes.append(8)
+            bytes.put(tag)
         }
     }
 
@@ -110,6 +122,7 @@ package enum TransferRecord: Equatable, Sendable {
         case 5: self = .abandon
         case 6: self = .link(try reader.fileName(), try reader.attributes(), target: try reader.blob())
         case 7: self = .end(skipped: try reader.entryCount())
+        case 8: self = .origin(try reader.u128())
         default: throw Violation("an unknown record in a transfer")
         }
         bytes = reader.rest()
@@ -143,86 +156,25 @@ package enum TransferBatch {
     }
 }
 
-/// From the receiver, each with a 16-bit length in front. A position counts the bytes of all files, in order.
-package enum TransferReply: Equatable, Sendable {
-    package enum Problem: UInt8, Sendable {
-        case other = 0
-        case declined = 1
-        case diskFull = 2
-        case storage = 3
-        case invalid = 4
-    }
-
-    package static let headerSize = 2
-
-    package static func size(fromHeader header: [UInt8]) throws(Violation) -> Int {
-        var reader = ByteReader(header[...])
-        return Int(try reader.u16())
-    }
-
-    /// `hadOtherVersion`: it held part of an earlier state of the same source, and has dropped that.
-    case accepted(position: Int64, hadOtherVersion: Bool)
-    case progress(position: Int64)
-    case skipped(entry: Int, reason: String)
-    case stored
-    case failed(Problem, text: String)
-
-    package var encoded: [UInt8] {
-        var body: [UInt8] = []
-        switch self {
-        case .accepted(let position, let hadOtherVersion):
-            body.append(1)
-            body.put(UInt64(position))
-            body.append(hadOtherVersion ? 1 : 0)
-        case .progress(let position):
-            body.append(2)
-            body.put(UInt64(position))
-        case .skipped(let entry, let reason):
-            body.append(3)
-            body.put(UInt32(entry))
-            body.put(reason)
-        case .stored:
-            body.append(4)
-        case .failed(let problem, let text):
-            body += [5, problem.rawValue]
-            body.put(text)
-        }
-        var bytes: [UInt8] = []
-        bytes.put(blob: body)
-        return bytes
-    }
-
-    /// Nil for a reply from a later version.
-    package init?(body: [UInt8]) throws(Violation) {
-        var reader = ByteReader(body[...])
-        switch try reader.u8() {
-        case 1: self = .accepted(position: try reader.byteCount(), hadOtherVersion: try reader.u8() & 1 != 0)
-        case 2: self = .progress(position: try reader.byteCount())
-        case 3: self = .skipped(entry: try reader.entryCount(), reason: try reader.text())
-        case 4: self = .stored
-        case 5: self = .failed(Problem(rawValue: try reader.u8()) ?? .other, text: try reader.text())
-        default: return nil
-        }
-    }
-}
-
 extension ByteReader {
-    fileprivate mutating func fileName() throws(Violation) -> FileName {
+    package mutating func u128() throws(Violation) -> UInt128 { try UInt128(u64()) << 64 | UInt128(u64()) }
+
+    package mutating func fileName() throws(Violation) -> FileName {
         guard let name = FileName(try take(Int(try u8()))) else { throw Violation("a file name is not allowed") }
         return name
     }
 
-    fileprivate mutating func attributes() throws(Violation) -> FileAttributes {
+    package mutating func attributes() throws(Violation) -> FileAttributes {
         FileAttributes(permissions: try u16(), seconds: Int64(bitPattern: try u64()), nanoseconds: try u32())
     }
 
-    fileprivate mutating func entryCount() throws(Violation) -> Int {
+    package mutating func entryCount() throws(Violation) -> Int {
         let count = try u32()
         guard count <= Limits.entries else { throw Violation("a transfer has more than \(Limits.entries) entries") }
         return Int(count)
     }
 
-    fileprivate mutating func byteCount() throws(Violation) -> Int64 {
+    package mutating func byteCount() throws(Violation) -> Int64 {
         let count = try u64()
         guard count <= Limits.transferBytes else { throw Violation("a size is beyond the limit") }
         return Int64(count)
@@ -230,7 +182,7 @@ extension ByteReader {
 }
 
 extension [UInt8] {
-    fileprivate mutating func put(_ name: FileName) {
+    package mutating func put(_ name: FileName) {
         append(UInt8(name.bytes.count))
         self += name.bytes
     }
@@ -238,6 +190,15 @@ extension [UInt8] {
     fileprivate mutating func put(type: UInt8, _ name: FileName, _ attributes: FileAttributes) {
         append(type)
         put(name)
+        put(attributes)
+    }
+
+    package mutating func put(_ value: UInt128) {
+        put(UInt64(value >> 64))
+        put(UInt64(truncatingIfNeeded: value))
+    }
+
+    package mutating func put(_ attributes: FileAttributes) {
         put(attributes.permissions)
         put(UInt64(bitPattern: attributes.seconds))
         put(attributes.nanoseconds)

@@ -1,21 +1,21 @@
 /// Reads the fields of a frame. It checks every bound, so no input can trap it.
-struct ByteReader {
+package struct ByteReader {
     private static var cutShort: Violation { Violation("a frame ends in the middle of a field") }
 
     private let bytes: ArraySlice<UInt8>
     private var offset: Int
 
-    init(_ bytes: ArraySlice<UInt8>) { (self.bytes, offset) = (bytes, bytes.startIndex) }
+    package init(_ bytes: ArraySlice<UInt8>) { (self.bytes, offset) = (bytes, bytes.startIndex) }
 
-    var isAtEnd: Bool { offset == bytes.endIndex }
+    package var isAtEnd: Bool { offset == bytes.endIndex }
 
-    mutating func take(_ count: Int) throws(Violation) -> ArraySlice<UInt8> {
+    package mutating func take(_ count: Int) throws(Violation) -> ArraySlice<UInt8> {
         guard count <= bytes.endIndex - offset else { throw Self.cutShort }
         offset += count
         return bytes[(offset - count)..<offset]
     }
 
-    mutating func rest() -> ArraySlice<UInt8> { bytes[exchange(&offset, with: bytes.endIndex)...] }
+    package mutating func rest() -> ArraySlice<UInt8> { bytes[exchange(&offset, with: bytes.endIndex)...] }
 
     @inline(__always)
     private mutating func unsigned(width: Int) throws(Violation) -> UInt64 {
@@ -26,9 +26,9 @@ struct ByteReader {
         return value
     }
 
-    mutating func u8() throws(Violation) -> UInt8 { UInt8(truncatingIfNeeded: try unsigned(width: 1)) }
+    package mutating func u8() throws(Violation) -> UInt8 { UInt8(truncatingIfNeeded: try unsigned(width: 1)) }
     mutating func u16() throws(Violation) -> UInt16 { UInt16(truncatingIfNeeded: try unsigned(width: 2)) }
-    mutating func u32() throws(Violation) -> UInt32 { UInt32(truncatingIfNeeded: try unsigned(width: 4)) }
+    package mutating func u32() throws(Violation) -> UInt32 { UInt32(truncatingIfNeeded: try unsigned(width: 4)) }
     mutating func u64() throws(Violation) -> UInt64 { try unsigned(width: 8) }
     mutating func randomID() throws(Violation) -> RandomID { RandomID(high: try u64(), low: try u64()) }
     mutating func keyID() throws(Violation) -> KeyID { KeyID(front: try randomID(), back: try randomID()) }
@@ -77,7 +77,7 @@ extension [UInt8] {
     }
 
     mutating func put(_ value: UInt16) { put(UInt64(value), width: 2) }
-    mutating func put(_ value: UInt32) { put(UInt64(value), width: 4) }
+    package mutating func put(_ value: UInt32) { put(UInt64(value), width: 4) }
     package mutating func put(_ value: UInt64) { put(value, width: 8) }
 
     mutating func put(_ id: RandomID) {

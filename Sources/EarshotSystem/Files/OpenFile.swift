@@ -1,88 +1,25 @@
 internal import CEarshotUV
 import Glibc
 
-package struct FileError: Error, Equatable, CustomStringConvertible {
-    let code: Int32
-
-    package var description: String { describe(errno: code) }
-    package var isDiskFull: Bool { code == ENOSPC || code == EDQUOT }
-    package var isMissing: Bool { code == ENOENT }
-    package var alreadyExists: Bool { code == EEXIST || code == ENOTEMPTY }
-    /// This file system will not have that name or that kind of entry, though others would.
-    package var isRefusedEntry: Bool { [EEXIST, EINVAL, EILSEQ, ENAMETOOLONG, EPERM, EOPNOTSUPP].contains(code) }
-}
-
-@discardableResult
-func checked<Result: SignedInteger>(_ call: @autoclosure () -> Result) throws(FileError) -> Result {
-    while true {
-        let result = call()
-        if result >= 0 { return result }
-        guard errno == EINTR else { throw FileError(code: errno) }
-    }
-}
-
-package struct FileStatus: Equatable, Sendable {
-    package enum Kind: Sendable {
-        case file
-        case folder
-        case link
-        case special
-    }
-
-    package struct Time: Equatable, Sendable {
-        package let seconds: Int64
-        package let nanoseconds: UInt32
-
-        package init(seconds: Int64, nanoseconds: UInt32) {
-            self.seconds = seconds
-            self.nanoseconds = nanoseconds
-        }
-
-        /// As `utimensat` takes it: the time of access is left alone.
-        var asModification: [timespec] {
-            [
-                timespec(tv_sec: 0, tv_nsec: (1 << 30) - 2),
-                timespec(tv_sec: Int(clamping: seconds), tv_nsec: Int(nanoseconds)),
-            ]
-        }
-    }
-
-    package let kind: Kind
-    package let permissions: UInt16
-    package let size: Int64
-    package let inode: UInt64
-    package let isOurs: Bool
-    package let modified: Time
-    /// Unlike `modified`, no program can set it back.
-    package let changed: Time
-
-    init(_ status: stat) {
-        switch status.st_mode & S_IFMT {
-        case S_IFREG: kind = .file
-        case S_IFDIR: kind = .folder
-        case S_IFLNK: kind = .link
-        default: kind = .special
-        }
-        permissions = UInt16(status.st_mode & 0o777)
-        size = Int64(status.st_size)
-        isOurs = status.st_uid == geteuid()
-        inode = UInt64(status.st_ino)
-        modified = Time(seconds: Int64(status.st_mtim.tv_sec), nanoseconds: UInt32(clamping: status.st_mtim.tv_nsec))
-        changed = Time(seconds: Int64(status.st_ctim.tv_sec), nanoseconds: UInt32(clamping: status.st_ctim.tv_nsec))
-    }
-}
-
 /// An open file or folder, closed when it is released. Its calls block.
 package class OpenFile {
     private static let startWriting: UInt32 = 2
-    /// Copied to make room. A debug build would append a `repeatElement` byte by byte, at 2 MiB/s.
-    private static let zeros = [UInt8](repeating: 0, count: 16 << 10)
+    private static let (setSignal, setLease): (Int32, Int32) = (10, 1024)
+    /// ext4, XFS, Btrfs, F2FS, tmpfs, overlayfs and bcachefs.
+    private static let nativeFileSystems: Set<UInt32> = [
+        0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x0102_1994, 0x794C_7630, 0xCA45_1A4E,
+    ]
 
-    let descriptor: Int32
+    private(set) var descriptor: Int32
 
     init(descriptor: Int32) { self.descriptor = descriptor }
 
-    deinit { close(descriptor) }
+    deinit { if descriptor >= 0 { Glibc.close(descriptor) } }
+
+    /// Call it after writing: FUSE and network file systems report a full disk only here.
+    package func close() throws(FileError) {
+        guard Glibc.close(exchange(&descriptor, with: -1)) == 0 || errno == EINTR else { throw FileError(code: errno) }
+    }
 
     package func status() throws(FileError) -> FileStatus {
         var status = stat()
@@ -91,22 +28,29 @@ package class OpenFile {
     }
 
     /// Appends up to `count` bytes, and gives how many. They are fewer only at the end of the file.
+    @discardableResult
     package func read(_ count: Int, at offset: Int64, appendingTo bytes: inout [UInt8]) throws(FileError) -> Int {
         let start = bytes.count
-        var done = 0
-        while bytes.count < start + count { bytes += Self.zeros.prefix(start + count - bytes.count) }
-        defer { bytes.removeLast(count - done) }
-        while done < count {
-            let more = try checked(
-                bytes.withUnsafeMutableBytes {
-                    pread(
-                        descriptor, $0.baseAddress?.advanced(by: start + done), count - done,
-                        off_t(offset) + off_t(done))
-                })
-            if more == 0 { break }
-            done += more
+        try bytes.append(addingCapacity: count) { output throws(FileError) in
+            try output.withUnsafeMutableBufferPointer { buffer, done throws(FileError) in
+                while done < count {
+                    let more = try checked(
+                        pread(
+                            descriptor, buffer.baseAddress?.advanced(by: done), count - done,
+                            off_t(offset) + off_t(done)))
+                    if more == 0 { break }
+                    done += more
+                }
+            }
         }
-        return done
+        return bytes.count - start
+    }
+
+    /// From its start, up to `limit` bytes.
+    package func contents(limit: Int = .max) throws(FileError) -> [UInt8] {
+        var bytes: [UInt8] = []
+        try read(min(limit, Int(clamping: status().size)), at: 0, appendingTo: &bytes)
+        return bytes
     }
 
     package func write(_ bytes: ArraySlice<UInt8>, at offset: Int64) throws(FileError) {
@@ -128,14 +72,37 @@ package class OpenFile {
     package func setModified(_ time: FileStatus.Time) throws(FileError) {
         try checked(futimens(descriptor, time.asModification))
     }
+    package func setPermissions(_ bits: UInt16) throws(FileError) { try checked(fchmod(descriptor, mode_t(bits))) }
     package func sync() throws(FileError) { try checked(fsync(descriptor)) }
     /// One call for any number of files, at the price of waiting for other programs' writes too.
     package func syncFileSystem() throws(FileError) { try checked(syncfs(descriptor)) }
+
+    /// Whether its file system keeps Linux's promises: exact times, and a `syncfs` that reaches the disk.
+    package var isOnNativeFileSystem: Bool {
+        var facts = statfs()
+        return fstatfs(descriptor, &facts) == 0
+            && Self.nativeFileSystems.contains(UInt32(truncatingIfNeeded: facts.f_type))
+    }
+
+    /// Nil if the file system does not say.
+    package var freeBytes: Int64? {
+        var facts = statvfs()
+        guard fstatvfs(descriptor, &facts) == 0, facts.f_blocks > 0 else { return nil }
+        return Int64(clamping: Int128(facts.f_bavail) * Int128(min(facts.f_frsize, 1 << 30)))
+    }
+
+    /// Whether any program has it open or mapped for writing; nil if the system will not tell. A write through a
+    /// mapping need not change the file's times.
+    package var hasWriters: Bool? {
+        // The kernel grants a read lease only if there are none. A writer that comes in this instant sends us a signal,
+        // so that is made one which is ignored.
+        guard fcntl(descriptor, Self.setSignal, SIGURG) == 0 else { return nil }
+        guard fcntl(descriptor, Self.setLease, F_RDLCK) == 0 else { return errno == EAGAIN ? true : nil }
+        _ = fcntl(descriptor, Self.setLease, F_UNLCK)
+        return false
+    }
 
     /// False if another holder has it. The lock ends with this value, or with the process.
     package func tryLock() -> Bool { flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK }
     package func unlock() { flock(descriptor, LOCK_UN) }
 }
-
-/// Differs after each start of the system. While it is the same, what was written is there, synced or not.
-package let bootID: [UInt8]? = try? PrivateFolder(path: "/proc/sys/kernel/random").read("boot_id")

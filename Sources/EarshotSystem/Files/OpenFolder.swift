@@ -6,10 +6,11 @@ package final class OpenFolder: OpenFile {
     package typealias Name = [UInt8]
 
     private static let noReplace: UInt32 = 1
+    private static let pathOnly: Int32 = 0o10000000
 
     /// Opens a path that the user gave, so links on the way are followed.
-    package init(path: String, creating: Bool = false) throws(FileError) {
-        if creating { try Self.create(path, permissions: 0o777) }
+    package init(path: String, creatingWith permissions: UInt16? = nil) throws(FileError) {
+        if let permissions { try Self.create(path, permissions: mode_t(permissions)) }
         super.init(descriptor: try checked(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)))
     }
 
@@ -31,13 +32,23 @@ package final class OpenFolder: OpenFile {
         return Array(UnsafeRawBufferPointer(start: resolved, count: strlen(resolved)))
     }
 
+    /// Where it is now, even if it has been moved.
+    package var realPath: [UInt8]? { try? Self.realPath(of: Array("/proc/self/fd/\(descriptor)".utf8)) }
+
+    /// The folder at the end of these names, good only for reaching its entries. That needs no right to list it.
+    package func descending(_ names: some Sequence<Name>) throws(FileError) -> OpenFolder {
+        var folder = self
+        for name in names { folder = OpenFolder(descriptor: try folder.openEntry(name, Self.pathOnly | O_DIRECTORY)) }
+        return folder
+    }
+
     // MARK: Reading
 
     /// In the order of their bytes.
     package func names() throws(FileError) -> [Name] {
         let own = try checked(openat(descriptor, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC))
         guard let listing = fdopendir(own) else {
-            defer { close(own) }
+            defer { Glibc.close(own) }
             throw FileError(code: errno)
         }
         defer { closedir(listing) }
@@ -80,7 +91,18 @@ package final class OpenFolder: OpenFile {
         return target.prefix(count).map { UInt8(truncatingIfNeeded: $0) }
     }
 
-    // MARK: Changing. Nothing here replaces what exists.
+    // MARK: Changing. Only `replace` touches what exists under the new name.
+
+    /// Some file systems cannot sync a folder, and say so. They have nothing more to write then.
+    package override func sync() throws(FileError) {
+        do { try super.sync() } catch {
+            guard [EINVAL, ENOSYS, EOPNOTSUPP, EBADF, EISDIR, EPERM, EACCES].contains(error.code) else { throw error }
+        }
+    }
+
+    package func setPermissions(of name: Name, to bits: UInt16) throws(FileError) {
+        try checked(fchmodat(descriptor, terminated(name), mode_t(bits), AT_SYMLINK_NOFOLLOW))
+    }
 
     package func makeFile(_ name: Name, permissions: UInt16) throws(FileError) -> OpenFile {
         OpenFile(descriptor: try openEntry(name, O_RDWR | O_CREAT | O_EXCL, mode_t(permissions)))
@@ -99,23 +121,32 @@ package final class OpenFolder: OpenFile {
         let (old, new) = (terminated(name), terminated(newName))
         if renameat2(descriptor, old, folder.descriptor, new, Self.noReplace) == 0 { return }
         guard errno == EINVAL || errno == ENOSYS else { throw FileError(code: errno) }
-        // Network file systems lack that call. There, the name is first claimed with something empty.
-        if try status(of: name).kind == .folder {
-            try folder.makeFolder(newName, permissions: 0o700)
-        } else if linkat(descriptor, old, folder.descriptor, new, 0) == 0 {
-            return try remove(name)
-        } else {
-            _ = try folder.makeFile(newName, permissions: 0o600)
-        }
+        // FUSE and network file systems lack that call. A hard link cannot replace anything either.
+        if linkat(descriptor, old, folder.descriptor, new, 0) == 0 { return try remove(name) }
+        // With neither, all that is left is to look first. Claiming the name would leave an empty file after a kill.
+        guard errno != EEXIST, (try? folder.status(of: newName)) == nil else { throw FileError(code: EEXIST) }
         try checked(renameat(descriptor, old, folder.descriptor, new))
     }
 
-    /// Removes an entry with all that is under it. One that is missing is no error.
+    /// In one step, so that the name always has the old or the new.
+    package func replace(_ old: Name, with name: Name, of folder: OpenFolder) throws(FileError) {
+        try checked(renameat(folder.descriptor, terminated(name), descriptor, terminated(old)))
+    }
+
+    /// Removes an entry with all that is under it, read-only or not. One that is missing is no error.
     package func remove(_ name: Name) throws(FileError) {
         if unlinkat(descriptor, terminated(name), 0) == 0 || errno == ENOENT { return }
-        guard errno == EISDIR else { throw FileError(code: errno) }
+        let failure = FileError(code: errno)
+        guard let status = try? status(of: name), status.kind == .folder else { throw failure }
+        if status.permissions & 0o700 != 0o700 { try? setPermissions(of: name, to: 0o700) }
         let inner = try folder(name)
         for child in try inner.names() { try inner.remove(child) }
+        // FUSE hears of a closed file a moment late, and until then keeps it under a hidden name.
+        for _ in 0..<50 {
+            if unlinkat(descriptor, terminated(name), AT_REMOVEDIR) == 0 || errno == ENOENT { return }
+            guard errno == ENOTEMPTY || errno == EPERM else { break }
+            usleep(10_000)
+        }
         try checked(unlinkat(descriptor, terminated(name), AT_REMOVEDIR))
     }
 

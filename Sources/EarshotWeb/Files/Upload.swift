@@ -1,5 +1,7 @@
+import Earshot
 import EarshotApp
 import EarshotLocking
+import FoundationEssentials
 import Glibc
 
 /// Files that a browser puts up one by one, to be sent or stored together. They go straight to the disk.
@@ -9,7 +11,6 @@ final class Upload: Sendable {
         var knownNames: Set<[UInt8]> = []
         /// No more than can be listed.
         var files: [String] = []
-        var entryCount = 0
         var transfer = Transfer(fileCount: 0, itemCount: 0, total: 0, items: [])
         var openFiles = 0
         var isSealed = false
@@ -18,17 +19,17 @@ final class Upload: Sendable {
 
     let id = Secret().text
     let conversation: ConversationID
-    let folder: HoldingFolder
+    let landing: Landing
     /// Yields as bytes arrive. It ends when the upload is sealed, or throws why it has failed.
     let progress: AsyncThrowingStream<Transfer, any Error>
     private let report: AsyncThrowingStream<Transfer, any Error>.Continuation
     private let largest: Int64
     private let state = Lock(State())
 
-    init(for conversation: ConversationID, in parent: String, largest: Int64?) throws {
+    init(for conversation: ConversationID, in parent: String, largest: Int64?, onlyHolding: Bool = false) throws {
         self.conversation = conversation
         self.largest = largest ?? .max
-        folder = try HoldingFolder(in: parent)
+        landing = try Landing(in: parent, onlyHolding: onlyHolding)
         (progress, report) = AsyncThrowingStream.makeStream(bufferingPolicy: .bufferingNewest(1))
     }
 
@@ -44,15 +45,16 @@ final class Upload: Sendable {
                 throw HTTPError(411, "invalidArgument", "A file needs its Content-Length, and a folder has no body.")
             }
             try admit(path, size: size)
-            for count in 1..<path.parts.count + (path.isFolder ? 1 : 0) {
-                try makeFolder(path.parts.prefix(count).joined(separator: "/"))
+            let milliseconds = request.text("modified").flatMap { Int($0) }.flatMap { $0 > 0 ? $0 : nil }
+            let modified = milliseconds.map { Date(timeIntervalSince1970: Double($0) / 1000) }
+            if path.isFolder { try landing.addFolder(path.parts) }
+            let file = path.isFolder ? nil : try landing.addFile(path.parts, size: size, modified: modified)
+            // The folders on the way to a file count too: one path can make a hundred.
+            let most = min(Int64(WebLimits.entriesInUpload), FileGate.mostEntries(within: largest))
+            guard landing.entryCount <= most else {
+                throw AppError("tooLarge", "An upload may have \(most) files and folders. Pack them into an archive.")
             }
-            if !path.isFolder { try countEntry() }
-            let flags = O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC
-            let file = path.isFolder ? nil : open("\(folder.path)/\(path.text)", flags, 0o666)
-            guard file != -1 else { throw storageError("store \(path.text)") }
-            let modified = request.text("modified").flatMap { Int($0) }.flatMap { $0 > 0 ? $0 : nil }
-            return UploadedFile(descriptor: file, name: path.text, modified: modified, upload: self)
+            return UploadedFile(file, upload: self)
         } catch {
             fail(error)
             throw error
@@ -66,7 +68,7 @@ final class Upload: Sendable {
         let isFirst = state.withLock { !$0.isSealed && $0.failure == nil && exchange(&$0.failure, with: error) == nil }
         guard isFirst else { return }
         report.finish(throwing: error)
-        folder.remove()
+        landing.discard()
     }
 
     /// Ends the uploading.
@@ -85,17 +87,11 @@ final class Upload: Sendable {
 
     /// Takes back what was sealed for a guest. Emptying the files ends the downloads that have them open.
     func withdraw() {
-        for file in state.withLock(\.files) { truncate("\(folder.path)/\(file)", 0) }
-        folder.remove()
+        for file in state.withLock(\.files) { truncate("\(landing.path)/\(file)", 0) }
+        landing.discard()
     }
 
     private func admit(_ path: UploadPath, size: Int64) throws {
-        var disk = statvfs()
-        if statvfs(folder.path, &disk) == 0, disk.f_blocks > 0,
-            Double(size) > Double(disk.f_bavail) * Double(disk.f_frsize)
-        {
-            throw storageError("store \(path.text), of \(size.inBytes)", code: ENOSPC)
-        }
         try state.withLock { state in
             if let failure = state.failure { throw failure }
             guard !state.isSealed else { throw AppError("invalidArgument", "The upload has been sent.") }
@@ -115,27 +111,6 @@ final class Upload: Sendable {
         }
     }
 
-    private func makeFolder(_ inner: String) throws {
-        let path = "\(folder.path)/\(inner)"
-        guard mkdir(path, 0o777) != 0 else { return try countEntry() }
-        let code = errno
-        var status = stat()
-        guard code == EEXIST, lstat(path, &status) == 0, status.st_mode & S_IFMT == S_IFDIR else {
-            throw storageError("make the folder \(inner)", code: code)
-        }
-    }
-
-    /// The folders on the way to a file count too: one path can make a hundred.
-    private func countEntry() throws {
-        let most = min(Int64(WebLimits.entriesInUpload), FileGate.mostEntries(within: largest))
-        try state.withLock { state in
-            state.entryCount += 1
-            guard state.entryCount <= most else {
-                throw AppError("tooLarge", "An upload may have \(most) files and folders. Pack them into an archive.")
-            }
-        }
-    }
-
     fileprivate func count(_ bytes: Int, closingFile: Bool = false) throws {
         try state.withLock { state in
             if state.failure != nil { throw CancellationError() }
@@ -146,44 +121,35 @@ final class Upload: Sendable {
     }
 }
 
-private final class UploadedFile: BodySink {
-    /// Nil for a folder.
-    private let descriptor: Int32?
-    private let name: String
-    /// In milliseconds since 1970.
-    private let modified: Int?
+/// Unchecked because only its connection's thread uses it.
+private final class UploadedFile: BodySink, @unchecked Sendable {
+    /// Nil for a folder, and once it has ended.
+    private var file: Landing.File?
     private let upload: Upload
 
-    init(descriptor: Int32?, name: String, modified: Int?, upload: Upload) {
-        self.descriptor = descriptor
-        self.name = name
-        self.modified = modified
-        self.upload = upload
-    }
-
-    deinit { if let descriptor { close(descriptor) } }
+    init(_ file: Landing.File?, upload: Upload) { (self.file, self.upload) = (file, upload) }
 
     func take(_ bytes: UnsafeRawBufferPointer) throws {
-        var rest = bytes
-        while let descriptor, !rest.isEmpty {
-            let count = write(descriptor, rest.baseAddress, rest.count)
-            guard count >= 0 || errno == EINTR else {
-                let error = storageError("store \(name)")
-                upload.fail(error)
-                throw error
-            }
-            rest = UnsafeRawBufferPointer(rebasing: rest.dropFirst(max(0, count)))
-        }
+        try failingUpload { try file?.write(Array(bytes)) }
         try upload.count(bytes.count)
     }
 
     func finish() throws {
-        if let descriptor, let modified {
-            let time = timespec(tv_sec: modified / 1000, tv_nsec: modified % 1000 * 1_000_000)
-            futimens(descriptor, [time, time])
-        }
+        try failingUpload { try file.take()?.finish() }
         try upload.count(0, closingFile: true)
     }
 
-    func abandon() { upload.fail(AppError("disconnected", "The upload was cut off.")) }
+    private func failingUpload(_ body: () throws -> Void) throws {
+        do { try body() } catch {
+            // Closed first, or FUSE would keep its folder from being removed.
+            file = nil
+            upload.fail(error)
+            throw error
+        }
+    }
+
+    func abandon() {
+        file = nil
+        upload.fail(AppError("disconnected", "The upload was cut off."))
+    }
 }

@@ -140,7 +140,7 @@ final class Visit: Sendable {
                 "tooLarge",
                 "A guest can be sent 1 to \(Transfer.itemsListed) files at a time. Pack more into an archive.")
         }
-        transfer.items = files.map { Transfer.Item(path: "\(upload.folder.path)/\($0)", name: $0) }
+        transfer.items = files.map { Transfer.Item(path: "\(upload.landing.path)/\($0)", name: $0) }
         (transfer.itemCount, transfer.bytes) = (files.count, 0)
         state.withLock { $0.offered.append(upload) }
         try await messenger.offer(transfer, toGuest: upload.conversation) { [weak self] in
@@ -183,16 +183,15 @@ final class Visit: Sendable {
     }
 
     private func store(_ upload: Upload) async throws {
-        let (names, _, progress) = try upload.seal()
+        let progress = try upload.seal().transfer
         guard let entry = await state.withLock({ $0.entries.removeValue(forKey: upload.id) })?.value else {
             throw AppError("notMember", "You are a guest no longer.")
         }
         guard await messenger.commitUpload(entry) else { throw AppError("interrupted", "The upload was cancelled.") }
-        let result = try await abandonable { [folder = messenger.settings.folder] in
+        let result = try await abandonable {
             Result {
                 var transfer = progress
-                let paths = try upload.folder.publish(names, in: folder)
-                transfer.items = zip(paths, names).prefix(Transfer.itemsListed).map { path, name in
+                transfer.items = try upload.landing.publish().prefix(Transfer.itemsListed).map { name, path in
                     var item = Transfer.Item(path: path)
                     item.sentAs = item.name == name ? nil : name
                     return item

@@ -22,12 +22,7 @@ extension SessionDriver {
             do {
                 try await Self.withLocalFile(at: url) { path in
                     let files = try await member.session.node.selectFiles([path])
-                    let result = try await member.session.sendFiles(files, named: name, to: member.peer) {
-                        progress.update($0)
-                    }
-                    if let skipped = result.skipped.first {
-                        throw MCError(.unknown, "\(skipped.path) was not sent: \(skipped.reason).")
-                    }
+                    _ = try await member.session.sendFiles(files, named: name, to: member.peer) { progress.update($0) }
                 }
                 progress.finish()
                 queue.async { completion(nil) }
@@ -87,7 +82,7 @@ extension SessionDriver {
             let made = try TemporaryFiles.makeFolder()
             folder = made
             var isStored = false
-            _ = try await offer.accept(into: made.path, progress: progress.update) { result in
+            _ = try await offer.accept(intoTemporary: made.path, progress: progress.update) { result in
                 guard result.skippedCount == 0, let path = result.paths.first else { return }
                 isStored = true
                 progress.finish()

@@ -7,7 +7,9 @@ extension FuzzTarget {
             Parser(seeds: { transfers }, check: checkTransfer), Parser(seeds: { replies }, check: checkReply),
             Parser(seeds: { fileNames.map { Array($0.utf8) } }, check: checkFileName),
             Parser(seeds: { ["a", "../a/./b", "../..//x/"].map { [3] + Array($0.utf8) } }, check: checkLinkTarget),
-            .uploadPath, .fileSummary,
+            .uploadPath, .fileSummary, Parser(seeds: { contents }, check: checkContent),
+            Parser(
+                seeds: { [ShareRequest(.update, paths: [[], [FileName("a".utf8)!]]).encoded!] }, check: checkRequest),
         ])
 
     private static let fileNames = [
@@ -18,7 +20,9 @@ extension FuzzTarget {
     private static var replies: [[UInt8]] {
         let replies: [TransferReply] = [
             .accepted(position: 7, hadOtherVersion: true), .progress(position: 9), .skipped(entry: 2, reason: "no"),
-            .stored, .failed(.diskFull, text: "full"),
+            .stored, .failed(.diskFull, text: "full"), .holds([.init(entry: 1, length: 5)]), .lacks(entry: 1, 0..<5),
+            .answered,
+            .keptBoth(entry: 1), .outcome(reusedBytes: 1, replacedFiles: 2, startedOver: true),
         ]
         return replies.map { Array($0.encoded.dropFirst(2)) }
     }
@@ -49,7 +53,8 @@ extension FuzzTarget {
         }
         let steps = Steps.split(input)
         guard steps.count >= 2, let offer = try? TransferOffer(decoding: steps[1]) else { return }
-        try ensure(steps[1].starts(with: offer.encoded), "an offer reads back")
+        try ensure(steps[1].starts(with: offer.encoded.dropLast()), "an offer is what was read")
+        try ensure(try TransferOffer(decoding: offer.encoded) == offer, "an offer reads back")
         try ensure(offer.names.count <= Limits.namesOffered && offer.byteCount >= 0, "an offer is bounded")
         let resumeAt = min(Int64(steps[0].byte(0)), offer.byteCount)
         var (audit, tally) = (TransferAudit(offer: offer, resumeAt: resumeAt), Tally())
@@ -67,6 +72,37 @@ extension FuzzTarget {
                 try tally.add(record, to: offer, resumeAt: resumeAt)
             }
         }
+    }
+
+    private static var contents: [[UInt8]] {
+        let records: [ContentRecord] = [
+            .bytes(entry: 0, offset: 4, [1, 2]), .hash(entry: 0, Array(1...32)[...]), .checksum(entry: 0, 7),
+            .drop(entry: 1),
+            .end,
+        ]
+        return [records.reduce(into: []) { $1.encode(into: &$0) }]
+    }
+
+    /// All records count as those of one file of 6 bytes, of which 4 are held.
+    private static func checkContent(_ input: [UInt8]) throws {
+        var (rest, audit, written) = (input[...], ContentAudit(size: 6, held: 4), 0)
+        while case let before = rest, let record = try? ContentRecord(from: &rest) {
+            var bytes: [UInt8] = []
+            record.encode(into: &bytes)
+            try ensure(before.starts(with: bytes) && before.count == bytes.count + rest.count, "a record reads back")
+            if case .hash = record, let block = try? audit.takeHash() { audit.ask(for: block) }
+            guard case .bytes(_, let offset, let data) = record, (try? audit.take(data.count, at: offset)) != nil else {
+                continue
+            }
+            written += data.count
+            try ensure(written <= 6 && offset + Int64(data.count) <= 6, "no more is written than the file holds")
+        }
+    }
+
+    private static func checkRequest(_ input: [UInt8]) throws {
+        _ = try? ShareAnswer(body: input)
+        guard let bytes = (try? ShareRequest(decoding: input))?.encoded else { return }
+        try ensure(input.starts(with: bytes), "a request reads back")
     }
 
     private static func checkReply(_ body: [UInt8]) throws {
@@ -134,6 +170,8 @@ private struct Tally {
         case .link(let name, let attributes, let target):
             try count(name, attributes)
             try ensure(LinkTarget(target, depth: depth) != nil, "a link is judged at its own depth")
+        case .origin:
+            try ensure(depth == 0 && owed == 0, "an origin comes only before a top-level entry")
         case .end:
             hasEnded = true
             let totals = (items.count, files, entries, announced)

@@ -1,3 +1,4 @@
+import EarshotFiles
 import EarshotLinux
 import FoundationEssentials
 
@@ -9,12 +10,9 @@ extension FuzzTarget {
         parsers: [
             Parser(seeds: { [try Fixture.read("EarshotTests", "TEST-ONLY-identity")] }, check: checkIdentity),
             Parser(seeds: { [try Fixture.read("EarshotTests", "trusted.json")] }, check: checkTrustStore),
-            Parser(seeds: { journals }, check: checkJournal), .historyTransfer, .conversationID,
+            Parser(seeds: { [try Fixture.read("EarshotTests", "delivery")] }, check: checkDelivery), .historyTransfer,
+            .conversationID,
         ])
-
-    private static var journals: [[UInt8]] {
-        ["this", "other"].map { Array(#"{"format":1,"version":"ab","written":70,"boot":"\#($0)","synced":30}"#.utf8) }
-    }
 
     private static func checkIdentity(_ input: [UInt8]) throws {
         guard let key = try unlessRefused({ try IdentityFile.key(from: input, at: "/home/identity") as PrivateKey })
@@ -28,15 +26,12 @@ extension FuzzTarget {
         try ensure(try store.decode(FileTrustStore.encode(devices)) == devices, "saving changes no device")
     }
 
-    private static func checkJournal(_ input: [UInt8]) throws {
-        guard let old = try? Journal(decoding: input) else { return }
-        var journal = Journal(version: "ab", boot: "this")
-        journal.carryOn(from: old, byteCount: 100)
-        try ensure(0 <= journal.synced && journal.synced <= journal.written && journal.written <= 100, "it is in range")
-        try ensure(journal.written == 0 || old.version == "ab", "data of another version is dropped")
-        try ensure(journal.written == journal.synced || old.boot == "this", "a restart keeps only what was synced")
-        let bytes = try journal.encoded()
-        try ensure(bytes.count == Journal.size && (try Journal(decoding: bytes)) == journal, "a journal reads back")
+    private static func checkDelivery(_ input: [UInt8]) throws {
+        guard let delivery = Delivery(decoding: input) else { return }
+        try ensure(Delivery(decoding: delivery.encoded)?.encoded == delivery.encoded, "a delivery reads back")
+        for (index, entry) in delivery.entries.enumerated() {
+            try ensure(entry.parent ?? -1 < index, "a folder comes before what it holds")
+        }
     }
 
     private static func unlessRefused<Value>(_ read: () throws -> Value) throws -> Value? {

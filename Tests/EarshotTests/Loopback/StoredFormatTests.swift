@@ -3,6 +3,7 @@ import FoundationEssentials
 import Testing
 
 @testable import Earshot
+@testable import EarshotFiles
 
 /// People keep these files across updates. Never make a fixture again: add one for each new format.
 @Suite(.timeLimit(.minutes(10))) struct StoredFormatTests {
@@ -18,7 +19,6 @@ import Testing
 
     /// What the partial transfer is of. It stopped within the second file.
     static let files = [("note", "A file that has come whole.\n"), ("trip/a", "One that has not come whole.\n")]
-    static let (synced, written): (Int64, Int64) = (32, 40)
 
     /// A home folder with the fixtures' identity and devices.
     private func makeHome(in root: String) throws -> String {
@@ -49,52 +49,75 @@ import Testing
         }
     }
 
-    @Test(arguments: [true, false])
-    func aPartialTransferGoesOn(afterRestart: Bool) async throws {
+    @Test(arguments: [1, 2], [true, false])
+    func aPartialTransferGoesOnIfItsSenderVouchesForIt(format: Int, canCompare: Bool) async throws {
         try await withTemporaryFolder { root in
-            let boot = try String(contentsOfFile: "/proc/sys/kernel/random/boot_id", encoding: .utf8).prefix(36)
-            try layOutPartial(in: root) { $0.replacing(/[0-9a-f]{8}-[-0-9a-f]{27}/, with: afterRestart ? "x" : boot) }
-            let result = try await transfer(in: root).get()
-            #expect(result.resumedByteCount == (afterRestart ? Self.synced : Self.written) && result.skippedCount == 0)
+            try layOutPartial(in: root, format: format)
+            let result = try await transfer(in: root, canCompare: canCompare).get()
+            #expect(result.resumedByteCount == (canCompare ? 40 : 0) && result.skippedCount == 0)
             #expect(try contents(of: "\(root)/to") == Dictionary(uniqueKeysWithValues: Self.files))
         }
     }
 
+    @Test func whatIsDamagedInAPartialTransferIsSentAgain() async throws {
+        try await withTemporaryFolder { root in
+            try layOutPartial(in: root)
+            let partial = try #require(try FileManager.default.contentsOfDirectory(atPath: "\(root)/to").first)
+            try Self.write([("\(partial)/1", Self.files[0].1.uppercased())], in: "\(root)/to")
+            #expect(try await transfer(in: root).get().resumedByteCount == 12)
+            #expect(try contents(of: "\(root)/to") == Dictionary(uniqueKeysWithValues: Self.files))
+        }
+    }
+
+    @Test func aDeliveryOpensWholeAndOneOfALaterFormatIsNotTrusted() throws {
+        var bytes = Array(try Data(contentsOf: Self.fixtures.appending(path: "delivery")))
+        let delivery = try #require(Delivery(decoding: bytes))
+        #expect(delivery.entries.indices.map(delivery.entries.path) == ["note", "trip", "trip/a", "trip/link"])
+        #expect(delivery.encoded == bytes)
+        let checksum = Surroundings.cryptography.makeChecksum()
+        checksum.add(Array(Self.files[0].1.utf8)[...])
+        #expect(delivery.entries[0].checksum == checksum.finish() && delivery.entries[0].storedName?.text == "note (1)")
+        bytes["earshot delivery".count] = 2
+        #expect(Delivery(decoding: bytes) == nil)
+    }
+
     @Test func aPartialTransferOfALaterFormatIsRefusedAndLeftAlone() async throws {
         try await withTemporaryFolder { root in
-            try layOutPartial(in: root) { $0.replacing(#""format":1"#, with: #""format":2"#) }
+            try layOutPartial(in: root) { $0.replacing(#""format":1"#, with: #""format":3"#) }
             let before = try contents(of: "\(root)/to")
             let error = await expectError(.storage) { _ = try await transfer(in: root).get() }
-            #expect(error?.message.contains("has format 2, from a later Earshot") == true)
+            #expect(error?.message.contains("has format 3, from a later Earshot") == true)
             #expect(try contents(of: "\(root)/to") == before)
         }
     }
 
     /// Writing the journal also keeps it from looking abandoned.
-    private func layOutPartial(in root: String, editingJournal edit: (String) -> String) throws {
-        let partial = try contents(of: Self.fixtures.appending(path: "partial").path)
+    private func layOutPartial(in root: String, format: Int = 1, editingJournal edit: (String) -> String = { $0 })
+        throws
+    {
+        let partial = try contents(of: Self.fixtures.appending(path: "../format-\(format)/partial").standardized.path)
         try Self.write(partial.map { ($0, $0.hasSuffix("/journal") ? edit($1) : $1) }, in: "\(root)/to")
     }
 
     /// Gives what the receiver makes of it.
-    private func transfer(in root: String) async throws -> Result<TransferResult, any Error> {
+    private func transfer(in root: String, canCompare: Bool = true) async throws -> Result<TransferResult, any Error> {
         let (sender, receiver) = (try await Device("A", home: .folder(makeHome(in: root))), try await Device("B"))
         try await sender.invite(receiver)
         let offers = receiver.session.fileOffers()
         let receiving = Task { try await #require(await offers.first { _ in true }).accept(into: "\(root)/to") }
-        _ = try? await sender.session.sendFiles(Self.selection(in: root, by: sender.node), to: receiver.peer)
+        _ = try? await sender.session.sendFiles(
+            Self.selection(in: root, by: sender.node, canCompare: canCompare), to: receiver.peer)
         let result = await receiving.result
         for device in [sender, receiver] { await device.node.shutdown() }
         return result
     }
 
-    /// A sender's digests follow from paths and inodes, which no fixture can hold, so these are fixed.
-    static func selection(in root: String, by node: Node) async throws -> FileSelection {
+    /// A source digest follows from paths, which no fixture can hold, so this one is fixed.
+    static func selection(in root: String, by node: Node, canCompare: Bool) async throws -> FileSelection {
         try write(files, in: "\(root)/from")
-        let selection = try await node.selectFiles(["\(root)/from/note", "\(root)/from/trip"])
-        var offer = selection.offer
-        (offer.source, offer.version) = (Array(1...32), Array(33...64))
-        return FileSelection(entries: selection.entries, offer: offer, skipped: [])
+        var selection = try await node.selectFiles(["\(root)/from/note", "\(root)/from/trip"])
+        (selection.listing.offer.source, selection.listing.offer.canCompare) = (Array(1...32), canCompare)
+        return selection
     }
 
     private static func write(_ files: [(String, String)], in folder: String) throws {

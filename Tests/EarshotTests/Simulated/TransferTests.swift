@@ -5,73 +5,11 @@ import FoundationEssentials
 import Glibc
 import Testing
 
-/// A sender, a receiver, and a folder for each. The files are real; the network is not.
-private struct Bench: Sendable {
-    let simulation: Simulation
-    let source: String
-    let destination: String
-    let machines: [SimulatedHost]
-
-    static func run(_ body: @escaping @Sendable (Bench) async throws -> Void) async throws {
-        try await withTemporaryFolder { root in
-            try FileManager.default.createDirectory(atPath: "\(root)/from", withIntermediateDirectories: true)
-            try await withSimulation { simulation in
-                simulation.latency = .milliseconds(10)
-                try await body(
-                    Bench(
-                        simulation: simulation, source: "\(root)/from", destination: "\(root)/to",
-                        machines: [simulation.makeHost(), simulation.makeHost()]))
-            }
-        }
-    }
-
-    func write(_ bytes: [UInt8], to path: String) throws {
-        let url = URL(filePath: "\(source)/\(path)")
-        try FileManager.default.createDirectory(at: url.deletingLastPathComponent(), withIntermediateDirectories: true)
-        try Data(bytes).write(to: url)
-    }
-
-    func arrived(_ path: String, equalTo bytes: [UInt8]) -> Bool {
-        (try? Data(contentsOf: URL(filePath: "\(destination)/\(path)"))) == Data(bytes)
-    }
-
-    var listing: [String] { ((try? FileManager.default.contentsOfDirectory(atPath: destination)) ?? []).sorted() }
-
-    func start(_ index: Int) async throws -> Device {
-        try await machines[index].run { try await Device(["A", "B"][index], home: .standard) }
-    }
-
-    /// Runs one transfer, and calls `midway` once, when half of it has arrived.
-    func transfer(
-        _ paths: [String], from sender: Device? = nil, to receiver: Device? = nil, midway: (@Sendable () -> Void)? = nil
-    ) async throws -> (sent: Result<TransferResult, any Error>, received: Result<TransferResult, any Error>) {
-        let sender = if let sender { sender } else { try await start(0) }
-        let receiver = if let receiver { receiver } else { try await start(1) }
-        try await sender.invite(receiver)
-        let offers = receiver.session.fileOffers()
-        let action = Lock(midway)
-        let receiving = simulation.task {
-            try await #require(await offers.first { _ in true }).accept(into: destination) { progress in
-                if progress.completedByteCount >= progress.totalByteCount / 2 { action.withLock { $0.take() }?() }
-            }
-        }
-        let selection = try await sender.node.selectFiles(paths.map { "\(source)/\($0)" })
-        let sending = simulation.task { try await sender.session.sendFiles(selection, to: receiver.peer) }
-        return (await sending.result, await receiving.result)
-    }
-}
-
-extension Result {
-    fileprivate var code: EarshotError.Code? {
-        if case .failure(let error as EarshotError) = self { error.code } else { nil }
-    }
-}
-
 @Suite struct TransferTests {
     private static let large = pattern(24 << 20)
 
     @Test func filesNeedNoGracePeriod() async throws {
-        try await Bench.run { bench in
+        try await TransferBench.run { bench in
             try bench.write([1], to: "note")
             let options = Session.Options(gracePeriod: .zero)
             _ = try await bench.transfer(["note"], from: Device("A", options), to: Device("B", options)).sent.get()
@@ -80,7 +18,7 @@ extension Result {
     }
 
     @Test func aTreeArrivesWithItsShapeTimesAndLinksAndTheRestIsReported() async throws {
-        try await Bench.run { bench in
+        try await TransferBench.run { bench in
             let (tree, copy) = ("\(bench.source)/tree", "\(bench.destination)/tree")
             try bench.write(pattern(700_000), to: "tree/sub/run.sh")
             try bench.write([], to: "tree/new\nline -- é")
@@ -95,7 +33,7 @@ extension Result {
             }
 
             let (sent, received) = try await bench.transfer(["tree/"])
-            #expect(try sent.get().skipped.map(\.path) == ["tree/absolute", "tree/outside", "tree/pipe"])
+            #expect(sent.incomplete?.skipped.map(\.path) == ["tree/absolute", "tree/outside", "tree/pipe"])
             let result = try received.get()
             #expect(
                 result.paths == [copy] && result.fileCount == 2 && result.byteCount == 700_000
@@ -114,7 +52,7 @@ extension Result {
     }
 
     @Test func nothingThatExistsIsReplacedOrFollowed() async throws {
-        try await Bench.run { bench in
+        try await TransferBench.run { bench in
             try bench.write([1], to: "one/a.txt")
             try bench.write([2], to: "two/a.txt")
             try bench.write([3], to: ".earshot-partial-x/journal")
@@ -132,7 +70,7 @@ extension Result {
     }
 
     @Test func anOfferShowsWhatItHoldsAndCanBeDeclinedOrIgnored() async throws {
-        try await Bench.run { bench in
+        try await TransferBench.run { bench in
             try bench.write(pattern(10), to: "d/a")
             try bench.write(pattern(5), to: "b")
             let (sender, receiver) = try await linkedPair()
@@ -162,24 +100,26 @@ extension Result {
     }
 
     @Test func aTransferWaitsOutACutASleepAndNewAddresses() async throws {
-        try await Bench.run { bench in
+        try await TransferBench.run { bench in
             try bench.write(Self.large, to: "large")
             let (sender, receiver) = (try await bench.start(0), try await bench.start(1))
             try receiver.node.advertise()
-            let (sent, _) = try await bench.transfer(["large"], from: sender, to: receiver) {
-                #expect(!bench.listing.contains("large"))
-                bench.machines[1].isAsleep = true
-                bench.simulation.task {
-                    try await bench.simulation.pass(.seconds(120))
-                    bench.machines[1].isAsleep = false
-                    for movers in [[0], [0, 1]] {
-                        await sender.wait(until: receiver, is: .connected)
-                        try await bench.simulation.pass(.milliseconds(100))
-                        for mover in movers { bench.machines[mover].changeAddress() }
-                        await sender.wait(until: receiver, is: .interrupted)
+            let (sent, _) = try await bench.transfer(
+                ["large"], from: sender, to: receiver,
+                midway: {
+                    #expect(!bench.listing.contains("large"))
+                    bench.machines[1].isAsleep = true
+                    bench.simulation.task {
+                        try await bench.simulation.pass(.seconds(120))
+                        bench.machines[1].isAsleep = false
+                        for movers in [[0], [0, 1]] {
+                            await sender.wait(until: receiver, is: .connected)
+                            try await bench.simulation.pass(.milliseconds(100))
+                            for mover in movers { bench.machines[mover].changeAddress() }
+                            await sender.wait(until: receiver, is: .interrupted)
+                        }
                     }
-                }
-            }
+                })
             #expect(
                 try sent.get().resumedByteCount == 0 && bench.arrived("large", equalTo: Self.large)
                     && sender.memberNames == ["B"])
@@ -189,10 +129,10 @@ extension Result {
 
     @Test(arguments: [0, 1])
     func afterEitherSideIsKilledTheNextTryGoesOn(victim: Int) async throws {
-        try await Bench.run { bench in
+        try await TransferBench.run { bench in
             for number in 0..<3 { try bench.write(pattern(8 << 20, from: UInt8(number)), to: "d/\(number)") }
             symlink("0", "\(bench.source)/d/0link")
-            let first = try await bench.transfer(["d"]) { bench.machines[victim].killNodes() }
+            let first = try await bench.transfer(["d"], midway: { bench.machines[victim].killNodes() })
             #expect(
                 first.sent.code == .disconnected && first.received.code == .disconnected && !bench.listing.contains("d")
             )
@@ -207,12 +147,12 @@ extension Result {
     }
 
     @Test func aSenderThatIsBackBeforeItsOldLinkHasEndedTakesOver() async throws {
-        try await Bench.run { bench in
+        try await TransferBench.run { bench in
             try bench.write(Self.large, to: "large")
             let (old, receiver) = (try await bench.start(0), try await bench.start(1))
             let (halfway, reached) = AsyncStream<Void>.makeStream()
             let first = bench.simulation.task {
-                try await bench.transfer(["large"], from: old, to: receiver) { reached.finish() }.received.code
+                try await bench.transfer(["large"], from: old, to: receiver, midway: { reached.finish() }).received.code
             }
             for await _ in halfway {}
             await old.node.suspend()
@@ -225,82 +165,9 @@ extension Result {
         }
     }
 
-    @Test func aSourceThatChangedBetweenTriesIsSentAfresh() async throws {
-        try await Bench.run { bench in
-            try bench.write(Self.large, to: "large")
-            var before = stat()
-            stat("\(bench.source)/large", &before)
-            _ = try await bench.transfer(["large"]) { bench.machines[0].killNodes() }
-            // The same size and the same modification time.
-            let changed = pattern(Self.large.count, from: 9)
-            try bench.write(changed, to: "large")
-            utimensat(AT_FDCWD, "\(bench.source)/large", [before.st_atim, before.st_mtim], 0)
-            let result = try await bench.transfer(["large"]).sent.get()
-            #expect(
-                result.startedOver && result.resumedByteCount == 0 && bench.arrived("large", equalTo: changed)
-                    && bench.listing == ["large"])
-        }
-    }
-
-    @Test func aFileThatChangesWhileItIsReadIsSkippedAndTheRestArrives() async throws {
-        try await Bench.run { bench in
-            try bench.write(Self.large, to: "large")
-            try bench.write([1], to: "vanishing")
-            try bench.write([2], to: "small")
-            try bench.write([], to: "filled")
-            let (sent, received) = try await bench.transfer(["large", "vanishing", "filled", "small"]) {
-                try? bench.write([1], to: "filled")
-                try? bench.write(pattern(Self.large.count, from: 9), to: "large")
-                unlink("\(bench.source)/vanishing")
-            }
-            #expect(
-                try sent.get().skipped.map(\.reason) == [
-                    "it changed while it was being sent", "no such file or directory",
-                    "it changed while it was being sent",
-                ])
-            #expect(
-                try received.get().skipped.map(\.path) == ["large", "vanishing", "filled"] && bench.listing == ["small"]
-            )
-            #expect(try [sent, received].map { try $0.get().byteCount } == [1, 1])
-        }
-    }
-
-    enum Mishap: CaseIterable {
-        case reboot, dataRemoved, aWeekPasses
-    }
-
-    @Test(arguments: Mishap.allCases)
-    func partialDataIsTrustedOnlyWhileItCanBe(mishap: Mishap) async throws {
-        try await Bench.run { bench in
-            try bench.write(Self.large, to: "large")
-            _ = try await bench.transfer(["large"]) { bench.machines[0].killNodes() }
-            let partial = "\(bench.destination)/\(try #require(bench.listing.first))"
-            switch mishap {
-            case .reboot:
-                var journal = try Data(contentsOf: URL(filePath: "\(partial)/journal"))
-                journal.replace(
-                    try Data(contentsOf: URL(filePath: "/proc/sys/kernel/random/boot_id")).prefix(36),
-                    with: Data("other".utf8))
-                try journal.write(to: URL(filePath: "\(partial)/journal"))
-            case .dataRemoved:
-                truncate("\(partial)/1", 5)
-                #expect(try await bench.transfer(["large"]).sent.code == .storage)
-            case .aWeekPasses:
-                try await bench.start(1).node.removeAbandonedTransfers(in: bench.destination)
-                #expect(bench.listing.count == 1)
-                utimes("\(partial)/journal", [timeval(), timeval(tv_sec: time(nil) - 7 * 24 * 3600 - 60, tv_usec: 0)])
-                try await bench.start(1).node.removeAbandonedTransfers(in: bench.destination)
-                #expect(bench.listing.isEmpty)
-            }
-            #expect(
-                try await bench.transfer(["large"]).sent.get().resumedByteCount == 0
-                    && bench.arrived("large", equalTo: Self.large))
-        }
-    }
-
     @Test(arguments: [true, false])
     func cancellingOnEitherSideIsAnErrorOnBoth(senderCancels: Bool) async throws {
-        try await Bench.run { bench in
+        try await TransferBench.run { bench in
             try bench.write(Self.large, to: "large")
             let (sender, receiver) = try await linkedPair()
             let offers = receiver.session.fileOffers()
@@ -321,7 +188,7 @@ extension Result {
     }
 
     @Test func cancellingAndSendingAgainInOneSessionGoesOn() async throws {
-        try await Bench.run { bench in
+        try await TransferBench.run { bench in
             try bench.write(Self.large, to: "large")
             let (sender, receiver) = try await linkedPair()
             let offers = receiver.session.fileOffers()
@@ -339,7 +206,7 @@ extension Result {
     }
 
     @Test func severalTransfersRunAtOnceInBothDirectionsWhenOnlyOneSideCanDial() async throws {
-        try await Bench.run { bench in
+        try await TransferBench.run { bench in
             try bench.write(pattern(2 << 20), to: "same")
             let (first, second) = try await linkedPair()
             bench.simulation.host(of: second).blocksIncomingConnections = true
@@ -367,7 +234,7 @@ extension Result {
     /// `EARSHOT_FULL_SIZE=1` sends 50,000.
     @Test func smallFilesTakeNoRoundTripEachAndDoNotSlowDown() async throws {
         let count = getenv("EARSHOT_FULL_SIZE") == nil ? 3000 : 50_000
-        try await Bench.run { bench in
+        try await TransferBench.run { bench in
             for number in 0..<count { try bench.write(pattern(4096), to: "d/\(number % 50)/\(number)") }
             let (sender, receiver) = try await linkedPair()
             let offers = receiver.session.fileOffers()

@@ -1,0 +1,107 @@
+import EarshotPlatform
+import EarshotProtocol
+import EarshotSystem
+
+/// What the same sender has delivered into the destination before. Nothing else there is ever read. Its calls block.
+final class EarlierCopy {
+    private struct Place: Hashable {
+        let parent: Int
+        let name: FileName
+    }
+
+    private(set) var entries: [Delivery.Entry] = []
+    private let destination: OpenFolder
+    private let cursor = FolderCursor()
+    private var unread: [(origins: Set<UInt128>, read: () -> Delivery?)]
+    private var items: [UInt128: [Int]] = [:]
+    private var children: [Place: Int] = [:]
+
+    /// - Parameters:
+    ///   - deliveries: Best first.
+    ///   - destination: Where they were made.
+    init(_ deliveries: [(origins: Set<UInt128>, read: () -> Delivery?)], in destination: OpenFolder) {
+        (unread, self.destination) = (deliveries, destination)
+    }
+
+    /// The counterpart of a top-level entry, if it is still there. Each is given out once.
+    func takeItem(from origin: UInt128, kind: FileStatus.Kind) -> (index: Int, status: FileStatus)? {
+        guard origin != 0 else { return nil }
+        while true {
+            while let index = items[origin]?.popLast() {
+                if let status = status(of: index, ifKind: kind), kind != .folder || isStillOurs(index) {
+                    return (index, status)
+                }
+            }
+            guard let next = unread.firstIndex(where: { $0.origins.contains(origin) }) else { return nil }
+            let (origins, read) = unread.remove(at: next)
+            if let delivery = read() { add(delivery, itemsFrom: origins) }
+        }
+    }
+
+    /// The same for an entry of a folder that has a counterpart.
+    func takeChild(_ name: FileName, of parent: Int, kind: FileStatus.Kind) -> (index: Int, status: FileStatus)? {
+        children.removeValue(forKey: Place(parent: parent, name: name)).flatMap { index in
+            status(of: index, ifKind: kind).map { (index, $0) }
+        }
+    }
+
+    private func add(_ delivery: Delivery, itemsFrom origins: Set<UInt128>) {
+        let base = entries.count
+        children.reserveCapacity(children.count + delivery.entries.count)
+        for var entry in delivery.entries {
+            entry.parent = entry.parent.map { $0 + base }
+            if let parent = entry.parent {
+                children[Place(parent: parent, name: entry.name)] = entries.count
+            } else if origins.contains(entry.origin) {
+                items[entry.origin, default: []].insert(entries.count, at: 0)
+            }
+            entries.append(entry)
+        }
+    }
+
+    /// The user may have made another folder of that name since. It is not ours if it holds things, and none is from us.
+    private func isStillOurs(_ index: Int) -> Bool {
+        guard let names = try? Set(folder(index).names()) else { return false }
+        let delivered = entries[(index + 1)...].lazy.prefix { $0.parent != nil }.filter { $0.parent == index }
+        return names.isEmpty || delivered.isEmpty || delivered.contains { names.contains($0.storedName?.bytes ?? []) }
+    }
+
+    private func status(of index: Int, ifKind kind: FileStatus.Kind) -> FileStatus? {
+        guard entries[index].kind == kind, let status = status(of: index), status.kind == kind else { return nil }
+        return status
+    }
+
+    // MARK: On the disk
+
+    func status(of index: Int) -> FileStatus? {
+        entries[index].storedName.flatMap { try? holder(of: index).status(of: $0.bytes) }
+    }
+
+    func name(of index: Int) -> [UInt8] { entries[index].storedName?.bytes ?? [] }
+    func file(_ index: Int) -> OpenFile? { try? holder(of: index).file(name(of: index)) }
+    func target(ofLink index: Int) -> [UInt8]? { try? holder(of: index).target(ofLink: name(of: index)) }
+    func holder(of index: Int) throws(FileError) -> OpenFolder { try folder(entries[index].parent) }
+
+    func folder(_ index: Int?) throws(FileError) -> OpenFolder {
+        guard let index else { return destination }
+        return try cursor.folder(index, of: entries) { index, holder throws(FileError) in
+            try (holder ?? destination).folder(name(of: index))
+        }
+    }
+
+    /// Its status, if it holds just what was delivered.
+    func statusIfAsDelivered(_ index: Int, using checksum: any Checksum) -> FileStatus? {
+        let entry = entries[index]
+        guard let before = status(of: index, ifKind: entry.kind) else { return nil }
+        guard entry.kind == .file else {
+            return target(ofLink: index).map(checksum.of) == entry.checksum ? before : nil
+        }
+        guard before.size == entry.size, let file = file(index),
+            (try? file.checksum(ofFirst: entry.size, using: checksum)) == entry.checksum,
+            status(of: index)?.showsNoWrite(since: before) == true
+        else { return nil }
+        return before
+    }
+
+    func closeFolders() { cursor.closeAll() }
+}
