@@ -16,7 +16,7 @@ from pathlib import Path
 
 from rig import Rig, RigError, WaitError
 
-from . import earlier, files, links, mesh
+from . import earlier, files, links, mesh, updates
 from .chart import as_svg
 from .machine import this_machine
 from .model import FULL, QUICK, SMOKE, Row, Sizes
@@ -32,6 +32,9 @@ WORKS: dict[str, Callable[[Stage], Row]] = {
     "large-file": files.large_file,
     "small-files": files.small_files,
     "tiny-file": files.tiny_file,
+    "update-bytes": updates.changed_file,
+    "update-files": updates.unchanged_files,
+    "resume": updates.resumed_file,
     "limited-1000": partial(files.limited, 1000, 0),
     "limited-100": partial(files.limited, 100, 0),
     "lossy-1000": partial(files.limited, 1000, 1),
@@ -44,6 +47,8 @@ WORKS: dict[str, Callable[[Stage], Row]] = {
     "more-members": mesh.more_members,
     "mesh": mesh.mesh,
 }
+
+_NOT_IN_EVERY_REVISION = ("update-bytes", "update-files", "resume")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -79,7 +84,9 @@ def run(name: str, sizes: Sizes, revision: str | None) -> Result:
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder, Rig() as rig:
         row = WORKS[name](Stage(rig, Path(folder), sizes))
-        series = take_samples(earlier.beside(revision, row) if revision else row, sizes.runs)
+        if revision and name not in _NOT_IN_EVERY_REVISION:
+            row = earlier.beside(revision, row)
+        series = take_samples(row, sizes.runs)
     goals = [*row.goals, *(earlier.goals_against(revision, series) if revision else [])]
     verdicts = [judge(goal, series) for goal in goals]
     return Result(name, row, series, verdicts, time.monotonic() - began)

@@ -79,7 +79,7 @@ class Stage:
     def earshot_send(self, source: Path) -> float:
         with self._checking(source):
             began = time.monotonic()
-            return _seconds_until_done(self.alice.earshot("send", self.bob.name, source), began)
+            return seconds_until_done(self.alice.earshot("send", self.bob.name, source), began)
 
     def earshot_send_with_memory(self, source: Path) -> tuple[float, int]:
         """Also gives the sender's peak, in bytes."""
@@ -87,7 +87,7 @@ class Stage:
             began = time.monotonic()
             sender = self.alice.earshot("send", self.bob.name, source)
             peak = PeakMemory(sender)
-            return _seconds_until_done(sender, began), peak.stop()
+            return seconds_until_done(sender, began), peak.stop()
 
     def openssl_send(self, source: Path) -> float:
         arguments = ("file", self.new_address(), str(source.stat().st_size))
@@ -100,8 +100,11 @@ class Stage:
         return self._copy(source, "scp", *options, source, self._remote_inbox)
 
     def rsync(self, source: Path) -> float:
+        return self._copy(source, *self.rsync_command(source))
+
+    def rsync_command(self, source: Path, *options: str) -> tuple[str | Path, ...]:
         shell = ("--rsh", shlex.join(["ssh", *self._ssh_options]))
-        return self._copy(source, "rsync", "--archive", *shell, source, self._remote_inbox)
+        return "rsync", "--archive", *options, *shell, source, self._remote_inbox
 
     @cached_property
     def _pairing(self) -> None:
@@ -120,7 +123,7 @@ class Stage:
     def _copy(self, source: Path, *command: str | Path) -> float:
         with self._checking(source):
             began = time.monotonic()
-            return _seconds_until_done(self.alice.start(*command), began)
+            return seconds_until_done(self.alice.start(*command), began)
 
     @contextlib.contextmanager
     def _checking(self, source: Path) -> Iterator[None]:
@@ -136,6 +139,6 @@ class Stage:
             copy.unlink()
 
 
-def _seconds_until_done(process: Process, began: float) -> float:
+def seconds_until_done(process: Process, began: float) -> float:
     process.wait_for_exit(0, timeout=TIMEOUT)
     return time.monotonic() - began

@@ -49,7 +49,7 @@ func sample(_ count: Int) -> Data {
         let (first, second) = try await connectedPair()
         try await withFile(Data()) { url in
             // All hole, and far too large to finish first.
-            try FileHandle(forWritingTo: url).truncate(atOffset: 20 << 30)
+            try FileHandle(forWritingTo: url).truncate(atOffset: 2 << 30)
             let ours = first.session.sendResource(
                 at: url, withName: "huge", toPeer: second.peer, withCompletionHandler: completions.put)
             let theirs = try await second.progresses.next()
@@ -68,7 +68,7 @@ func sample(_ count: Int) -> Data {
         try await first.invite(second, into: session)
         try await first.wait(for: "B connected")
         try await withFile(Data()) { url in
-            try FileHandle(forWritingTo: url).truncate(atOffset: 20 << 30)
+            try FileHandle(forWritingTo: url).truncate(atOffset: 2 << 30)
             first.session.sendResource(
                 at: url, withName: "huge", toPeer: second.peer, withCompletionHandler: completions.put)
             _ = try await second.progresses.next()

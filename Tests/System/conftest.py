@@ -1,11 +1,13 @@
 """Fixtures for the system tests."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
 from pages import Pages
 from rig import Host, Rig
+from rig.disks import Disks
 
 
 @pytest.fixture
@@ -14,6 +16,12 @@ def rig() -> Iterator[Rig]:
         yield rig
         # pytest shows this only when the test has failed.
         print(rig.transcript())
+
+
+@pytest.fixture
+def disks(tmp_path: Path) -> Iterator[Disks]:
+    with Disks(tmp_path) as disks:
+        yield disks
 
 
 @pytest.fixture

@@ -162,7 +162,7 @@ def receive_one_and_a_half_resources(rig, start, tmp_path):
     alice, bob = connect(start, one, two)
     alice.write_line(f"resource {sparse_file(tmp_path / 'small', 10)}")
     alice.wait_for_text("\nsent")
-    alice.write_line(f"resource {sparse_file(tmp_path / 'huge', 20 << 30)}")
+    alice.write_line(f"resource {sparse_file(tmp_path / 'huge', 2 << 30)}")
     wait_until(lambda: len(temporary_files(two)) > 1, "the second is arriving")
     alice.freeze()
     return bob, two
