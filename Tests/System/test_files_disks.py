@@ -152,6 +152,16 @@ def test_what_cannot_fit_is_refused_before_the_first_byte(rig, disks, tmp_path):
     assert wire_bytes(alice) < MIB and names(inbox) == []
 
 
+def test_an_update_that_cannot_fit_is_refused_before_its_blocks(rig, disks, tmp_path):
+    inbox = disks.tmpfs(12 * MIB)
+    alice, bob = hosts(rig)
+    receive(bob, inbox)
+    finish(alice, "send", "bob", make_file(tmp_path / "image", 8 * MIB))
+    error = failure(alice, "send", "bob", make_file(tmp_path / "image", 8 * MIB), "--update")
+    assert "is missing" in error["message"]
+    assert wire_bytes(alice) < 9 * MIB and names(inbox) == ["image"]
+
+
 def test_read_only_modes_are_kept_and_such_a_copy_can_be_updated(rig, tmp_path):
     alice, bob = hosts(rig)
     source, inbox = tmp_path / "archive", tmp_path / "inbox"

@@ -25,7 +25,7 @@ struct StorageTrouble {
         case let error as StagedTree.Damage:
             let path = error.path.prefix(utf8Count: 120).escapedForDisplay
             (isDiskFull, advice) = (false, "")
-            words = "something changed or deleted \(path) while it was arriving; send again"
+            words = "something changed or deleted \(path) during the transfer; send again"
         case let error as Staging.LaterFormat:
             (isDiskFull, advice) = (false, " Update this one, or delete the .earshot-partial folders there.")
             words = "what was kept from an earlier try has format \(error.format), from a later Earshot"

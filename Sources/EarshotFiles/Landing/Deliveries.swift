@@ -1,11 +1,13 @@
 import EarshotPlatform
 import EarshotProtocol
 import EarshotSystem
+import FoundationEssentials
 
 /// The deliveries that have been made into one folder. Its calls block.
 ///
 /// Each is three files on a shelf, named `SERIAL-SENDER-SOURCE.PART`: its top-level `items`, which are quick to search;
-/// all its `entries`; and `unheard`, which is empty, and lasts until the sender has heard that it was stored.
+/// all its `entries`; and `unheard`, which has the time and the offer's version, and lasts until the sender has heard that it
+/// was stored.
 package struct Deliveries: Sendable {
     private struct Record: Hashable {
         let serial: Int
@@ -52,12 +54,14 @@ package struct Deliveries: Sendable {
     /// A sender's deliveries, newest first, each read only when it is wanted.
     /// - Parameters:
     ///   - sender: Whose they are.
-    ///   - source: If there is one, only an unheard delivery of that source counts.
+    ///   - offer: If there is one, only a recent, unheard delivery of just that offer counts.
     /// - Returns: Each with the origins of those of its items whose names no later delivery has taken.
-    func search(from sender: String, unheardOf source: String?) -> [(origins: Set<UInt128>, read: () -> Delivery?)] {
+    func search(from sender: String, unheardOf offer: TransferOffer?) -> [(
+        origins: Set<UInt128>, read: () -> Delivery?
+    )] {
         let (all, unheard) = records()
         let counts = { (record: Record) in
-            record.sender == sender && (source == nil || (record.source == source && unheard.contains(record)))
+            record.sender == sender && offer.map { unheard.contains(record) && isRetry(of: record, by: $0) } ?? true
         }
         guard let oldest = all.lastIndex(where: counts) else { return [] }
         var taken: Set<FileName?> = []
@@ -67,11 +71,21 @@ package struct Deliveries: Sendable {
         }
     }
 
+    private func isRetry(of record: Record, by offer: TransferOffer) -> Bool {
+        var reader = ByteReader((shelf.read(record.file(.unheard), in: section) ?? [])[...])
+        guard let time = try? reader.byteCount() else { return false }
+        return Self.now - time < Timing.abandonedTransfer.components.seconds && reader.rest() == offer.version[...]
+    }
+
+    private static var now: Int64 { max(0, Int64(Date().timeIntervalSince1970)) }
+
     /// - Returns: What to call once the sender has heard.
-    func save(_ delivery: Delivery, from sender: String, source: String) -> @Sendable () -> Void {
-        let (earlier, items) = (records().all, delivery.items)
+    func save(_ delivery: Delivery, from sender: String, of offer: TransferOffer) -> @Sendable () -> Void {
+        let (earlier, items, source) = (records().all, delivery.items, Array(offer.source.prefix(16)).hex)
         let record = Record(serial: (earlier.first?.serial ?? 0) + 1, sender: sender, source: source)
-        shelf.write([], to: record.file(.unheard), in: section)
+        var time: [UInt8] = []
+        time.put(UInt64(Self.now))
+        shelf.write(time + offer.version, to: record.file(.unheard), in: section)
         shelf.write(delivery.encoded, to: record.file(.entries), in: section)
         shelf.write(items.encoded, to: record.file(.items), in: section)
         let names = Set(items.entries.map(\.storedName))

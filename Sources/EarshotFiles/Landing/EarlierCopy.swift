@@ -24,11 +24,13 @@ final class EarlierCopy {
     }
 
     /// The counterpart of a top-level entry, if it is still there. Each is given out once.
-    func takeItem(from origin: UInt128, kind: FileStatus.Kind) -> (index: Int, status: FileStatus)? {
+    func takeItem(_ name: FileName, from origin: UInt128, kind: FileStatus.Kind) -> (index: Int, status: FileStatus)? {
         guard origin != 0 else { return nil }
         while true {
             while let index = items[origin]?.popLast() {
-                if let status = status(of: index, ifKind: kind), kind != .folder || isStillOurs(index) {
+                if entries[index].name == name, let status = status(of: index, ifKind: kind),
+                    kind != .folder || isStillOurs(index)
+                {
                     return (index, status)
                 }
             }
@@ -43,6 +45,23 @@ final class EarlierCopy {
         children.removeValue(forKey: Place(parent: parent, name: name)).flatMap { index in
             status(of: index, ifKind: kind).map { (index, $0) }
         }
+    }
+
+    /// The entries that are still there and that the sender has left out this time, since they may come again.
+    /// - Parameter counterparts: For each entry of the new delivery, which these are to follow.
+    func others(besides counterparts: [Int?]) -> [Delivery.Entry] {
+        guard !children.isEmpty else { return [] }
+        var places = [Int?](repeating: nil, count: entries.count)
+        for (place, index) in counterparts.enumerated() { if let index { places[index] = place } }
+        var others: [Delivery.Entry] = []
+        for index in children.values.sorted() {
+            var entry = entries[index]
+            guard let parent = entry.parent.flatMap({ places[$0] }), status(of: index) != nil else { continue }
+            entry.parent = parent
+            places[index] = counterparts.count + others.count
+            others.append(entry)
+        }
+        return others
     }
 
     private func add(_ delivery: Delivery, itemsFrom origins: Set<UInt128>) {
@@ -91,16 +110,18 @@ final class EarlierCopy {
 
     /// Its status, if it holds just what was delivered.
     func statusIfAsDelivered(_ index: Int, using checksum: any Checksum) -> FileStatus? {
-        let entry = entries[index]
-        guard let before = status(of: index, ifKind: entry.kind) else { return nil }
-        guard entry.kind == .file else {
-            return target(ofLink: index).map(checksum.of) == entry.checksum ? before : nil
-        }
-        guard before.size == entry.size, let file = file(index),
-            (try? file.checksum(ofFirst: entry.size, using: checksum)) == entry.checksum,
+        guard let before = status(of: index, ifKind: entries[index].kind),
+            before.kind == .link || before.size == entries[index].size,
+            self.checksum(of: index, size: before.size, using: checksum) == entries[index].checksum,
             status(of: index)?.showsNoWrite(since: before) == true
         else { return nil }
         return before
+    }
+
+    /// Of what it holds now.
+    func checksum(of index: Int, size: Int64, using checksum: any Checksum) -> UInt128? {
+        guard entries[index].kind == .file else { return target(ofLink: index).map(checksum.of) }
+        return try? file(index)?.checksum(ofFirst: size, using: checksum)
     }
 
     func closeFolders() { cursor.closeAll() }

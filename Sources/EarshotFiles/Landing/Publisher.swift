@@ -23,13 +23,13 @@ package final class Publisher {
     private var plan: (file: OpenFile, end: Int64)?
     private var nextNumbers: [Int?: [FileName: Int]] = [:]
     private var outcome = Outcome()
-    /// In step with the tree's entries.
+    /// In step with the tree's entries, and then what else the earlier copy has.
     private(set) var delivery: Delivery
 
     private var staging: Staging { tree.staging }
     package var replaceableCount: Int { replaceable.count }
 
-    /// Checks the tree, and puts it on the disk.
+    /// Puts the tree on the disk.
     package convenience init(_ tree: StagedTree) throws {
         try self.init(tree, mergingInto: EarlierCopy([], in: tree.staging.destination), mayReplace: false)
     }
@@ -56,7 +56,7 @@ package final class Publisher {
                 earlier.statusIfAsDelivered($0, using: tree.checksum)
             }
         }
-        try tree.check()
+        delivery.entries += earlier.others(besides: entries.map(\.earlier))
         try tree.sync()
     }
 
@@ -71,7 +71,10 @@ package final class Publisher {
     /// If a new entry cannot be stored, those before it are taken back. Replacing comes last, since it cannot be undone.
     package func publish(replacing: Bool = false) throws -> Outcome {
         if !replacing { replaceable = [:] }
-        writePlan()
+        // At the last moment, since the sync or a person's answer may have taken long.
+        try tree.check()
+        try checkEarlierCopy()
+        if !roots.isEmpty { writePlan() }
         let endOfEntries = plan?.end
         var moved: [Int] = []
         do {
@@ -94,6 +97,17 @@ package final class Publisher {
         tree.closeFolders()
         earlier.closeFolders()
         return outcome
+    }
+
+    /// What was not sent, since the earlier copy had it, must still be there.
+    private func checkEarlierCopy() throws {
+        earlier.closeFolders()
+        for (index, entry) in tree.entries.enumerated() where entry.state == .unchanged || entry.isMerged {
+            guard let old = entry.earlier, let status = earlier.status(of: old), status.kind == entry.kind,
+                entry.kind == .folder || (status.size == entry.size && status.modified == entry.stamp)
+                    || earlier.checksum(of: old, size: status.size, using: tree.checksum) == entry.checksum
+            else { throw StagedTree.Damage(path: tree.entries.path(of: index)) }
+        }
     }
 
     private func topLevelNames() -> [FileName] {
@@ -129,7 +143,7 @@ package final class Publisher {
             nextNumbers[entry.parent, default: [:]][wanted] = number + 1
             let name = number == 0 ? wanted : wanted.numbered(number, isFolder: entry.kind == .folder)
             guard (try? target.status(of: name.bytes)) == nil else { continue }
-            if entry.earlier == nil { addToPlan(Delivery.note(storing: index, as: name)) }
+            addToPlan(Delivery.note(storing: index, as: name))
             do {
                 try changing(target, for: index) { () throws(FileError) in
                     try tree.holder(of: index).move(tree.location(of: index), to: target, as: name.bytes)

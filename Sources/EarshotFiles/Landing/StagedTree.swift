@@ -76,6 +76,8 @@ package final class StagedTree {
         entries.append(entry)
         if let parent = entry.parent, entries[parent].state == .skipped {
             skip(entries.count - 1, "its folder could not be made")
+        } else if entry.parent != nil, Staging.couldPassForOurs(entry.name) {
+            skip(entries.count - 1, "its name is one that Earshot uses itself")
         }
         return entries.count - 1
     }
@@ -159,8 +161,8 @@ package final class StagedTree {
         do {
             // There, writes that are still under way would set the time again.
             if !staging.isNative { try file.sync() }
-            try? file.setModified(attributes.modified)
-            entries[index].stamp = try file.status().modified
+            let isExact = (try? file.setModified(attributes.modified)) != nil && staging.isNative
+            entries[index].stamp = isExact ? attributes.modified : try file.status().modified
             try file.close()
         } catch {
             // Its bytes may still read back right from the cache.
@@ -227,7 +229,10 @@ package final class StagedTree {
     func sync() throws {
         let staged = entries.indices.filter { entries[$0].state == .staged && !entries[$0].isMerged }
         let syncsSingly = !staging.isNative || staged.count <= Self.syncedSingly
-        for index in staged {
+        for index in staged where syncsSingly || entries[index].kind == .folder {
+            guard (try? holder(of: index).status(of: location(of: index))) != nil else {
+                throw Damage(path: entries.path(of: index))
+            }
             let entry = entries[index]
             if entry.kind == .folder {
                 let folder = try folder(index)

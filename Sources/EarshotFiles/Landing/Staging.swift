@@ -95,7 +95,12 @@ package final class Staging {
         [partialPrefix, temporaryPrefix].contains { name.count == $0.count + 32 && name.starts(with: $0) }
     }
 
-    /// A sender must not be able to plant what would later pass for ours, also where letter case is ignored.
+    /// Also where letter case is ignored.
+    static func couldPassForOurs(_ name: FileName) -> Bool {
+        name.bytes.first == UInt8(ascii: ".") && isOurs(name.bytes.map { $0 | 0x20 })
+    }
+
+    /// A sender must not be able to plant what would later pass for ours.
     static func harmless(_ name: FileName) -> FileName {
         let folded = name.bytes.map { $0 | 0x20 }
         let isLikeOurs = folded.starts(with: partialPrefix) || folded.starts(with: temporaryPrefix)

@@ -65,7 +65,7 @@ package final class BatchStorer: @unchecked Sendable {
     ) throws {
         (self.offer, self.sender, self.deliveries) = (offer, sender, deliveries)
         tree = StagedTree(in: staging, cryptography: cryptography)
-        var known = deliveries?.search(from: sender, unheardOf: isUpdate ? nil : Self.source(of: offer)) ?? []
+        var known = deliveries?.search(from: sender, unheardOf: isUpdate ? nil : offer) ?? []
         if let plan = (try? staging.folder.file(Staging.planName).contents()).flatMap(Delivery.init(decoding:)) {
             known.insert((Set(plan.items.entries.map(\.origin)), { plan }), at: 0)
         }
@@ -86,8 +86,6 @@ package final class BatchStorer: @unchecked Sendable {
         }
         audit = TransferAudit(offer: offer, resumeAt: comparer == nil ? 0 : offer.byteCount)
     }
-
-    private static func source(of offer: TransferOffer) -> String { Array(offer.source.prefix(16)).hex }
 
     /// Gives what to tell the sender.
     package func apply(_ batch: [UInt8]) throws -> [TransferReply] {
@@ -146,7 +144,7 @@ package final class BatchStorer: @unchecked Sendable {
 
     // MARK: Ending
 
-    /// Checks and syncs what has come. Gives how many files it could replace.
+    /// Syncs what has come. Gives how many files it could replace.
     package func prepare(mayReplace: Bool) throws -> Int {
         let publisher = try Publisher(tree, mergingInto: earlier, mayReplace: mayReplace)
         self.publisher = publisher
@@ -156,7 +154,7 @@ package final class BatchStorer: @unchecked Sendable {
     package func publish(replacing: Bool) throws -> Landed {
         let publisher = try publisher ?? Publisher(tree, mergingInto: earlier, mayReplace: false)
         let outcome = try publisher.publish(replacing: replacing)
-        let heard = deliveries?.save(publisher.delivery, from: sender, source: Self.source(of: offer))
+        let heard = deliveries?.save(publisher.delivery, from: sender, of: offer)
         tree.staging.discard()
         let files = tree.entries.lazy.filter { $0.kind == .file && $0.state != .skipped }
         return Landed(

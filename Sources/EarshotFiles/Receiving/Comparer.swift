@@ -95,13 +95,14 @@ final class Comparer {
     @discardableResult
     private func findEarlier(_ index: Int) -> FileStatus? {
         let entry = tree.entries[index]
+        guard entry.state != .skipped else { return nil }
         let found =
             if let parent = entry.parent {
                 tree.entries[parent].earlier.flatMap { earlier.takeChild(entry.name, of: $0, kind: entry.kind) }
             } else {
-                earlier.takeItem(from: tree.items[index]?.origin ?? 0, kind: entry.kind)
+                earlier.takeItem(entry.name, from: tree.items[index]?.origin ?? 0, kind: entry.kind)
             }
-        tree.entries[index].earlier = found?.index
+        (tree.entries[index].earlier, tree.entries[index].stamp) = (found?.index, found?.status.modified)
         return found?.status
     }
 
@@ -112,9 +113,9 @@ final class Comparer {
             return nil
         }
         let (folder, kind) = (try tree.holder(of: index), tree.entries[index].kind)
-        let status = try folder.status(of: name)
+        let (status, isWanted) = (try folder.status(of: name), tree.entries[index].state != .skipped)
         // Writing to a file that has a second name would change that one too.
-        if status.kind == kind, kind == .folder || (kind == .file && !status.hasOtherNames) { return status }
+        if isWanted, status.kind == kind, kind == .folder || (kind == .file && !status.hasOtherNames) { return status }
         try folder.remove(name)
         return nil
     }
@@ -140,7 +141,10 @@ final class Comparer {
         case .checksum(let entry, let checksum) where roundsEnded == 1:
             try change(entry) { try $0.take(checksum, in: workshop) }
         case .drop(let entry): try change(entry) { try $0.drop(in: workshop) }
-        case .end where roundsEnded == 1 || unfinished == 0: endRound()
+        case .end where roundsEnded == 1 || unfinished == 0:
+            // Only now is it known which files of the earlier copy must be written anew.
+            try tree.staging.requireRoom(for: assemblies.reduce(0) { $0 + ($1?.roomNeeded ?? 0) })
+            endRound()
         default: throw Violation("a record out of turn")
         }
     }

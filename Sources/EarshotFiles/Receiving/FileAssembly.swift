@@ -21,6 +21,8 @@ final class FileAssembly {
         func closeFiles() { (comparing, writing) = (nil, nil) }
     }
 
+    private static let syncedAtOnce: Int64 = 4 << 20
+
     private let index: Int
     private let size: Int64
     private let keptBytes: Int64
@@ -45,6 +47,8 @@ final class FileAssembly {
     /// Its share of the transfer's progress, which never falls.
     var counted: Int64 { isOver ? size : min(size, max(keptBytes, matchedBytes) + cameBytes) }
 
+    var roomNeeded: Int64 { max(0, size - keptBytes - cameBytes) }
+
     /// Gives the block if neither file has it.
     func compare(_ hash: ArraySlice<UInt8>, in shop: Workshop) throws -> Range<Int64>? {
         let block = try audit.takeHash()
@@ -56,7 +60,8 @@ final class FileAssembly {
         func has(_ file: OpenFile?) -> Bool {
             (try? file?.bytes(in: block)).map(shop.cryptography.sha256)?[...] == hash
         }
-        if has(shop.comparing?.copy) {
+        // With blocks of any length, a sender could guess its way through an edited copy byte by byte.
+        if block.count == Limits.block || block.upperBound == copySize, has(shop.comparing?.copy) {
             let start =
                 fromCopy.last?.upperBound == block.lowerBound ? fromCopy.removeLast().lowerBound : block.lowerBound
             fromCopy.append(start..<block.upperBound)
@@ -130,13 +135,12 @@ final class FileAssembly {
 
     /// Fills in the blocks of the earlier copy, and gives the checksum of the whole.
     private func assemble(_ file: OpenFile, in shop: Workshop) throws -> UInt128? {
-        if !fromCopy.isEmpty { try shop.tree.staging.requireRoom(for: size - keptBytes - cameBytes) }
         try file.truncate(to: size)
         let (checksum, copy) = (
             shop.tree.checksum, fromCopy.isEmpty ? nil : shop.tree.entries[index].earlier.flatMap(shop.earlier.file)
         )
         checksum.finish()
-        var (offset, synced): (Int64, Int64) = (0, 0)
+        var (offset, synced, dropped): (Int64, Int64, Int64) = (0, 0, 0)
         for range in fromCopy + [size..<size] {
             for block in (offset..<range.lowerBound).blocks {
                 guard let bytes = try file.bytes(in: block) else { return nil }
@@ -146,8 +150,11 @@ final class FileAssembly {
                 guard let bytes = try copy?.bytes(in: block) else { return nil }
                 checksum.add(bytes[...])
                 try file.write(bytes[...], at: block.lowerBound)
-                guard block.upperBound - synced >= 8 * Limits.batch else { continue }
+                guard block.upperBound - synced >= Self.syncedAtOnce else { continue }
                 file.beginSync(of: Int(block.upperBound - synced), at: exchange(&synced, with: block.upperBound))
+                guard synced - dropped > 16 * Self.syncedAtOnce else { continue }
+                try shop.tree.staging.syncing { try file.writeOut(dropped..<dropped + Self.syncedAtOnce) }
+                dropped += Self.syncedAtOnce
             }
             offset = range.upperBound
         }

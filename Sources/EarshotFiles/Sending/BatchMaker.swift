@@ -78,7 +78,11 @@ package final class Walker: BatchMaker, @unchecked Sendable {
             let kept = TransferAudit.bytesKept(of: entry.size, startingAt: position, resumeAt: resumeAt)
             position += entry.size
             guard kept < entry.size || entry.size == 0 else { return }
-            do { reading = (try SourceFile(nextIndex, of: listing, in: sources, checksum: checksum), kept) } catch {
+            do {
+                var file = try SourceFile(nextIndex, of: listing, in: sources, checksum: checksum)
+                if kept > 0 { try file.requireAsListed(in: listing) }
+                reading = (file, kept)
+            } catch {
                 abandon(nextIndex, error, in: &batch)
             }
         }

@@ -155,7 +155,7 @@ package final class Scan: @unchecked Sendable {
         add(fact: Int64(time.nanoseconds))
     }
 
-    /// One that is being written to this moment is read whatever its size.
+    /// One that is open for writing, or has grown already, is read whatever its size.
     private func checksumsOfRecentFiles() -> [Int: UInt128] {
         let (now, checksum) = (Int64(Date().timeIntervalSince1970), cryptography.makeChecksum())
         let recent = entries.indices.filter {
@@ -168,7 +168,7 @@ package final class Scan: @unchecked Sendable {
             guard let file = try? folders.file(index, of: entries) else { continue }
             if entry.size <= room {
                 room -= entry.size
-            } else if entry.status.modified.seconds < now - 1, file.hasWriters != true {
+            } else if file.hasWriters != true, (try? file.status().size) == entry.size {
                 continue
             }
             checksums[index] = try? file.checksum(ofFirst: entry.size, using: checksum)

@@ -26,6 +26,7 @@ struct SourceFile {
     private let statusAtStart: FileStatus
     /// Whether its times may fail to show a write. That matters only if reading it takes a while.
     private let isDoubtful: Bool
+    private var mustMatchListing = false
 
     init(_ index: Int, of listing: Listing, in folders: SourceFolders, checksum: any Checksum) throws(Trouble) {
         let file = try Trouble.catching { try folders.file(index, of: listing.entries) }
@@ -37,6 +38,14 @@ struct SourceFile {
         guard statusAtStart.kind == .file, statusAtStart.size >= size, !hasGrown || size == 0 || listedChecksum != nil
         else { throw .changed }
         checksum.finish()
+    }
+
+    /// For a receiver that keeps the start from an earlier try and cannot compare it. Any other content would be spliced.
+    mutating func requireAsListed(in listing: Listing) throws(Trouble) {
+        mustMatchListing = listedChecksum != nil
+        guard mustMatchListing || statusAtStart.showsNoWrite(since: listing.entries[index].status) else {
+            throw .changed
+        }
     }
 
     var remaining: Int64 { size - offset }
@@ -62,7 +71,7 @@ struct SourceFile {
             // Some files, as in /proc, claim to be empty and are not.
             if size == 0, try file.bytes(in: 0..<1) != nil, try file.status().size == 0 { throw Trouble.changed }
             guard size > 0 else { return read }
-            guard statusAtStart.size == size else { throw Trouble.changed }
+            guard statusAtStart.size == size, !mustMatchListing else { throw Trouble.changed }
             let isQuiet = try file.status().showsNoWrite(since: statusAtStart) && !isDoubtful
             if isQuiet, size <= Limits.block || file.hasWriters == false { return read }
             guard try file.checksum(ofFirst: size, using: checksum) == read else { throw Trouble.changed }

@@ -21,7 +21,9 @@ package struct ShareRequest: Equatable, Sendable {
             for _ in 0..<(try reader.u8()) { path.append(try reader.fileName()) }
             paths.append(path)
         }
-        guard !paths.isEmpty else { throw Violation("a request to a share names nothing") }
+        guard !paths.isEmpty, Set(paths).count == paths.count else {
+            throw Violation("a request to a share names nothing, or one thing twice")
+        }
         self.init(action, paths: paths)
     }
 

@@ -3,7 +3,7 @@ import Glibc
 
 /// An open file or folder, closed when it is released. Its calls block.
 package class OpenFile {
-    private static let startWriting: UInt32 = 2
+    private static let (startWriting, writeAndWait): (UInt32, UInt32) = (2, 7)
     private static let (setSignal, setLease): (Int32, Int32) = (10, 1024)
     /// ext4, XFS, Btrfs, F2FS, tmpfs, overlayfs and bcachefs.
     private static let nativeFileSystems: Set<UInt32> = [
@@ -66,6 +66,16 @@ package class OpenFile {
     /// Has the kernel begin on the way to the disk, so that the sync at the end has little left to do.
     package func beginSync(of count: Int, at offset: Int64) {
         sync_file_range(descriptor, .init(offset), .init(count), Self.startWriting)
+    }
+
+    /// Waits until these bytes are written, and takes them out of the cache. Copying a large file then uses the same
+    /// memory again and again, and pushes nothing else out.
+    package func writeOut(_ range: Range<Int64>) throws(FileError) {
+        guard
+            sync_file_range(descriptor, .init(range.lowerBound), .init(range.count), Self.writeAndWait) == 0
+                || errno == ENOSYS
+        else { throw FileError(code: errno) }
+        posix_fadvise(descriptor, .init(range.lowerBound), .init(range.count), POSIX_FADV_DONTNEED)
     }
 
     package func truncate(to size: Int64) throws(FileError) { try checked(ftruncate(descriptor, off_t(size))) }

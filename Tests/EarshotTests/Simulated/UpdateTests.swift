@@ -60,7 +60,7 @@ import Testing
             try bench.write(pattern(size), to: "d/large")
             let result = try await delivered.update()
             #expect(
-                result.resumedByteCount == min(size, 1 << 20) + 1 && result.replacedFileCount == 1
+                result.resumedByteCount == (size > 5 ? 1 << 20 : 0) + 1 && result.replacedFileCount == 1
                     && bench.isCopied("d/large"))
         }
     }
@@ -91,6 +91,47 @@ import Testing
             #expect(
                 bench.arrived("d/sub/small", equalTo: edits ? [1, 1] : [1])
                     && bench.arrived("d/sub/small (1)", equalTo: [2]))
+        }
+    }
+
+    enum Meddling: CaseIterable {
+        case newFileDamaged, unchangedFileDeleted, unchangedFileEdited, copyRenamed
+    }
+
+    @Test(arguments: Meddling.allCases) func whatChangesDuringTheQuestionIsNoSuccess(meddling: Meddling) async throws {
+        try await Delivered.run { delivered, bench in
+            try bench.write([2], to: "d/sub/small")
+            let error = await expectError(.storage) {
+                _ = try await delivered.update { _ in
+                    switch meddling {
+                    case .newFileDamaged: try? delivered.editCopy("\(bench.listing[0])/1/sub/small", to: [3])
+                    case .unchangedFileDeleted: unlink("\(bench.destination)/d/large")
+                    case .unchangedFileEdited: try? delivered.editCopy("d/large", to: pattern(1 << 20, from: 9))
+                    case .copyRenamed: rename("\(bench.destination)/d", "\(bench.destination)/backup")
+                    }
+                    return true
+                }
+            }
+            #expect(error?.message.contains("changed or deleted") == true)
+            #expect(bench.arrived("\(meddling == .copyRenamed ? "backup" : "d")/sub/small", equalTo: [1]))
+        }
+    }
+
+    @Test func whatWasAwayForOneUpdateIsStillTheSenders() async throws {
+        try await Delivered.run { delivered, bench in
+            rename("\(bench.source)/d/sub", "\(bench.source)/away")
+            _ = try await delivered.update()
+            rename("\(bench.source)/away", "\(bench.source)/d/sub")
+            try bench.write([2], to: "d/sub/small")
+            #expect(try await delivered.update().replacedFileCount == 1 && bench.isCopied("d/sub/small"))
+        }
+    }
+
+    @Test func theStartOfAnEditedCopyCannotBeGuessedAt() async throws {
+        try await Delivered.run { delivered, bench in
+            try delivered.editCopy("d/sub/small", to: [7, 8, 9])
+            try bench.write([7], to: "d/sub/small")
+            #expect(try await delivered.update().resumedByteCount == 1 << 20)
         }
     }
 
