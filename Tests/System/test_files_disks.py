@@ -148,8 +148,10 @@ def test_what_cannot_fit_is_refused_before_the_first_byte(rig, disks, tmp_path):
     os.utime(tmp_path / "film", (0, 0))
     receive(bob, inbox)
     error = failure(alice, "send", "bob", tmp_path / "film")
-    assert error["code"] == "diskFull" and f"room for {99 * GIB + 4 * KIB} bytes is missing" in error["message"]
-    assert wire_bytes(alice) < MIB and names(inbox) == []
+    assert error["code"] == "diskFull"
+    assert f"room for {99 * GIB + 4 * KIB} bytes is missing" in error["message"]
+    assert wire_bytes(alice) < MIB
+    assert names(inbox) == []
 
 
 def test_an_update_that_cannot_fit_is_refused_before_its_blocks(rig, disks, tmp_path):
@@ -159,7 +161,8 @@ def test_an_update_that_cannot_fit_is_refused_before_its_blocks(rig, disks, tmp_
     finish(alice, "send", "bob", make_file(tmp_path / "image", 8 * MIB))
     error = failure(alice, "send", "bob", make_file(tmp_path / "image", 8 * MIB), "--update")
     assert "is missing" in error["message"]
-    assert wire_bytes(alice) < 9 * MIB and names(inbox) == ["image"]
+    assert wire_bytes(alice) < 9 * MIB
+    assert names(inbox) == ["image"]
 
 
 def test_read_only_modes_are_kept_and_such_a_copy_can_be_updated(rig, tmp_path):
@@ -175,7 +178,8 @@ def test_read_only_modes_are_kept_and_such_a_copy_can_be_updated(rig, tmp_path):
         for path, mode in modes.items():
             path.chmod(mode)
         finish(alice, "send", "bob", source, "--update")
-        assert names(inbox) == ["archive"] and differences(source, inbox / "archive") == []
+        assert names(inbox) == ["archive"]
+        assert differences(source, inbox / "archive") == []
         for path, mode in modes.items():
             assert stat.S_IMODE((inbox / path.relative_to(tmp_path)).stat().st_mode) == mode
 

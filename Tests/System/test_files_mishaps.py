@@ -124,7 +124,9 @@ def test_seeded_mixes_of_kills_damage_edits_and_full_disks(rig, disks, tmp_path,
                     resize(disk, shutil.disk_usage(disk).used + chance.randint(1, 512) * 4 * KIB)
                 else:
                     tracer = ("strace", "-f", "-p", str(receiver.pid), "-o", "/dev/null")
-                    bob.start(*tracer, "-e", "trace=pwrite64", "-e", fault).wait_for_text("attached")
+                    bob.start(*tracer, "-e", "trace=pwrite64", "-e", fault).wait_for_text(
+                        "attached"
+                    )
             if mishap == "sender":
                 link = receiver.events("ready")[0]["link"]
                 sender = alice.earshot("send", link, *story.sources, "--update", "--json")

@@ -36,7 +36,8 @@ def test_three_bytes_cost_a_block_even_after_the_receiver_has_restarted(alice, b
     (sent,) = finish(alice, "send", "bob", source, "--update").events("sent")
     assert sent["resumedBytes"] == 32 * MIB - 128 * KIB
     assert wire_bytes(alice) - before < 32 * MIB / 100
-    assert names(inbox) == ["film"] and differences(source, inbox / "film") == []
+    assert names(inbox) == ["film"]
+    assert differences(source, inbox / "film") == []
 
 
 @pytest.mark.parametrize(("answer", "count"), [("y", 3), ("n", 5)])
@@ -87,12 +88,14 @@ def test_a_share_is_listed_fetched_resumed_and_updated(alice, bob, tmp_path):
         wait_for_progress(getter)
         getter.kill()
     (received,) = finish(alice, "get", "bob", "--to", inbox).events("received")
-    assert received["resumedBytes"] > 0 and received["paths"] == [str(inbox / "logs")]
+    assert received["resumedBytes"] > 0
+    assert received["paths"] == [str(inbox / "logs")]
     sharer.wait_for_event("sent")
     overwrite(big, 0)
     finish(alice, "get", "bob", "--to", inbox, "--update")
     finish(alice, "get", "bob", "day 1/big ", "--to", inbox)
-    assert names(inbox) == ["big", "logs"] and differences(shared, inbox / "logs") == []
+    assert names(inbox) == ["big", "logs"]
+    assert differences(shared, inbox / "logs") == []
 
 
 def test_a_share_needs_consent_and_gives_out_no_key(alice, bob, tmp_path):
@@ -102,7 +105,8 @@ def test_a_share_needs_consent_and_gives_out_no_key(alice, bob, tmp_path):
     start(bob, "share", bob.home, "--accept", "all")
     key = identity_file(bob).relative_to(bob.home)
     listed = finish(alice, "get", "bob", "--list").events("entry")
-    assert str(key.parent) in (paths := [each["path"] for each in listed]) and str(key) not in paths
+    assert str(key.parent) in (paths := [each["path"] for each in listed])
+    assert str(key) not in paths
     assert "private key" in failure(alice, "get", "bob", key, "--to", tmp_path)["message"]
     assert "no such file" in failure(alice, "get", "bob", "missing", "--to", tmp_path)["message"]
     assert names(tmp_path) == []

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 from .errors import RigError
@@ -67,7 +68,7 @@ def resize(tmpfs: Path, size: int) -> None:
 def _run(program: str, *arguments: str | Path) -> str:
     command = [find_tool(program), *map(str, arguments)]
     # Into a file, since a daemon that it leaves behind may hold a pipe open.
-    with open(os.memfd_create("output"), "w+") as output:
+    with tempfile.TemporaryFile("w+") as output:
         status = subprocess.run(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         ).returncode
