@@ -117,6 +117,9 @@ import Testing
         var origin: [UInt8] = []
         TransferRecord.origin(1 << 64 | 2).encode(into: &origin)
         #expect(try lines("origin").map(\.bytes) == [origin] && lines("content").count == records.count)
+        var leftOut: [UInt8] = []
+        TransferRecord.leftOut(path: "a/b", reason: "no").encode(into: &leftOut)
+        #expect(try lines("leftOut").map(\.bytes) == [leftOut])
 
         let replies: [TransferReply] = [
             .accepted(position: 0, hadOtherVersion: false, method: .comparing), .holds([.init(entry: 1, length: 2)]),

@@ -149,7 +149,7 @@ def test_what_cannot_fit_is_refused_before_the_first_byte(rig, disks, tmp_path):
     receive(bob, inbox)
     error = failure(alice, "send", "bob", tmp_path / "film")
     assert error["code"] == "diskFull"
-    assert f"room for {99 * GIB + 4 * KIB} bytes is missing" in error["message"]
+    assert f"more ({99 * GIB + 4 * KIB} bytes)" in error["message"]
     assert wire_bytes(alice) < MIB
     assert names(inbox) == []
 
@@ -160,7 +160,7 @@ def test_an_update_that_cannot_fit_is_refused_before_its_blocks(rig, disks, tmp_
     receive(bob, inbox)
     finish(alice, "send", "bob", make_file(tmp_path / "image", 8 * MIB))
     error = failure(alice, "send", "bob", make_file(tmp_path / "image", 8 * MIB), "--update")
-    assert "is missing" in error["message"]
+    assert "written beside the old one" in error["message"]
     assert wire_bytes(alice) < 9 * MIB
     assert names(inbox) == ["image"]
 

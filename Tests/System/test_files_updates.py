@@ -6,7 +6,7 @@ import pytest
 
 from rig import faults
 from rig.meters import wire_bytes
-from steps import failure, finish, identity_file, listen, start
+from steps import failure, finish, identity_file, listen, shell, start
 from transfers import (
     KIB,
     MIB,
@@ -72,6 +72,30 @@ def test_both_sides_say_that_an_edited_file_is_kept(alice, bob, tmp_path):
     receiver.wait_for_event("keptBoth", path="notes (1).txt")
     assert (inbox / "notes.txt").read_text() == "mine"
     assert differences(source, inbox / "notes (1).txt") == []
+
+
+def test_an_update_with_no_copy_to_go_to_says_so(alice, bob, tmp_path):
+    source = make_file(tmp_path / "notes.txt", KIB)
+    receive(bob, tmp_path / "inbox")
+    alice.earshot("send", "bob", source, "--update").wait_for_text("this is a new copy")
+    (sent,) = finish(alice, "send", "bob", source, "--update").events("sent")
+    assert sent["foundEarlierCopy"]
+
+
+def test_a_locked_folder_fails_an_update_before_anything_is_replaced(alice, bob, tmp_path):
+    source, inbox = tmp_path / "d", tmp_path / "inbox"
+    files = [make_file(source / folder / "file", KIB) for folder in ("free", "locked")]
+    # Or root could write there all the same.
+    unprivileged = "setpriv --bounding-set -dac_override"
+    receiver = shell(bob, f"{unprivileged} earshot receive --accept all --to {inbox} --json")
+    receiver.wait_for_event("ready")
+    finish(alice, "send", "bob", source)
+    delivered = files[0].read_bytes()
+    (inbox / "d/locked").chmod(0o555)
+    for file in files:
+        overwrite(file, 0)
+    assert "d/locked cannot be" in failure(alice, "send", "bob", source, "--update")["message"]
+    assert (inbox / "d/free/file").read_bytes() == delivered
 
 
 def test_a_share_is_listed_fetched_resumed_and_updated(alice, bob, tmp_path):

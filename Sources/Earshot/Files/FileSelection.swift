@@ -84,6 +84,8 @@ extension EarshotError {
         switch problem {
         case .unreadable(let path, let error): self.init(.storage, cannotSend(path, error.description), cause: error)
         case .notAFile(let path): self.init(.storage, cannotSend(path, "it is not a file or a folder"))
+        case .link(let path):
+            self.init(.storage, cannotSend(path, "only real folders lead to what is shared, and no link is followed"))
         case .privateKey(let path): self.init(.notPermitted, cannotSend(path, KeyGuard.reason))
         case .tooDeep:
             self.init(.tooLarge, "Folders are nested more than \(Limits.folderDepth) deep. Pack them into an archive.")

@@ -58,6 +58,7 @@ public struct FileRequest: Sendable {
             throw EarshotError(problem)
         }
         listing.offer.isUpdate = request.action == .update
+        listing.tellsSkipped = true
         try await stream.write(ShareAnswer.offer(listing.offer).encoded)
         guard isListing else {
             return try await TransferSender(listing: listing, stream: stream).run(
@@ -105,17 +106,20 @@ extension Session {
     ///   - member: One that serves ``fileRequests()``.
     ///   - timeout: For the member to look through the files.
     ///   - each: Gets the entries as they come.
+    /// - Returns: The first 100 of the entries that the member has left out, since it could not send them.
     /// - Throws: As ``requestFiles(_:from:updating:timeout:)``.
+    @discardableResult
     public func listFiles(
         _ paths: [String] = [], of member: Peer, timeout: Duration = .seconds(120),
         each: (SharedEntry) async throws -> Void
-    ) async throws {
+    ) async throws -> [SkippedFile] {
         let request = try ShareRequest(.list, typed: paths)
         var (offer, input) = try await ask(request, of: member, timeout: timeout)
         defer { input.stream.close() }
         var (audit, items, folders) = (
             TransferAudit(offer: offer, resumeAt: offer.byteCount), request.paths[...], [String]()
         )
+        var skipped: [SkippedFile] = []
         func place(_ name: FileName) -> String {
             folders.last.map { $0.isEmpty ? name.text : "\($0)/\(name.text)" }
                 ?? (items.popFirst() ?? []).map(\.text).joined(separator: "/")
@@ -136,6 +140,7 @@ extension Session {
                         try await each(SharedEntry(path: place(name), kind: .file, byteCount: size))
                     case .link(let name, _, _):
                         try await each(SharedEntry(path: place(name), kind: .link, byteCount: 0))
+                    case .leftOut(let path, let reason): skipped.append(SkippedFile(path: path, reason: reason))
                     case .data, .abandon, .origin, .end: break
                     }
                 }
@@ -143,6 +148,7 @@ extension Session {
         } catch let violation as Violation {
             throw EarshotError(violation, by: member)
         }
+        return skipped
     }
 
     private func ask(_ request: ShareRequest, of member: Peer, timeout: Duration) async throws -> (

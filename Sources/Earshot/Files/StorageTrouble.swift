@@ -13,7 +13,7 @@ struct StorageTrouble {
 
     /// Nil for an error that is not about the disk.
     init?(_ error: any Error) {
-        let makeRoom = " Make room, and have the files sent again; that goes on where this stopped."
+        let makeRoom = " Once there is room, another try goes on where this stopped."
         switch error {
         case let error as FileError:
             (isDiskFull, words, advice) = (error.isDiskFull, error.description, error.isDiskFull ? makeRoom : "")
@@ -21,7 +21,11 @@ struct StorageTrouble {
             let (unit, name): (Int64, String) = error.missingBytes < 10 << 30 ? (1 << 20, "MiB") : (1 << 30, "GiB")
             (isDiskFull, advice) = (true, makeRoom)
             words =
-                "room for \(error.missingBytes) bytes is missing, so free \((error.missingBytes - 1) / unit + 1) \(name)"
+                "it needs \((error.missingBytes - 1) / unit + 1) \(name) more (\(error.missingBytes) bytes)"
+                + (error.isBesideOldFiles ? ", since a changed file is written beside the old one first" : "")
+        case let error as Publisher.Blocked:
+            (isDiskFull, advice) = (error.cause.isDiskFull, error.cause.isDiskFull ? makeRoom : "")
+            words = "\(error.path.prefix(utf8Count: 120).escapedForDisplay) cannot be changed: \(error.cause)"
         case let error as StagedTree.Damage:
             let path = error.path.prefix(utf8Count: 120).escapedForDisplay
             (isDiskFull, advice) = (false, "")

@@ -126,7 +126,7 @@ struct TransferReceiver: Sendable {
         return landed.outcome.keptBoth.map { .keptBoth(entry: $0.index) } + [
             .outcome(
                 reusedBytes: landed.reusedBytes, replacedFiles: landed.outcome.replacedFiles,
-                startedOver: landed.startedOver), .stored,
+                startedOver: landed.startedOver, foundEarlierCopy: landed.outcome.foundEarlierCopy), .stored,
         ]
     }
 
@@ -172,6 +172,7 @@ extension TransferResult {
             fileCount: landed.fileCount, byteCount: landed.byteCount, resumedByteCount: landed.reusedBytes,
             startedOver: landed.startedOver, skippedCount: landed.skippedCount,
             skipped: landed.skipped.map(SkippedFile.init), paths: landed.outcome.names.map { prefix + $0.text },
-            replacedFileCount: landed.outcome.replacedFiles, keptBoth: landed.outcome.keptBoth.map(\.path))
+            foundEarlierCopy: landed.outcome.foundEarlierCopy, replacedFileCount: landed.outcome.replacedFiles,
+            keptBoth: landed.outcome.keptBoth.map(\.path))
     }
 }

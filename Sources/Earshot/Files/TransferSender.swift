@@ -69,7 +69,8 @@ struct TransferSender {
             byteCount: listing.offer.byteCount - lostFiles.map(\.size).reduce(0, +),
             resumedByteCount: audit.reusedBytes,
             startedOver: audit.startedOver, skippedCount: skipped.count, skipped: skipped,
-            replacedFileCount: audit.replacedFiles, keptBoth: audit.keptBoth.sorted().map(listing.entries.path))
+            foundEarlierCopy: audit.foundEarlierCopy, replacedFileCount: audit.replacedFiles,
+            keptBoth: audit.keptBoth.sorted().map(listing.entries.path))
     }
 }
 
@@ -107,7 +108,7 @@ extension StreamReader {
                 case .diskFull:
                     (
                         .diskFull,
-                        "The disk of \(peer) is full\(words). Make room there and send again; that goes on where this stopped."
+                        "The disk of \(peer) is full\(words). Once there is room, another try goes on where this stopped."
                     )
                 case .invalid: (.invalidData, "\(peer) refused what arrived\(words).")
                 case .storage, .other: (.storage, "\(peer) cannot store the files\(words).")

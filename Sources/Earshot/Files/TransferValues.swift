@@ -41,7 +41,7 @@ public struct TransferProgress: Hashable, Sendable {
 public struct SkippedFile: Hashable, Sendable {
     /// From its top-level name down.
     public let path: String
-    /// Why, in words for a person.
+    /// Why, in words for a person. Both may be a peer's words: escape them before they reach a terminal.
     public let reason: String
 }
 
@@ -57,10 +57,12 @@ public struct TransferResult: Hashable, Sendable {
     public internal(set) var startedOver: Bool
     /// How many entries have not arrived. The transfer is whole only if this is 0.
     public internal(set) var skippedCount = 0
-    /// Which they are. A receiver knows only those that were part of the offer.
+    /// Which they are. A receiver knows those that were part of the offer, and 100 more from a share.
     public internal(set) var skipped: [SkippedFile] = []
     /// For the receiver, where the top-level files and folders are now. A name that was taken has a number added.
     public internal(set) var paths: [String] = []
+    /// Whether all of it went into an earlier copy. An update that has found none is stored as a new copy.
+    public internal(set) var foundEarlierCopy = false
     /// How many files of the earlier copy an update has replaced.
     public internal(set) var replacedFileCount = 0
     /// Entries that an update has stored under a numbered name, since what had their name was not the sender's to replace.

@@ -9,11 +9,14 @@ public func toleratingSkips(_ transfer: () async throws -> TransferResult) async
 }
 
 extension TransferResult {
-    /// For a person; nil if an update has kept no two versions of anything.
-    public var keptBothInWords: String? {
-        guard let first = keptBoth.first else { return nil }
-        let more = keptBoth.count > 1 ? " and \(keptBoth.count - 1) more" : ""
-        return
-            "Both versions are kept of \(first.escapedForDisplay)\(more): the one that was there was not this sender's to replace. The new one has a number."
+    /// For a person: a sentence for each of the first few entries that an update has stored beside another.
+    public var keptBothInWords: [String] {
+        let (shown, isReceiver) = (keptBoth.prefix(10), !paths.isEmpty)
+        let sentences = shown.map(\.escapedForDisplay).map { path in
+            isReceiver
+                ? "The new version is stored as \(path), beside what had its name."
+                : "The receiver has kept its own \(path), and stored the new version beside it under a numbered name."
+        }
+        return sentences + (keptBoth.count > shown.count ? ["So it is for \(keptBoth.count - shown.count) more."] : [])
     }
 }

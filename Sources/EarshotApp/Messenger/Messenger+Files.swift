@@ -121,7 +121,7 @@ extension Messenger {
             let entry = finish(
                 id, result.skippedCount == 0 ? .delivered : .failed, problem: Self.skipping(in: result),
                 transfer: result.paths.isEmpty ? nil : stored)
-            if let words = result.keptBothInWords { tell(words) }
+            for words in result.keptBothInWords { tell(words) }
             if let entry { publish(.transferred(entry, with: peer, result)) }
         case .failure(let error):
             finish(id, error is CancellationError ? .cancelled : .failed, problem: Self.problem(error))

@@ -28,14 +28,19 @@ enum Get: Command {
             }
             async let _ = output.reportInterruptions(of: session)
             guard !arguments.has(list) else {
-                return try await asMeant(paths) { try await session.listFiles($0, of: peer) { show($0, on: output) } }
+                let skipped = try await asMeant(paths) {
+                    try await session.listFiles($0, of: peer) { show($0, on: output) }
+                }
+                return output.report(skipped, by: peer)
             }
             let offer = try await asMeant(paths) {
                 try await session.requestFiles($0, from: peer, updating: arguments.has(update))
             }
             if let largest, offer.summary.byteCount > largest {
                 await offer.decline(reason: "it takes at most \(largest.inBytes)")
-                throw CommandError(code: "tooLarge", message: "\(offer.summary.label): that is over --max-size.")
+                throw CommandError(
+                    code: "tooLarge",
+                    message: "Did not fetch \(offer.summary.label), since --max-size allows \(largest.inBytes).")
             }
             try await fetch(offer, into: folder, output: output)
         }
@@ -56,7 +61,9 @@ enum Get: Command {
         defer { report.stopped() }
         do {
             let result = try await offer.acceptUpdate(into: folder, progress: report.update)
-            guard report.received(result, into: folder) else { throw CommandError.reported }
+            let isWhole = report.received(result, into: folder)
+            if offer.summary.isUpdate { output.reportIfNewCopy(result) }
+            guard isWhole else { throw CommandError.reported }
         } catch {
             throw CommandError(endingTransfer: error)
         }

@@ -6,7 +6,10 @@ enum Receive: Command {
     static let once = Option(name: "once", help: "Exit with the result of the first offer that is accepted")
     static let syntax = Syntax(
         name: "receive", summary: "Take the files that others send",
-        details: "Nothing that exists is overwritten: a name that is taken gets a number.",
+        details: """
+            A name that is taken gets a number. Only an update replaces files: those that the same device has delivered, if
+            they have not been changed here.
+            """,
         options: [FileReceiver.folderOption, once, FileReceiver.sizeOption, DirectWiFiOption.option])
 
     static func run(_ context: Context) async throws {

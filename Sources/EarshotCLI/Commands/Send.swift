@@ -35,7 +35,9 @@ enum Send: Command {
                 let result = try await toleratingSkips {
                     try await session.sendFiles(selection, to: peer, timeout: context.timeout) { report.update($0) }
                 }
-                guard report.sent(result) else { throw CommandError.reported }
+                let isWhole = report.sent(result)
+                if selection.summary.isUpdate { output.reportIfNewCopy(result) }
+                guard isWhole else { throw CommandError.reported }
             } catch {
                 throw CommandError(endingTransfer: error)
             }

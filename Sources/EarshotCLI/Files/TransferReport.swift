@@ -107,15 +107,12 @@ final class TransferReport: Sendable {
                 "Nothing that was kept from the last try matches the files now, so all of them were sent.")
         }
         for path in result.keptBoth { output.emit("keptBoth", ["peer": .peer(peer), "path": .string(path)]) }
-        if let words = result.keptBothInWords { output.warning("keptBoth", words, about: peer) }
-        for file in result.skipped {
-            output.emit("skipped", ["peer": .peer(peer), "path": .string(file.path), "reason": .string(file.reason)])
-            output.notice("Skipped \(file.path.escapedForDisplay): \(file.reason).")
-        }
+        for words in result.keptBothInWords { output.warning("keptBoth", words, about: peer) }
+        output.report(result.skipped, by: peer)
         let fields: [(String, JSON)] = [
             ("peer", .peer(peer)), ("files", .number(result.fileCount)), ("bytes", .number(result.byteCount)),
             ("resumedBytes", .number(result.resumedByteCount)), ("skippedCount", .number(result.skippedCount)),
-            ("replacedFiles", .number(result.replacedFileCount)),
+            ("replacedFiles", .number(result.replacedFileCount)), ("foundEarlierCopy", .bool(result.foundEarlierCopy)),
         ]
         if output.isJSON {
             output.emit(event, list: fields + (event == "received" ? [("paths", .texts(result.paths))] : []))
@@ -137,7 +134,8 @@ final class TransferReport: Sendable {
 
     private func pace(_ result: TransferResult) -> String {
         let time = state.withLock(\.start)?.duration(to: .now) ?? .zero
-        let kept = result.resumedByteCount > 0 ? ", of which \(result.resumedByteCount.inBytes) was there already" : ""
+        let share = result.resumedByteCount == result.byteCount ? "all" : result.resumedByteCount.inBytes
+        let kept = result.resumedByteCount > 0 ? ", of which \(share) was there already" : ""
         let resumed =
             kept + (result.replacedFileCount > 0 ? ", replacing \(counted(result.replacedFileCount, "file"))" : "")
         guard time >= .milliseconds(100) else { return resumed }
@@ -148,6 +146,19 @@ final class TransferReport: Sendable {
 }
 
 extension Output {
+    func report(_ skipped: [SkippedFile], by peer: Peer) {
+        for file in skipped {
+            emit("skipped", ["peer": .peer(peer), "path": .string(file.path), "reason": .string(file.reason)])
+            notice("Skipped \(file.path.escapedForDisplay): \(file.reason.escapedForDisplay).")
+        }
+    }
+
+    /// The first of a series of updates has no copy to go to, so this is no warning.
+    func reportIfNewCopy(_ result: TransferResult) {
+        guard !result.foundEarlierCopy, !isJSON else { return }
+        notice("No earlier copy from the same device and path was found to update, so this is a new copy.")
+    }
+
     /// Takes a session's events, for a command that has no other use for them.
     func reportInterruptions(of session: Session, left: (Peer) async -> Void = { _ in }) async {
         async let _ = reportPaths(of: session)

@@ -7,6 +7,8 @@ final class EarlierCopy {
     private struct Place: Hashable {
         let parent: Int
         let name: FileName
+        /// A name may be a file's in one update and a folder's in the next, and each has its own copy.
+        let kind: FileStatus.Kind
     }
 
     private(set) var entries: [Delivery.Entry] = []
@@ -24,11 +26,13 @@ final class EarlierCopy {
     }
 
     /// The counterpart of a top-level entry, if it is still there. Each is given out once.
-    func takeItem(_ name: FileName, from origin: UInt128, kind: FileStatus.Kind) -> (index: Int, status: FileStatus)? {
+    func takeItem(_ name: FileName, from origin: UInt128, kind: FileStatus.Kind, using checksum: any Checksum)
+        -> (index: Int, status: FileStatus)?
+    {
         guard origin != 0 else { return nil }
         while true {
             while let index = items[origin]?.popLast() {
-                if entries[index].name == name, let status = status(of: index, ifKind: kind),
+                if entries[index].name == name, entries[index].kind == kind, let status = find(index, using: checksum),
                     kind != .folder || isStillOurs(index)
                 {
                     return (index, status)
@@ -41,10 +45,23 @@ final class EarlierCopy {
     }
 
     /// The same for an entry of a folder that has a counterpart.
-    func takeChild(_ name: FileName, of parent: Int, kind: FileStatus.Kind) -> (index: Int, status: FileStatus)? {
-        children.removeValue(forKey: Place(parent: parent, name: name)).flatMap { index in
-            status(of: index, ifKind: kind).map { (index, $0) }
+    func takeChild(_ name: FileName, of parent: Int, kind: FileStatus.Kind, using checksum: any Checksum)
+        -> (index: Int, status: FileStatus)?
+    {
+        children.removeValue(forKey: Place(parent: parent, name: name, kind: kind)).flatMap { index in
+            find(index, using: checksum).map { (index, $0) }
         }
+    }
+
+    /// A user ends a conflict by moving the numbered copy over the other version, so it is looked for there too.
+    private func find(_ index: Int, using checksum: any Checksum) -> FileStatus? {
+        let entry = entries[index]
+        if let status = status(of: index, ifKind: entry.kind) { return status }
+        guard entry.kind != .folder, entry.storedName != nil, entry.storedName != entry.name else { return nil }
+        entries[index].storedName = entry.name
+        if let status = statusIfAsDelivered(index, using: checksum) { return status }
+        entries[index].storedName = entry.storedName
+        return nil
     }
 
     /// The entries that are still there and that the sender has left out this time, since they may come again.
@@ -70,7 +87,7 @@ final class EarlierCopy {
         for var entry in delivery.entries {
             entry.parent = entry.parent.map { $0 + base }
             if let parent = entry.parent {
-                children[Place(parent: parent, name: entry.name)] = entries.count
+                children[Place(parent: parent, name: entry.name, kind: entry.kind)] = entries.count
             } else if origins.contains(entry.origin) {
                 items[entry.origin, default: []].insert(entries.count, at: 0)
             }
@@ -82,7 +99,8 @@ final class EarlierCopy {
     private func isStillOurs(_ index: Int) -> Bool {
         guard let names = try? Set(folder(index).names()) else { return false }
         let delivered = entries[(index + 1)...].lazy.prefix { $0.parent != nil }.filter { $0.parent == index }
-        return names.isEmpty || delivered.isEmpty || delivered.contains { names.contains($0.storedName?.bytes ?? []) }
+        return names.isEmpty || delivered.isEmpty
+            || delivered.contains { names.contains($0.storedName?.bytes ?? []) || names.contains($0.name.bytes) }
     }
 
     private func status(of index: Int, ifKind kind: FileStatus.Kind) -> FileStatus? {

@@ -10,8 +10,16 @@ package final class Publisher {
         /// Of the top-level entries, in order.
         package var names: [FileName] = []
         package var replacedFiles = 0
+        /// Whether every top-level entry had an earlier copy.
+        package var foundEarlierCopy = false
         /// Entries that lie beside an earlier one, which was not replaced, and their paths as stored.
         package var keptBoth: [(index: Int, path: String)] = []
+    }
+
+    /// An entry of the earlier copy cannot be changed.
+    package struct Blocked: Error {
+        package let path: String
+        package let cause: FileError
     }
 
     private let tree: StagedTree
@@ -74,6 +82,7 @@ package final class Publisher {
         // At the last moment, since the sync or a person's answer may have taken long.
         try tree.check()
         try checkEarlierCopy()
+        try checkTargets()
         if !roots.isEmpty { writePlan() }
         let endOfEntries = plan?.end
         var moved: [Int] = []
@@ -90,10 +99,16 @@ package final class Publisher {
             throw error
         }
         defer { plan = nil }
-        for index in roots { if let status = replaceable[index] { try replace(index, ifStill: status) } }
+        for index in roots {
+            guard let status = replaceable[index] else { continue }
+            do { try replace(index, ifStill: status) } catch {
+                throw Blocked(path: storedPath(of: index), cause: error)
+            }
+        }
         if !replaceable.isEmpty { try syncFolders() }
         if replacing { updateAttributes() }
         outcome.names = topLevelNames()
+        outcome.foundEarlierCopy = tree.items.keys.allSatisfy { tree.entries[$0].earlier != nil }
         tree.closeFolders()
         earlier.closeFolders()
         return outcome
@@ -107,6 +122,20 @@ package final class Publisher {
                 entry.kind == .folder || (status.size == entry.size && status.modified == entry.stamp)
                     || earlier.checksum(of: old, size: status.size, using: tree.checksum) == entry.checksum
             else { throw StagedTree.Damage(path: tree.entries.path(of: index)) }
+        }
+    }
+
+    /// Before anything is changed, so that a folder which the user has locked does not leave half an update.
+    private func checkTargets() throws {
+        var checked: Set<Int> = []
+        for index in roots {
+            guard let parent = tree.entries[index].parent, checked.insert(parent).inserted else { continue }
+            do {
+                let target = try target(of: index)
+                try changing(target, for: index, target.checkWritable)
+            } catch {
+                throw Blocked(path: storedPath(of: parent), cause: error)
+            }
         }
     }
 
@@ -181,7 +210,13 @@ package final class Publisher {
             (staging.isNative && earlier.status(of: old)?.showsNoWrite(since: status) == true)
                 || earlier.statusIfAsDelivered(old, using: tree.checksum) != nil
         else { return try moveIn(index) }
-        let target = try target(of: index)
+        let (target, entry) = (try target(of: index), tree.entries[index])
+        // What the receiver has made private stays so, unless the sender has changed the permissions too.
+        if entry.kind == .file, entry.attributes.permissions == earlier.entries[old].attributes.permissions,
+            let permissions = earlier.status(of: old)?.permissions, permissions != tree.permissions(of: index)
+        {
+            try? tree.holder(of: index).setPermissions(of: tree.location(of: index), to: permissions)
+        }
         try changing(target, for: index) { () throws(FileError) in
             try target.replace(name.bytes, with: tree.location(of: index), of: tree.holder(of: index))
         }

@@ -9,6 +9,8 @@ package final class BatchStorer: @unchecked Sendable {
     /// The disk cannot hold what is offered.
     package struct NoRoom: Error {
         package let missingBytes: Int64
+        /// Whether some of it is for files that are to replace others.
+        package let isBesideOldFiles: Bool
     }
 
     /// A transfer that has landed.
@@ -116,6 +118,8 @@ package final class BatchStorer: @unchecked Sendable {
         }
         switch record {
         case .origin(let tag): origin = tag
+        case .leftOut(let path, let reason):
+            if skipped.count < Self.skippedListed { skipped.append(Skip(path: path, reason: reason)) }
         case .folder(let name, let attributes):
             let index = add(.init(name, .folder, in: openFolders.last, attributes))
             openFolders.append(index)
@@ -177,7 +181,9 @@ package final class BatchStorer: @unchecked Sendable {
 
 extension Staging {
     /// Before the first byte: partial data that cannot be finished would keep the disk full for everyone.
-    package func requireRoom(for bytes: Int64) throws(BatchStorer.NoRoom) {
-        if let free = folder.freeBytes, bytes > free { throw .init(missingBytes: bytes - free) }
+    package func requireRoom(for bytes: Int64, besideOldFiles: Bool = false) throws(BatchStorer.NoRoom) {
+        if let free = folder.freeBytes, bytes > free {
+            throw .init(missingBytes: bytes - free, isBesideOldFiles: besideOldFiles)
+        }
     }
 }

@@ -87,7 +87,7 @@ final class Comparer {
 
     func endWalk() throws {
         try leave(nil)
-        try tree.staging.requireRoom(for: neededBytes)
+        try tree.staging.requireRoom(for: neededBytes, besideOldFiles: !earlier.entries.isEmpty)
         tellHoldings()
         endRound()
     }
@@ -98,9 +98,12 @@ final class Comparer {
         guard entry.state != .skipped else { return nil }
         let found =
             if let parent = entry.parent {
-                tree.entries[parent].earlier.flatMap { earlier.takeChild(entry.name, of: $0, kind: entry.kind) }
+                tree.entries[parent].earlier.flatMap {
+                    earlier.takeChild(entry.name, of: $0, kind: entry.kind, using: tree.checksum)
+                }
             } else {
-                earlier.takeItem(entry.name, from: tree.items[index]?.origin ?? 0, kind: entry.kind)
+                earlier.takeItem(
+                    entry.name, from: tree.items[index]?.origin ?? 0, kind: entry.kind, using: tree.checksum)
             }
         (tree.entries[index].earlier, tree.entries[index].stamp) = (found?.index, found?.status.modified)
         return found?.status
@@ -143,7 +146,8 @@ final class Comparer {
         case .drop(let entry): try change(entry) { try $0.drop(in: workshop) }
         case .end where roundsEnded == 1 || unfinished == 0:
             // Only now is it known which files of the earlier copy must be written anew.
-            try tree.staging.requireRoom(for: assemblies.reduce(0) { $0 + ($1?.roomNeeded ?? 0) })
+            try tree.staging.requireRoom(
+                for: assemblies.reduce(0) { $0 + ($1?.roomNeeded ?? 0) }, besideOldFiles: !earlier.entries.isEmpty)
             endRound()
         default: throw Violation("a record out of turn")
         }

@@ -24,6 +24,7 @@ package final class Walker: BatchMaker, @unchecked Sendable {
     /// No data before this position is sent. Nil sends none at all.
     private let resumeAt: Int64?
     private let sources = SourceFolders()
+    private var untold: ArraySlice<Skip>
     private var nextIndex = 0
     private var position: Int64 = 0
     private var openFolders: [Int] = []
@@ -36,6 +37,7 @@ package final class Walker: BatchMaker, @unchecked Sendable {
         self.cryptography = cryptography
         self.resumeAt = method == .comparing ? nil : resumeAt
         tellsOrigins = method != .walk
+        untold = listing.skipped.prefix(listing.tellsSkipped ? TransferAudit.mostLeftOut : 0)
         checksum = cryptography.makeChecksum()
     }
 
@@ -52,6 +54,8 @@ package final class Walker: BatchMaker, @unchecked Sendable {
             } else if hasNext {
                 begin(listing.entries[nextIndex], into: &batch)
                 nextIndex += 1
+            } else if let skip = untold.popFirst() {
+                TransferRecord.leftOut(path: skip.path, reason: skip.reason).encode(into: &batch)
             } else {
                 TransferRecord.end(skipped: listing.skipped.count).encode(into: &batch)
                 hasEnded = true

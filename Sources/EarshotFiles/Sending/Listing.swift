@@ -17,6 +17,8 @@ package struct Listing: Sendable {
     package let entries: [Entry]
     package var offer: TransferOffer
     package let skipped: [Skip]
+    /// Whether the receiver hears which those are, and not only how many.
+    package var tellsSkipped = false
     /// Of the files that are likeliest to grow, by entry. Only this tells a file that has grown from one that has been
     /// written anew.
     var checksums: [Int: UInt128] = [:]

@@ -32,6 +32,8 @@ package final class Scan: @unchecked Sendable {
     package enum Problem: Error {
         case unreadable([UInt8], FileError)
         case notAFile([UInt8])
+        /// It is a link, or lies behind one.
+        case link([UInt8])
         case privateKey([UInt8])
         case tooDeep
         case tooLarge
@@ -56,7 +58,7 @@ package final class Scan: @unchecked Sendable {
     package func run(_ items: [Item], sparing keys: KeyGuard) throws -> Listing {
         for item in items {
             do { try add(item, sparing: keys) } catch let error as FileError {
-                throw Problem.unreadable(item.label, error)
+                throw error.isNoFolder ? Problem.link(item.label) : Problem.unreadable(item.label, error)
             }
         }
         var offer = TransferOffer(
@@ -70,6 +72,7 @@ package final class Scan: @unchecked Sendable {
     private func add(_ item: Item, sparing keys: KeyGuard) throws {
         let (folder, location) = try folders.location(of: item.realPath)
         let status = try folder.status(of: location)
+        guard status.kind != .link else { throw Problem.link(item.label) }
         guard status.kind == .file || status.kind == .folder else { throw Problem.notAFile(item.label) }
         guard try !keys.isKey(location, with: status, in: folder) else { throw Problem.privateKey(item.label) }
         // There an edit may leave no trace, so a receiver that goes by the version must not use what it has kept.

@@ -61,7 +61,10 @@ final class Offers {
         case .automatic(let node, let introducedTo):
             emit(session, .tried(node, introducedTo: introducedTo, failure))
         case .app(let operation):
-            if let failure { context.log(.info, "invitation failed", ["peer": failure.peer, "why": failure]) }
+            if let failure {
+                context.log(
+                    .info, "invitation failed", ["peer": failure.peer, "address": failure.address, "why": failure])
+            }
             context.operations.complete(
                 operation, failure.map(Outcome.failed) ?? offer.peer.map(Outcome.joined) ?? .done)
             if failure != nil, let peer = offer.peer { emit(session, .mayInvite(peer.id, after: .zero)) }

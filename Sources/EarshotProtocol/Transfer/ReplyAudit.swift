@@ -8,6 +8,7 @@ package struct ReplyAudit: Sendable {
     package private(set) var position: Int64
     package private(set) var reusedBytes: Int64
     package private(set) var replacedFiles = 0
+    package private(set) var foundEarlierCopy = false
     /// It held part of an earlier state of the same source, and could use none of that.
     package private(set) var startedOver: Bool
     /// The entries that it cannot store, with the reasons.
@@ -49,9 +50,9 @@ package struct ReplyAudit: Sendable {
         case .lacks(let entry, let range) where round == 1: try add(range, of: entry)
         case .answered where hasSentRound && !isInLastRound: round += 1
         case .keptBoth(let entry) where isInLastRound && entry < offer.entryCount: keptBoth.insert(entry)
-        case .outcome(let reused, let replaced, let startedOver)
+        case .outcome(let reused, let replaced, let startedOver, let found)
         where reused <= offer.byteCount && replaced <= offer.entryCount:
-            (reusedBytes, replacedFiles, self.startedOver) = (reused, replaced, startedOver)
+            (reusedBytes, replacedFiles, self.startedOver, foundEarlierCopy) = (reused, replaced, startedOver, found)
         case .stored:
             guard hasSentRound, isInLastRound, position == offer.byteCount else {
                 throw Violation("it claimed to have stored files before it had them")

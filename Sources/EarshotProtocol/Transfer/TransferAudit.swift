@@ -1,9 +1,13 @@
 /// Follows a sender's records and refuses any that go beyond the offer that the user accepted.
 package struct TransferAudit {
+    /// A share names no more entries than this of those that it has left out.
+    package static let mostLeftOut = 100
+
     private let offer: TransferOffer
     private let resumeAt: Int64
     private var items = 0
     private var files = 0
+    private var leftOut = 0
     private var isAfterEmptyFile = false
     /// How many folders are open.
     package private(set) var depth = 0
@@ -41,6 +45,8 @@ package struct TransferAudit {
             guard depth <= Limits.folderDepth else { throw Violation("folders are nested too deeply") }
         case (.origin, false) where depth == 0 && offer.canCompare:
             break
+        case (.leftOut, false) where offer.canCompare && leftOut < Self.mostLeftOut:
+            leftOut += 1
         case (.endOfFolder, false) where depth > 0:
             depth -= 1
         case (.file(let name, _, let size), false):

@@ -48,7 +48,7 @@ package enum TransferReply: Equatable, Sendable {
     case answered
     /// The earlier copy of this entry was not replaced, and the new one lies beside it.
     case keptBoth(entry: Int)
-    case outcome(reusedBytes: Int64, replacedFiles: Int, startedOver: Bool)
+    case outcome(reusedBytes: Int64, replacedFiles: Int, startedOver: Bool, foundEarlierCopy: Bool = false)
 
     package var encoded: [UInt8] {
         var body: [UInt8] = []
@@ -82,11 +82,11 @@ package enum TransferReply: Equatable, Sendable {
         case .keptBoth(let entry):
             body.append(9)
             body.put(UInt32(entry))
-        case .outcome(let reusedBytes, let replacedFiles, let startedOver):
+        case .outcome(let reusedBytes, let replacedFiles, let startedOver, let foundEarlierCopy):
             body.append(10)
             body.put(UInt64(reusedBytes))
             body.put(UInt32(replacedFiles))
-            body.append(startedOver ? 1 : 0)
+            body.append((startedOver ? 1 : 0) | (foundEarlierCopy ? 2 : 0))
         }
         var bytes: [UInt8] = []
         bytes.put(blob: body)
@@ -117,9 +117,10 @@ package enum TransferReply: Equatable, Sendable {
         case 8: self = .answered
         case 9: self = .keptBoth(entry: try reader.entryCount())
         case 10:
+            let (reused, replaced, flags) = (try reader.byteCount(), try reader.entryCount(), try reader.u8())
             self = .outcome(
-                reusedBytes: try reader.byteCount(), replacedFiles: try reader.entryCount(),
-                startedOver: try reader.u8() & 1 != 0)
+                reusedBytes: reused, replacedFiles: replaced, startedOver: flags & 1 != 0,
+                foundEarlierCopy: flags & 2 != 0)
         default: return nil
         }
     }

@@ -78,6 +78,8 @@ package enum TransferRecord: Equatable, Sendable {
     case end(skipped: Int)
     /// Stands for the path that the next top-level entry has at the sender, so that an update can find its copy.
     case origin(UInt128)
+    /// From a share, whose user is not there to see it: an entry that it has left out of the offer, and why.
+    case leftOut(path: String, reason: String)
 
     package func encode(into bytes: inout [UInt8]) {
         switch self {
@@ -102,6 +104,10 @@ package enum TransferRecord: Equatable, Sendable {
         case .origin(let tag):
             bytes.append(8)
             bytes.put(tag)
+        case .leftOut(let path, let reason):
+            bytes.append(9)
+            bytes.put(blob: Array(path.prefix(utf8Count: 4096).utf8))
+            bytes.put(reason)
         }
     }
 
@@ -123,6 +129,7 @@ package enum TransferRecord: Equatable, Sendable {
         case 6: self = .link(try reader.fileName(), try reader.attributes(), target: try reader.blob())
         case 7: self = .end(skipped: try reader.entryCount())
         case 8: self = .origin(try reader.u128())
+        case 9: self = .leftOut(path: String(decoding: try reader.blob(), as: UTF8.self), reason: try reader.text())
         default: throw Violation("an unknown record in a transfer")
         }
         bytes = reader.rest()

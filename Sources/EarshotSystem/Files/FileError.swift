@@ -8,6 +8,8 @@ package struct FileError: Error, Equatable, CustomStringConvertible {
     package var isDiskFull: Bool { code == ENOSPC || code == EDQUOT }
     package var isMissing: Bool { code == ENOENT }
     package var alreadyExists: Bool { code == EEXIST || code == ENOTEMPTY }
+    /// In going down a path, on which links are not followed.
+    package var isNoFolder: Bool { code == ENOTDIR || code == ELOOP }
     package var isForbidden: Bool { code == EACCES }
     /// In making an entry: this file system will not have that name or that kind, though others would. Drivers for FAT
     /// and for Windows shares say so in many ways.

@@ -76,6 +76,8 @@ package final class OpenFolder: OpenFile {
         try checked(faccessat(descriptor, terminated(name), R_OK, 0))
     }
 
+    package func checkWritable() throws(FileError) { try checked(faccessat(descriptor, ".", W_OK, 0)) }
+
     package func folder(_ name: Name) throws(FileError) -> OpenFolder {
         OpenFolder(descriptor: try openEntry(name, O_RDONLY | O_DIRECTORY))
     }

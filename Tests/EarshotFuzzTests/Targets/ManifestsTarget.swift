@@ -172,6 +172,8 @@ private struct Tally {
             try ensure(LinkTarget(target, depth: depth) != nil, "a link is judged at its own depth")
         case .origin:
             try ensure(depth == 0 && owed == 0, "an origin comes only before a top-level entry")
+        case .leftOut:
+            try ensure(owed == 0, "nothing is told of in the middle of a file")
         case .end:
             hasEnded = true
             let totals = (items.count, files, entries, announced)

@@ -39,6 +39,19 @@ import Testing
         }
     }
 
+    @Test func whoeverAsksHearsWhatWasLeftOutAndWhy() async throws {
+        try await Self.sharing { bench, session, sharer in
+            symlink("../secret", "\(bench.source)/shared/out")
+            let listed = try await session.listFiles(of: sharer) { _ in }
+            let fetched = try await session.requestFiles(from: sharer).accept(into: bench.destination)
+            #expect(listed.map(\.path) == ["shared/out"] && fetched.skipped == listed && fetched.skippedCount == 1)
+            for path in ["out", "out/file"] {
+                let error = await expectError(.declined) { _ = try await session.requestFiles([path], from: sharer) }
+                #expect(error?.message.contains("no link is followed") == true)
+            }
+        }
+    }
+
     @Test func aWholeShareIsFetchedAndUpdated() async throws {
         try await Self.sharing { bench, session, sharer in
             _ = try await session.requestFiles(from: sharer).accept(into: bench.destination)

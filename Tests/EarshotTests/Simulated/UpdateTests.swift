@@ -81,6 +81,55 @@ import Testing
         }
     }
 
+    @Test(arguments: ["d", "d/sub/small"]) func movingTheNumberedCopyOverTheOtherEndsAConflict(item: String)
+        async throws
+    {
+        try await Delivered.run { delivered, bench in
+            let copy = item == "d" ? "d/sub/small" : "small"
+            #expect(try await delivered.update([item]).foundEarlierCopy == (item == "d"))
+            try delivered.editCopy(copy, to: [7])
+            try bench.write([2], to: "d/sub/small")
+            #expect(try await delivered.update([item]).keptBoth.count == 1)
+            rename("\(bench.destination)/\(copy) (1)", "\(bench.destination)/\(copy)")
+            try bench.write([3], to: "d/sub/small")
+            let result = try await delivered.update([item])
+            #expect(result.keptBoth.isEmpty && result.replacedFileCount == 1 && bench.arrived(copy, equalTo: [3]))
+        }
+    }
+
+    @Test func deletingTheNumberedCopyDoesNotGiveUpTheReceiversVersion() async throws {
+        try await Delivered.run { delivered, bench in
+            try delivered.editCopy("d/sub/small", to: [7])
+            try bench.write([2], to: "d/sub/small")
+            _ = try await delivered.update()
+            unlink("\(bench.destination)/d/sub/small (1)")
+            #expect(
+                try await delivered.update().keptBoth == ["d/sub/small"] && bench.arrived("d/sub/small", equalTo: [7]))
+        }
+    }
+
+    @Test func aNameThatKeepsChangingItsKindHasOneCopyOfEach() async throws {
+        try await Delivered.run { delivered, bench in
+            for round in 0..<4 as Range<UInt8> {
+                try FileManager.default.removeItem(atPath: "\(bench.source)/d/sub")
+                try bench.write([round], to: round.isMultiple(of: 2) ? "d/sub" : "d/sub/small")
+                _ = try await delivered.update()
+            }
+            #expect(bench.names(in: "d") == ["empty", "large", "link", "sub", "sub (1)"])
+            #expect(bench.arrived("d/sub/small", equalTo: [3]) && bench.arrived("d/sub (1)", equalTo: [2]))
+        }
+    }
+
+    @Test func aFileThatTheReceiverHasMadePrivateStaysSo() async throws {
+        try await Delivered.run { delivered, bench in
+            chmod("\(bench.destination)/d/sub/small", 0o600)
+            try bench.write([2], to: "d/sub/small")
+            #expect(try await delivered.update().replacedFileCount == 1)
+            var status = stat()
+            #expect(stat("\(bench.destination)/d/sub/small", &status) == 0 && status.st_mode & 0o777 == 0o600)
+        }
+    }
+
     @Test(arguments: [true, false]) func aNoOrAnEditDuringTheQuestionKeepsBoth(edits: Bool) async throws {
         try await Delivered.run { delivered, bench in
             try bench.write([2], to: "d/sub/small")
