@@ -20,8 +20,8 @@ package struct PrivateFolder: Sendable {
         guard file >= 0 else {
             var status = stat()
             let code = errno
-            // A dangling link stands for a file that should be there.
-            if code == ENOENT, lstat(path(of: name), &status) != 0 { return nil }
+            // A dangling link stands for a file that should be there. Anything else has been made only just now.
+            if code == ENOENT, lstat(path(of: name), &status) != 0 || status.st_mode & S_IFMT != S_IFLNK { return nil }
             throw PlatformError("read \(path(of: name))", code: code)
         }
         defer { close(file) }
