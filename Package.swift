@@ -22,6 +22,7 @@ let package = Package(
     products: [
         .library(name: "Earshot", targets: ["Earshot"]),
         .library(name: "EarshotBluetooth", targets: ["EarshotBluetooth"]),
+        .library(name: "EarshotGroups", targets: ["EarshotGroups"]),
         .library(name: "EarshotTesting", targets: ["EarshotTesting"]),
         .executable(name: "earshot", targets: ["EarshotCLI"]),
     ],
@@ -41,6 +42,9 @@ let package = Package(
             resources: pageFiles.map { .embedInCode("Page/\($0)") }, packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotApp", dependencies: ["Earshot", "CEarshotSQLite"], packageAccess: false,
+            swiftSettings: settings),
+        .target(
+            name: "EarshotGroups", dependencies: ["Earshot", "EarshotLocking"], packageAccess: false,
             swiftSettings: settings),
         .target(
             name: "EarshotBluetooth",
@@ -103,6 +107,8 @@ let package = Package(
             name: "EarshotTests",
             dependencies: ["Earshot", "EarshotFiles", "EarshotTesting", "EarshotProtocol", "EarshotLocking"],
             exclude: ["Fixtures"]),
+        .testTarget(
+            name: "EarshotGroupsTests", dependencies: ["EarshotGroups", "Earshot", "EarshotTesting", "EarshotLocking"]),
         .testTarget(name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotPlatform"]),
         .testTarget(
             name: "EarshotAppTests", dependencies: ["EarshotApp", "EarshotWeb", "Earshot"], exclude: ["Fixtures"]),

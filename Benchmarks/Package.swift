@@ -13,6 +13,7 @@ let package = Package(
             name: "EarshotBench",
             dependencies: [
                 .product(name: "Earshot", package: "Earshot"),
+                .product(name: "EarshotGroups", package: "Earshot"),
                 .product(name: "MultipeerConnectivity", package: "Earshot"),
             ],
             swiftSettings: [.treatAllWarnings(as: .error)]),

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from rig import Rig, RigError, WaitError
 
-from . import earlier, files, links, mesh, updates
+from . import earlier, files, groups, links, mesh, updates
 from .chart import as_svg
 from .machine import this_machine
 from .model import FULL, QUICK, SMOKE, Row, Sizes
@@ -28,7 +28,12 @@ from .text import describe, summarize
 WORKS: dict[str, Callable[[Stage], Row]] = {
     "round-trip": links.round_trip,
     "messages": links.messages,
+    "binary": links.binary_messages,
     "stream": links.stream,
+    "relayed-stream": groups.relayed_stream,
+    "frames-clean": partial(groups.frames, is_rough=False),
+    "frames-rough": partial(groups.frames, is_rough=True),
+    "clock": groups.clock,
     "large-file": files.large_file,
     "small-files": files.small_files,
     "tiny-file": files.tiny_file,
@@ -48,7 +53,7 @@ WORKS: dict[str, Callable[[Stage], Row]] = {
     "mesh": mesh.mesh,
 }
 
-_NOT_IN_EVERY_REVISION = ("update-bytes", "update-files", "resume")
+_NOT_IN_EVERY_REVISION = ("update-bytes", "update-files", "resume", "binary", "relayed-stream", "frames-clean", "frames-rough", "clock")
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -24,6 +24,7 @@ from .model import (
     Sample,
 )
 from .programs import (
+    BINARY,
     EARSHOT,
     EXECUTOR,
     MULTIPEER,
@@ -41,7 +42,7 @@ from .stage import Stage
 from .text import amount
 
 IPERF3 = Contender("iperf3", "not encrypted or checked")
-_BLOCK = 256 * KIB
+BLOCK = 256 * KIB
 _LOAD = Metric("load", "Mbit/s", 1e6 / 8, more_is_better=True)
 
 
@@ -73,11 +74,21 @@ def messages(stage: Stage) -> Row:
     )
 
 
+def binary_messages(stage: Stage) -> Row:
+    count = stage.sizes.messages
+    return Row(
+        "64-byte typed messages with an encoding of their own",
+        f"{count:,} messages",
+        [partial(_messages, stage, BINARY, count, "binary"), partial(_messages, stage, EARSHOT, count)],
+        [_goal(MESSAGE_RATE, BINARY, [EARSHOT], Bound.AT_LEAST, 1 / 1.3)],
+    )
+
+
 def stream(stage: Stage) -> Row:
     size = stage.sizes.stream_bytes
 
     def trial(program: Program) -> Iterator[Sample]:
-        seconds = stage.exchange(program, "stream", size // _BLOCK)["seconds"]
+        seconds = stage.exchange(program, "stream", size // BLOCK)["seconds"]
         yield program.contender, THROUGHPUT, size / seconds
 
     def limit() -> Iterator[Sample]:
@@ -85,7 +96,7 @@ def stream(stage: Stage) -> Row:
 
     return Row(
         "Stream",
-        f"{amount(size)} in writes of {amount(_BLOCK)}",
+        f"{amount(size)} in writes of {amount(BLOCK)}",
         [*(partial(trial, program) for program in (EARSHOT, EXECUTOR, OPENSSL)), limit],
         [_goal(THROUGHPUT, EARSHOT, [OPENSSL], Bound.AT_LEAST, 0.85)],
         charted=THROUGHPUT,

@@ -39,6 +39,7 @@ def _earshot(name: str, api: str) -> Program:
 EARSHOT = _earshot("Earshot", "task")
 EXECUTOR = _earshot("Earshot, on its executor", "executor")
 TYPED = _earshot("Earshot, typed as JSON", "task")
+BINARY = _earshot("Earshot, typed as binary", "task")
 MULTIPEER = _earshot("Earshot, Multipeer API", "multipeer")
 TCP = Program(Contender("C over TCP", "not encrypted"), (_PEERS / "tcp",))
 OPENSSL = Program(Contender("C over OpenSSL"), (_PEERS / "tls",))
@@ -50,8 +51,8 @@ ZENOH = Program(
 
 
 @contextlib.contextmanager
-def serving(host: Host, program: Program, *arguments: str | Path) -> Iterator[Process]:
-    server = host.start(*program.command, "serve", *arguments)
+def serving(host: Host, program: Program, *arguments: str | Path, role: str = "serve") -> Iterator[Process]:
+    server = host.start(*program.command, role, *arguments)
     try:
         server.wait_for_event("ready")
         yield server

@@ -40,8 +40,8 @@ class Stage:
     def bob(self) -> Host:
         return self.rig.host("bob")
 
-    def new_address(self) -> str:
-        return f"{self.bob.ipv4}:{next(_ports)}"
+    def new_address(self, on: Host | None = None) -> str:
+        return f"{(on or self.bob).ipv4}:{next(_ports)}"
 
     def exchange(self, program: Program, work: str, count: int) -> dict[str, float]:
         server = caller = program

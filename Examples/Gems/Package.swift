@@ -5,7 +5,11 @@ let package = Package(
     name: "Gems",
     dependencies: [.package(name: "Earshot", path: "../..")],
     targets: [
-        .executableTarget(name: "Gems", dependencies: [.product(name: "Earshot", package: "Earshot")]),
+        .executableTarget(
+            name: "Gems",
+            dependencies: [
+                .product(name: "Earshot", package: "Earshot"), .product(name: "EarshotGroups", package: "Earshot"),
+            ]),
         .testTarget(
             name: "GemsTests",
             dependencies: [

@@ -61,6 +61,7 @@ struct Context: Sendable {
         var options = Node.Options(
             home: home.map(Home.folder) ?? .ephemeral, interfaces: chosen, port: port ?? (listens ? nil : 0))
         options.isHidden = arguments.has(Chat.hidden)
+        options.usesRelays = !arguments.has(.noRelay)
         options.logging.handler = output.log
         if arguments.has(.verbose) { options.logging.level = min(options.logging.level, .debug) }
         // Choosing interfaces promises where packets go.

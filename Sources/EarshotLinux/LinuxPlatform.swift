@@ -22,8 +22,18 @@ package struct LinuxPlatform: Platform {
     package var scheduler: any Scheduler { loop }
     package var keyDigest: [UInt8] { context.digest }
 
+    package var hostTime: HostTime {
+        var wall = timespec()
+        clock_gettime(CLOCK_REALTIME, &wall)
+        return HostTime(steady: loop.now, wall: Duration(wall))
+    }
+
     package func openNetwork(delegate: any NetworkDelegate) throws(PlatformError) -> any Network {
         try LinuxNetwork(context: context, chosenInterfaces: chosenInterfaces, loop: loop, delegate: delegate)
+    }
+
+    package func makeSecureSession(dialling keyDigest: [UInt8]?) throws(PlatformError) -> any SecureSession {
+        try TLSSession(context: context, role: keyDigest.map { .dialler(of: $0) } ?? .listener)
     }
 
     package func setHidden(_ isHidden: Bool) { context.isHidden.store(isHidden, ordering: .sequentiallyConsistent) }

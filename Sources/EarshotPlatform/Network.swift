@@ -43,6 +43,13 @@ package protocol ByteStreams: AnyObject {
     func close(_ id: Int)
 }
 
+/// One end of a connection like those of ``ByteStreams``, from bytes to bytes. Use it on the loop only.
+package protocol SecureSession: AnyObject {
+    /// Gives `secured`, `received` and `closed` events. A dialler begins by taking no bytes.
+    func receive(_ ciphertext: [UInt8], replies: inout [UInt8]) -> [StreamEvent]
+    func encrypt(_ plaintext: [UInt8], into records: inout [UInt8]) -> StreamFault?
+}
+
 /// Where to dial, and for whom.
 package struct DialTarget: Sendable {
     package let host: String

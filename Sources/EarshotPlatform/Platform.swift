@@ -5,8 +5,14 @@ package protocol Platform: Sendable {
     /// The SHA-256 of the public key that this platform's streams prove.
     var keyDigest: [UInt8] { get }
 
+    /// The host's clocks as an app sees them.
+    var hostTime: HostTime { get }
+
     /// Call it on the loop. The delegate is called there too, never from within one of the network's methods.
     func openNetwork(delegate: any NetworkDelegate) throws(PlatformError) -> any Network
+
+    /// TLS for a connection that the caller carries itself. With no key, it is the listener's end.
+    func makeSecureSession(dialling keyDigest: [UInt8]?) throws(PlatformError) -> any SecureSession
 
     /// While it is hidden, listeners close with no word on diallers that do not prove to know ``keyDigest``.
     func setHidden(_ isHidden: Bool)
@@ -16,6 +22,20 @@ package protocol Platform: Sendable {
 
     /// The index of the interface by which a packet would leave. Nil with no route, or one that refuses.
     func interface(towards address: IPAddress) -> Int?
+}
+
+/// One reading of a host's clocks.
+package struct HostTime {
+    /// By a clock that is never set.
+    package let steady: Duration
+    /// Since 1970.
+    package let wall: Duration
+    /// How fast they run, against the scheduler's.
+    package let rate: Double
+
+    package init(steady: Duration, wall: Duration, rate: Double = 1) {
+        (self.steady, self.wall, self.rate) = (steady, wall, rate)
+    }
 }
 
 /// A clock, and one thread's worth of order: "the loop".

@@ -49,6 +49,17 @@ public struct SimulatedHost: Hashable, Sendable {
         nonmutating set { changeFaults { $0.isAsleep = newValue } }
     }
 
+    /// How much faster its nodes' `clock` runs than the simulation's, from -0.5 to 1: `50e-6` is a poor crystal.
+    public var clockDrift: Double {
+        get { faults.clocks.drift }
+        nonmutating set {
+            changeFaults { [now = world.loop.now] in $0.clocks.setDrift(min(1, max(-0.5, newValue)), at: now) }
+        }
+    }
+
+    /// Sets its calendar forward or back, as a time server or a person would.
+    public func moveWallClock(by time: Duration) { changeFaults { $0.clocks.wallOffset += time } }
+
     /// Gives it an address that it has not had before. Its connections break.
     public func changeAddress() {
         world.change { world in

@@ -30,6 +30,10 @@ final class SimulatedLoop: Scheduler, TaskExecutor {
     private let state = Lock(State())
     private let queue = DispatchQueue(label: "earshot.simulation")
 
+    let mainActor = Lock<SimulatedMainActor?>(nil)
+
+    /// False once its body has ended. Whoever waits for that must not be drawn into it.
+    var isUnderWay: Bool { state.withLock { $0.onEnd != nil } }
     var now: Duration { state.withLock(\.now) }
     var executor: any TaskExecutor { self }
     var appExecutor: (any TaskExecutor)? { self }
@@ -80,7 +84,7 @@ final class SimulatedLoop: Scheduler, TaskExecutor {
     }
 
     private func drain() {
-        while let work = state.withLock({ Self.next(in: &$0) }) { work() }
+        TaskCapture.whileRunning(self) { while let work = state.withLock({ Self.next(in: &$0) }) { work() } }
     }
 
     private static func next(in state: inout State) -> Work? {

@@ -11,11 +11,19 @@ struct SimulatedPlatform: Platform {
     var scheduler: any Scheduler { world.loop }
     var cryptography: any Cryptography { world }
 
+    var hostTime: HostTime {
+        (world.settings.withLock { $0.hosts[host]?.clocks } ?? HostClocks()).time(at: world.loop.now, onHost: host)
+    }
+
     func openNetwork(delegate: any NetworkDelegate) -> any Network {
         let network = SimulatedNetwork(
             world: world, machine: world.machine(host), keyDigest: keyDigest, isHidden: isHidden, delegate: delegate)
         network.machine.networks.append(network)
         return network
+    }
+
+    func makeSecureSession(dialling key: [UInt8]?) -> any SecureSession {
+        SimulatedHandshake(ownKey: keyDigest, meantKey: key, world: world)
     }
 
     func setHidden(_ isOn: Bool) { isHidden.withLock { $0 = isOn } }
@@ -109,10 +117,15 @@ final class SimulatedNetwork: Network, MulticastSockets {
         let source = (address: machine.address, port: datagram.usesGroupPort ? Self.groupPort : oneShotPort)
         let copy = Datagram(
             bytes: datagram.bytes, interface: 1, isIPv6: false, usesGroupPort: datagram.peer == nil, peer: source)
-        world.schedule(at: world.arrivalTime()) { [self] in
-            for other in world.machines.flatMap(\.networks) where other.hears(datagram, from: machine) {
+        let deliver = { [self] (hosts: [Machine]) in
+            for other in hosts.flatMap(\.networks) where other.hears(datagram, from: machine) {
                 other.multicast?.receive(copy)
             }
+        }
+        let isApart = { [self] in world.conditions(from: machine, to: $0) != nil }
+        world.schedule(at: world.arrivalTime()) { [world] in deliver(world.machines.filter { !isApart($0) }) }
+        for other in world.machines.filter(isApart) {
+            world.schedule(at: world.arrivalTime(from: machine, to: other)) { deliver([other]) }
         }
         return nil
     }

@@ -3,6 +3,9 @@ import EarshotPlatform
 
 /// Connections as TCP and TLS make them appear: in order, late when packets are lost, and with a bounded buffer.
 final class SimulatedStreams: SecureStreams {
+    /// Packets that would wait longer for the bandwidth are dropped.
+    private static let longestPacketQueue = Duration.milliseconds(200)
+
     private unowned let network: SimulatedNetwork
     fileprivate let isRadio: Bool
     private var ends: [Int: StreamEnd] = [:]
@@ -38,10 +41,14 @@ final class SimulatedStreams: SecureStreams {
     func send(packet: [UInt8], host: String, port: UInt16) {
         let (world, source) = (network.world, network.machine)
         guard network.isAlive else { return }
-        world.schedule(at: world.arrivalTime()) {
-            guard let machine = world.machines.first(where: { $0.host == host }), !machine.faults.blocksPackets,
-                world.carries(from: source, to: machine)
-            else { return }
+        guard let machine = world.machines.first(where: { $0.host == host }),
+            source.busyUntil[machine.number] ?? .zero < world.loop.now + Self.longestPacketQueue
+        else { return }
+        let wait = world.departureTime(of: packet.count, from: source, to: machine) - world.loop.now
+        world.schedule(at: world.arrivalTime(from: source, to: machine) + wait) {
+            guard machine.host == host, !machine.faults.blocksPackets, world.carries(from: source, to: machine) else {
+                return
+            }
             machine.networks.first { $0.ownStreams.port == port }?.delegate?.received(packet: packet)
         }
     }
@@ -65,7 +72,8 @@ final class SimulatedStreams: SecureStreams {
 
     private func connect(_ end: StreamEnd, to target: DialTarget, retryAfter delay: Duration) {
         let (world, source) = (network.world, network.machine)
-        world.schedule(at: world.arrivalTime()) { [self] in
+        let destination = world.machines.first { $0.host == target.host }
+        world.schedule(at: world.arrivalTime(from: source, to: destination)) { [self] in
             guard end.isOpen else { return }
             guard let machine = world.machines.first(where: { self.host(of: $0) == target.host }),
                 isRadio || !machine.faults.blocksConnections || machine === source,
@@ -103,6 +111,8 @@ private final class StreamEnd {
     /// About what the kernel takes before a real socket has no room.
     private static let capacity = 512 << 10
     private static let radioCapacity = 16 << 10
+    /// Connections take turns at a bandwidth with this much each.
+    private static let turn = 8 << 10
     private static let firstRetry = Duration.milliseconds(200)
     private static let longestRetry = Duration.seconds(120)
 
@@ -113,6 +123,8 @@ private final class StreamEnd {
     private(set) var isOpen = true
     /// A connection cannot follow its host to another address.
     private let address: IPAddress
+    /// What waits for the bandwidth. The first is leaving.
+    private var unsent: ArraySlice<StreamEvent> = []
     private var inFlight: ArraySlice<(event: StreamEvent, due: Duration)> = []
     private var bytesInFlight = 0
     private var retryDelay = firstRetry
@@ -127,10 +139,39 @@ private final class StreamEnd {
     var hasRoom: Bool { bytesInFlight < (streams.isRadio ? Self.radioCapacity : Self.capacity) }
 
     func send(_ event: StreamEvent) {
-        guard other != nil else { return }
+        guard let destination = other?.network.machine else { return }
         if case .received(let bytes) = event { bytesInFlight += bytes.count }
+        let isLimited = network.world.conditions(from: network.machine, to: destination)?.bitsPerSecond != nil
+        guard !streams.isRadio, isLimited || !unsent.isEmpty else { return launch(event) }
+        let wasIdle = unsent.isEmpty
+        if case .received(let bytes) = event {
+            unsent += stride(from: 0, to: bytes.count, by: Self.turn).map {
+                .received(Array(bytes[$0...].prefix(Self.turn)))
+            }
+        } else {
+            unsent.append(event)
+        }
+        if wasIdle { takeTurn(towards: destination) }
+    }
+
+    private func takeTurn(towards destination: Machine) {
+        guard let event = unsent.first else {
+            unsent = []
+            return
+        }
+        let size = if case .received(let bytes) = event { bytes.count } else { 0 }
+        network.world.schedule(at: network.world.departureTime(of: size, from: network.machine, to: destination)) {
+            [self] in
+            launch(unsent.removeFirst())
+            takeTurn(towards: destination)
+        }
+    }
+
+    private func launch(_ event: StreamEvent) {
         let airTime = SimulatedRadio.latency + .seconds(1) * bytesInFlight / SimulatedRadio.bytesPerSecond
-        let due = network.world.arrivalTime() + (streams.isRadio ? airTime : .zero)
+        let (world, destination) = (network.world, other?.network.machine)
+        let due =
+            streams.isRadio ? world.arrivalTime() + airTime : world.arrivalTime(from: network.machine, to: destination)
         inFlight.append((event, due))
         if inFlight.count == 1 { network.world.schedule(at: due, deliver) }
     }
@@ -171,6 +212,6 @@ private final class StreamEnd {
             inFlight.removeFirst()
         }
         inFlight = []
-        if !isOpen { other = nil }
+        if !isOpen, unsent.isEmpty { other = nil }
     }
 }

@@ -4,9 +4,9 @@ import EarshotLocking
 /// Runs `body` with a network in memory, in virtual time. Every node that starts inside it is on that network.
 ///
 /// All tasks share one thread, and time jumps to the next timer whenever they all wait, so minutes take milliseconds
-/// and a seed repeats a run exactly. That holds for child tasks and ordinary actors. Time runs on while a task is
-/// elsewhere, so avoid `Task.sleep`, the main actor and real IO: use ``Simulation/clock`` and ``Simulation/task(_:)``.
-/// Cancelling reaches `body` and those tasks.
+/// and a seed repeats a run exactly. That holds for every task that starts inside it, on any actor and on the main
+/// actor too. Time runs on while a task waits for real time or real IO, so sleep on ``Simulation/clock`` or a node's
+/// `clock`. Cancelling reaches `body`, and the tasks of ``Simulation/task(_:)``.
 ///
 /// - Parameters:
 ///   - seed: Decides identities, jitter and which packets are lost.
@@ -62,6 +62,19 @@ public final class Simulation: Sendable {
         set { world.changeFaults { $0.loss = newValue } }
     }
 
+    /// Replaces ``latency`` and ``packetLoss`` for what goes from one host to another. Nil brings them back.
+    public func setConditions(
+        _ conditions: NetworkConditions?, from source: SimulatedHost, to destination: SimulatedHost
+    ) {
+        world.changeFaults { $0.conditions[[source.number, destination.number]] = conditions }
+    }
+
+    /// As ``setConditions(_:from:to:)``, in both directions. Each has the whole bandwidth.
+    public func setConditions(_ conditions: NetworkConditions?, between one: SimulatedHost, and other: SimulatedHost) {
+        setConditions(conditions, from: one, to: other)
+        setConditions(conditions, from: other, to: one)
+    }
+
     /// A network that drops multicast, as many guest networks do.
     public var dropsMulticast: Bool {
         get { world.settings.withLock(\.network.dropsMulticast) }
@@ -90,7 +103,7 @@ public final class Simulation: Sendable {
         return host
     }
 
-    /// An unstructured task that stays inside the simulation, as one made with `Task { }` does not.
+    /// An unstructured task that is cancelled with the simulation, as one made with `Task { }` is not.
     @discardableResult
     public func task<Result: Sendable>(_ work: @escaping @Sendable () async throws -> Result) -> Task<Result, any Error>
     {

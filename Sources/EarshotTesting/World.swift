@@ -8,6 +8,8 @@ final class Machine {
     var address: IPAddress
     var faults = HostFaults()
     var networks: [SimulatedNetwork] = []
+    /// By host: until when the way there is taken, if it has a bandwidth.
+    var busyUntil: [Int: Duration] = [:]
 
     init(number: Int, address: IPAddress) {
         self.number = number
@@ -91,7 +93,27 @@ final class World: Cryptography, @unchecked Sendable {
         if source === destination { return true }
         if source.faults.isCutOff || destination.faults.isCutOff { return false }
         if !faults.barriers.isEmpty, faults.barriers.contains([source.number, destination.number]) { return false }
-        return faults.loss <= 0 || fraction() >= faults.loss
+        let loss = conditions(from: source, to: destination)?.loss ?? faults.loss
+        return loss <= 0 || fraction() >= loss
+    }
+
+    func conditions(from source: Machine, to destination: Machine?) -> NetworkConditions? {
+        guard !faults.conditions.isEmpty, let destination else { return nil }
+        return faults.conditions[[source.number, destination.number]]
+    }
+
+    /// Of a packet that leaves now.
+    func arrivalTime(from source: Machine, to destination: Machine?) -> Duration {
+        guard let way = conditions(from: source, to: destination) else { return arrivalTime() }
+        return loop.now + max(way.delay + way.jitter * fraction(), .microseconds(1))
+    }
+
+    /// Queues bytes for a way that has a bandwidth, and gives the time at which they will have left.
+    func departureTime(of bytes: Int, from source: Machine, to destination: Machine) -> Duration {
+        guard let rate = conditions(from: source, to: destination)?.bitsPerSecond else { return loop.now }
+        let time = max(loop.now, source.busyUntil[destination.number] ?? .zero) + .seconds(8) * bytes / max(1, rate)
+        source.busyUntil[destination.number] = time
+        return time
     }
 
     func arrivalTime() -> Duration { loop.now + faults.latency + faults.latency / 1000 * Int(nextRandom() % 100) }

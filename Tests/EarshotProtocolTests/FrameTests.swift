@@ -10,7 +10,7 @@ import Testing
 
     @Test func layoutsAreThoseOfTheSpecification() {
         #expect(Frame.message(.text, [0x68, 0x69]).encoded == [0x40, 0, 3, 1, 0x68, 0x69])
-        #expect(Frame.message(.json(kind: "a"), [0x31]).encoded == [0x40, 0, 4, 2, 1, 0x61, 0x31])
+        #expect(Frame.message(.typed(kind: "a"), [0x31]).encoded == [0x40, 0, 4, 2, 1, 0x61, 0x31])
         #expect(Frame.refuse(.full, text: "x").encoded == [2, 0, 3, 7, 1, 0x78])
         #expect(
             Frame.addresses([Address(host: "::1", port: 258)]).encoded == [0x46, 0, 7, 1, 3, 0x3A, 0x3A, 0x31, 1, 2])
@@ -28,19 +28,23 @@ import Testing
 
     @Test func aRunOfMessagesReadsAsItsFramesDo() throws {
         var chance = Chance(state: 3)
-        let formats: [PayloadFormat] = [.bytes, .text, .json(kind: "move"), .json(kind: ""), .json(kind: "züge")]
+        let formats: [PayloadFormat] = [.bytes, .text, .typed(kind: "move"), .typed(kind: ""), .typed(kind: "züge")]
         var inRuns = 0
         for _ in 0..<500 {
+            let usual = chance.below(formats.count)
             var bytes = (0..<8).flatMap { _ in
-                Frame.message(formats[chance.below(formats.count)], chance.bytes(chance.below(6))[...]).encoded
+                Frame.message(
+                    formats[chance.below(4) == 0 ? chance.below(formats.count) : usual],
+                    chance.bytes(chance.below(6))[...]
+                ).encoded
             }
             if chance.below(2) == 0 { bytes[chance.below(bytes.count)] = chance.bytes(1)[0] }
             guard var run = MessageRun(startOf: bytes[...]) else { continue }
             let frames = try Frame.all(in: Array(bytes.prefix(run.size)))
             #expect(run.count == frames.count)
-            let payloads = Array(AnyIterator { run.popFirst() })
+            let (charge, payloads) = (run.charge, Array(AnyIterator { run.popFirst() }))
             #expect(payloads.map { Frame.message($0.format, $0.bytes[...]) } == frames)
-            #expect(run.charge == payloads.map { Window.charge(size: $0.bytes.count) }.reduce(0, +))
+            #expect(run.charge == 0 && charge == payloads.map { Window.charge(size: $0.bytes.count) }.reduce(0, +))
             inRuns += payloads.count
         }
         #expect(inRuns > 500)

@@ -39,7 +39,8 @@ import Testing
             .ping(1), .pong(2), .datagram(.text, [0x68, 0x69]), .pairCommit(digest(2)), .pairNonce(digest(3)),
             .pairReveal(digest(4)), .pairConfirm(addresses: addresses), .packetsArrive, .describe,
             .description([Array("es.v=1".utf8), []]), .message(.bytes, [0, 0xFF]), .message(.text, [0x68, 0x69]),
-            .message(.json(kind: "move"), [0x31]), .messageStart(.json(kind: "map"), size: 0x400_0000, reservation: 7),
+            .message(.typed(kind: "move"), [0x31]),
+            .messageStart(.typed(kind: "map"), size: 0x400_0000, reservation: 7),
             .piece([1, 2]), .reserve(id: 7, size: 0x400_0000), .grant(id: 7), .release(id: 8), .addresses(addresses),
             .introduce(.init(node: NamedNode(id: node, name: "attic"), session: id(0x20), addresses: addresses)),
             .withdraw(node), .open(stream: 3, kind: StreamKind.bytes.rawValue, name: "log", header: [9]),
@@ -55,6 +56,8 @@ import Testing
             .filter(KindFilter(isAllowList: true, kinds: ["move", "map"])), .filter(.all),
             .roster(digest: 0x0102_0304_0506_0708, isComplete: true), .known(tags: [1, 0x5_0000_0000]),
             .report(.init(stamp: 1, echo: 2, delay: 3, datagramsSent: 4, datagramsMissing: 5)),
+            .seek(id: 7, NodeID(key: KeyID(front: .zero, back: .zero), instance: RandomID(high: 1, low: 2))),
+            .reach(id: 7, .hops(3)),
         ]
     }
 

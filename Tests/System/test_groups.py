@@ -46,9 +46,9 @@ def test_two_who_invite_each_other_join_once(rig):
         assert [event.name for event in member.events()] == ["ready", "joined", "message"]
 
 
-def test_members_that_cannot_reach_each_other_are_reported_and_join_later(rig):
+def test_with_no_relay_members_that_cannot_reach_each_other_are_reported_and_join_later(rig):
     bob_host, carol_host = rig.host("bob"), rig.host("carol")
-    founder = listen(rig.host("alice"))
+    founder = listen(rig.host("alice"), "--no-relay")
     with faults.partition(bob_host, carol_host):
         bob, carol = join(bob_host, founder, *IN_GROUP), join(carol_host, founder, *IN_GROUP)
         for one, other in itertools.permutations((bob, carol)):

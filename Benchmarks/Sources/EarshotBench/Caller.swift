@@ -15,7 +15,10 @@ struct Caller {
         case .roundTrip: try await roundTrips(pausing: nil)
         case .messages: try await messages { payload($0) }
         case .typed: try await messages { Position(number: $0) }
-        case .stream: try await stream()
+        case .binary: try await messages { Blob(messageBytes: payload($0)) }
+        case .stream, .relayedStream: try await stream()
+        case .frames: try await GroupWork(session, count: job.count).watchFrames()
+        case .clock: try await GroupWork(session, count: job.count).compareClocks(with: peer)
         case .loadedPing: try await pingDuringTransfer()
         }
     }

@@ -3,10 +3,11 @@ import Earshot
 /// What the command line asks for. Both ends are given the same work and count.
 struct Job {
     enum API: String { case task, executor, multipeer }
-    enum Role: String { case serve, call }
+    enum Role: String { case serve, call, relay }
     enum Work: String {
         case roundTrip = "round-trip"
-        case messages, typed, stream
+        case messages, typed, binary, stream, frames, clock
+        case relayedStream = "relayed-stream"
         case loadedPing = "loaded-ping"
     }
 
@@ -17,8 +18,9 @@ struct Job {
     }
 
     static let usage = """
-        Usage: earshot-bench task|executor|multipeer serve|call WORK HOST:PORT COUNT [PATH]
-        WORK is round-trip, messages, typed, stream or loaded-ping; multipeer has the first two.
+        Usage: earshot-bench task|executor|multipeer serve|call|relay WORK HOST:PORT COUNT [PATH]
+        WORK is round-trip, messages, typed, binary, stream, relayed-stream, frames, clock or loaded-ping; multipeer has
+        the first two. For relayed-stream, both ends dial the relay at HOST:PORT.
         PATH is for loaded-ping: the file to send, or the folder to receive it in.
         """
 

@@ -93,7 +93,7 @@ extension MultipeerEnd: MCSessionDelegate {
         switch (job.role, job.work) {
         case (.call, _): takeAnswer(data, in: pass, from: peer)
         case (.serve, .roundTrip): send(data, to: peer)
-        case (.serve, _): takeMessage(data, in: pass, from: peer)
+        default: takeMessage(data, in: pass, from: peer)
         }
     }
 

@@ -18,3 +18,13 @@ struct Position: Message, Equatable {
     var x = 12.5
     var y = -340.25
 }
+
+/// A typed message with an encoding of its own, which costs nothing.
+struct Blob: BinaryMessage {
+    static let kind = "blob"
+
+    let bytes: [UInt8]
+
+    init(messageBytes: [UInt8]) { bytes = messageBytes }
+    func messageBytes() -> [UInt8] { bytes }
+}

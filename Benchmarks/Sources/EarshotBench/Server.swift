@@ -7,6 +7,7 @@ struct Server {
 
     func run() async throws {
         let (streams, offers) = (session.incomingStreams(), session.fileOffers())
+        if job.work == .relayedStream { try await session.invite(job.address) }
         report("ready")
         var inbox = Inbox(session)
         switch job.work {
@@ -20,7 +21,10 @@ struct Server {
                 let position = try message.decode(as: Position.self)
                 return if let number { position == Position(number: number) } else { position != nil }
             }
-        case .stream:
+        case .binary: try await takeBlobs(&inbox)
+        case .frames: try await GroupWork(session, count: job.count).publishFrames()
+        case .clock: await GroupWork(session, count: job.count).tellTime()
+        case .stream, .relayedStream:
             for await stream in streams {
                 try await take(stream)
                 verify(try await inbox.next() == nil)
@@ -42,6 +46,20 @@ struct Server {
             for number in 0..<pass.count {
                 guard let message = try await inbox.next() else { fail("The caller left early.") }
                 verify(try isRight(message, pass.isTimed ? nil : number))
+            }
+            try await session.send(receipt)
+        }
+        verify(try await inbox.next() == nil)
+    }
+
+    private func takeBlobs(_ inbox: inout Inbox) async throws {
+        var blobs = session.messages(of: Blob.self).makeAsyncIterator()
+        for pass in job.passes {
+            for number in 0..<pass.count {
+                guard let (blob, _) = try await blobs.next(isolation: #isolation) else {
+                    fail("The caller left early.")
+                }
+                verify(pass.isTimed ? blob.bytes.count == messageSize : blob.bytes == payload(number))
             }
             try await session.send(receipt)
         }

@@ -35,6 +35,13 @@ public final class ByteStream: AsyncSequence, Sendable {
         try await write(Array(bytes), closingIfCancelled: true)
     }
 
+    /// Queues as many of the bytes as there is room for now, and gives their count. It never waits.
+    public func writeWhatFits(_ bytes: ArraySlice<UInt8>) throws -> Int {
+        do { return try engine.update { try $0.core.streams.write(bytes, to: handle) } } catch let failure as Failure {
+            throw EarshotError(failure)
+        }
+    }
+
     /// A caller that closes the stream itself can give a reason.
     func write(_ bytes: [UInt8], closingIfCancelled: Bool) async throws {
         var rest = bytes[...]
@@ -108,15 +115,24 @@ public final class ByteStream: AsyncSequence, Sendable {
 public struct Incoming<Element: Sendable>: AsyncSequence, Sendable {
     private let session: Session
     private let kind: StreamKind
+    /// For named streams, their protocol.
+    private let name: String?
     private let hold: Hold
     /// Nil drops one that is not valid.
     private let make: @Sendable (IncomingStream) -> Element?
 
-    init(_ kind: StreamKind, in session: Session, make: @escaping @Sendable (IncomingStream) -> Element?) {
+    init(
+        _ kind: StreamKind, named name: String? = nil, in session: Session,
+        make: @escaping @Sendable (IncomingStream) -> Element?
+    ) {
         self.session = session
         self.kind = kind
         self.make = make
-        hold = Hold(session.engine) { [id = session.id] in $0.handlers.countStreamTakers(of: kind, in: id, change: $1) }
+        self.name = name
+        hold = Hold(session.engine) { [id = session.id] state, change in
+            guard let name else { return state.handlers.countStreamTakers(of: kind, in: id, change: change) }
+            state.handlers.countStreamTakers(ofProtocol: name, in: id, change: change)
+        }
     }
 
     /// Returns when ``takeWaiting()`` has something to give, or the task is cancelled. False if it never will have.
@@ -145,7 +161,7 @@ public struct Incoming<Element: Sendable>: AsyncSequence, Sendable {
             while !Task.isCancelled {
                 let incoming = try? await source.session.engine.wait(for: .core(.arrivals(id))) {
                     state -> IncomingStream? in
-                    if let next = state.core.nextStream(kind, in: id) { return next }
+                    if let next = state.core.nextStream(kind, named: source.name, in: id) { return next }
                     guard state.core.isOpen(id) else { throw EarshotError.closed }
                     return nil
                 }
@@ -172,6 +188,19 @@ extension Session {
     /// The streams that members open. Call it before they can: with nothing to take them, streams are refused.
     public func incomingStreams() -> Incoming<ByteStream> {
         Incoming(.bytes, in: self) { ByteStream($0, session: self) }
+    }
+
+    /// Opens a stream that only ``incomingStreams(ofProtocol:)`` takes, so that a library can share a session with its app.
+    ///
+    /// Otherwise it is as ``openStream(named:to:)``, with the protocol as its name. Cancelling opens nothing.
+    public func openStream(ofProtocol name: String, to member: Peer) async throws -> ByteStream {
+        try Validate.shortText(name, as: "A protocol's name")
+        return try await open(.named, named: name, to: member)
+    }
+
+    /// The streams that members open for one protocol. With nothing to take them, they are refused.
+    public func incomingStreams(ofProtocol name: String) -> Incoming<ByteStream> {
+        Incoming(.named, named: name, in: self) { ByteStream($0, session: self) }
     }
 
     func open(_ kind: StreamKind, named name: String, header: [UInt8] = [], to member: Peer) async throws -> ByteStream

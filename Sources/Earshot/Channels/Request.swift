@@ -2,12 +2,18 @@ import EarshotProtocol
 
 /// A typed question that a member answers. It travels as JSON, in at most 256 KiB; its reply in at most 64 MiB.
 public protocol Request: Codable, Sendable {
-    associatedtype Reply: Codable & Sendable
+    /// Leave it out for a command that has no answer but that it was carried out.
+    associatedtype Reply: Codable & Sendable = NoReply
     /// An error of this type that the handler throws reaches the caller as itself.
     associatedtype Failure: Error & Codable = Never
 
     /// The type's name on the wire, in at most 255 bytes.
     static var kind: String { get }
+}
+
+/// The reply of a ``Request`` that names none.
+public struct NoReply: Codable, Hashable, Sendable {
+    public init() {}
 }
 
 /// Serves one request that has come.
@@ -71,6 +77,23 @@ extension Session {
         }
         // The handler that is replaced is released outside the lock.
         _ = engine.update { $0.handlers.setHandler(serve, for: Value.kind, in: id) }
+    }
+
+    /// Gives a member a command, and returns when its handler has. Cancelling cancels the handler's task.
+    public func request<Value: Request>(_ request: Value, to member: Peer, timeout: Duration = .seconds(30))
+        async throws where Value.Reply == NoReply
+    {
+        let _: NoReply = try await self.request(request, to: member, timeout: timeout)
+    }
+
+    /// Carries out commands of one type, as for requests that have a reply.
+    public func handle<Value: Request>(
+        _ type: Value.Type, with handler: @escaping @Sendable (Value, _ sender: Peer) async throws -> Void
+    ) where Value.Reply == NoReply {
+        handle(type) { request, sender -> NoReply in
+            try await handler(request, sender)
+            return NoReply()
+        }
     }
 
     private static func answer<Value: Request>(

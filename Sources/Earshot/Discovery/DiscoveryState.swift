@@ -55,6 +55,7 @@ final class DiscoveryState {
     func begin(_ join: Join, advertising: Bool) {
         endJoin(of: join.session)
         joins.append(join)
+        core.setRequiredInfo(join.requiredInfo, in: join.session)
         if advertising, advertised[join.service] == nil { advertised[join.service] = ([:], true) }
         planChanged()
         offerNearby(to: join)

@@ -8,6 +8,7 @@ final class AppHandlers {
     struct Closures {
         var admit: Decide?
         var lastCheck: Decide?
+        fileprivate var lastTasks: [@Sendable () async -> Void] = []
         fileprivate var requests: [String: RequestHandler] = [:]
 
         init(admit: Decide?, lastCheck: Decide?) { (self.admit, self.lastCheck) = (admit, lastCheck) }
@@ -23,6 +24,7 @@ final class AppHandlers {
     private var closures: [SessionID: Closures] = [:]
     private var invitationTakers = Counts<String>()
     private var streamTakers = Counts<Taken<StreamKind>>()
+    private var protocolTakers = Counts<Taken<String>>()
     /// By kind of message; nil is the events.
     private var readers: Set<Taken<String?>> = []
     private(set) var runningRequests = 0
@@ -37,6 +39,14 @@ final class AppHandlers {
     func add(_ new: Closures, to session: SessionID) { closures[session] = new }
     func removeClosures(of session: SessionID) -> Closures? { closures.removeValue(forKey: session) }
     func removeAllClosures() -> [Closures] { Array(exchange(&closures, with: [:]).values) }
+
+    func add(lastTask: @escaping @Sendable () async -> Void, to session: SessionID) {
+        closures[session]?.lastTasks.append(lastTask)
+    }
+
+    func lastTasks(of sessions: [SessionID]) -> [@Sendable () async -> Void] {
+        sessions.flatMap { closures[$0]?.lastTasks ?? [] }
+    }
 
     /// Gives the one that it replaces.
     func setHandler(_ handler: @escaping RequestHandler, for kind: String, in session: SessionID) -> RequestHandler? {
@@ -78,6 +88,12 @@ final class AppHandlers {
 
     func countStreamTakers(of kind: StreamKind, in session: SessionID, change: Int) {
         core.setHandles(kind, streamTakers.add(Taken(session: session, what: kind), change), in: session)
+    }
+
+    func countStreamTakers(ofProtocol name: String, in session: SessionID, change: Int) {
+        protocolTakers.add(Taken(session: session, what: name), change)
+        let names = Set(protocolTakers.keys.filter { $0.session == session }.map(\.what))
+        core.setHandles(.named, !names.isEmpty, names: names, in: session)
     }
 
     /// False if another loop reads that kind already.

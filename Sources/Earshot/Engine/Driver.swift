@@ -10,6 +10,7 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
     private(set) var network: (any Network)?
     private var networkDiscovery: NetworkDiscovery
     private var radioDiscovery: RadioDiscovery?
+    private lazy var relayed = TunnelCarrier(engine: engine) { [unowned self] in connection($0, did: $1) }
     private var appTasks: AppTasks
     private var alarm: Duration?
 
@@ -95,6 +96,7 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
 
     func pump() {
         guard let network else { return }
+        if engine.updateWithoutClock({ $0.core.hasTunnelWork }) { relayed.serve() }
         let (commands, writable, jobs, deadline) = engine.updateWithoutClock {
             ($0.core.takeCommands(), $0.core.takeWritable(), $0.loopWork.beginPump($0.core), $0.core.nextDeadline)
         }
@@ -129,6 +131,7 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
         switch carrier {
         case .ip: network?.streams
         case .radio: radioDiscovery?.radio
+        case .relay: relayed
         }
     }
 

@@ -15,6 +15,17 @@ extension Engine {
         }
     }
 
+    /// Runs what was to be done before these sessions say goodbye.
+    func runLastTasks(of sessions: (NodeCore) -> [SessionID]) async {
+        let tasks = update { $0.handlers.lastTasks(of: sessions($0.core)) }
+        guard !tasks.isEmpty else { return }
+        try? await race {
+            await withDiscardingTaskGroup { group in for task in tasks { group.addTask { await task() } } }
+        } against: {
+            _ = try await self.perform { $0.core.pause(for: Timing.lastTasks) }
+        }
+    }
+
     /// Cancels `work` and throws `timedOut` when the time is up, by the node's clock.
     func limit<Value: Sendable>(
         to time: Duration, waitingFor peer: Peer, _ work: @escaping @Sendable () async throws -> Value

@@ -42,6 +42,7 @@ final class Engine: @unchecked Sendable {
         deliveryShelf = homeFolder.map { FolderShelf(path: "\($0)/deliveries") } ?? MemoryShelf()
         logWriter = LogWriter(handler: options.logging.handler, node: me, scheduler: scheduler)
         let core = NodeCore(me: node, crypto: crypto, now: scheduler.now)
+        core.setRelayRate(options.usesRelays ? options.relayRate : nil)
         core.log.level = options.logging.level.raw
         if let name = options.logging.unknownLevel {
             core.log(.error, "EARSHOT_LOG is \(name.quoted), which is no level. Use error, info, debug or trace.")
@@ -167,6 +168,12 @@ final class Engine: @unchecked Sendable {
     /// Looks up a host name, if there is one, and gives the time that is left.
     func resolve(_ dialable: some Dialable, within timeout: Duration) async throws -> (Destination, Duration) {
         var destination = dialable.destination
+        if destination.needsFinding, let key = destination.target.key {
+            destination.target.addresses = update { state in
+                state.core.likelyAddresses(of: key)
+                    + state.trust.devices.filter { $0.id.key == key }.flatMap(\.likelyAddresses)
+            }
+        }
         guard destination.needsResolving, let typed = destination.target.addresses.first else {
             return (destination, timeout)
         }

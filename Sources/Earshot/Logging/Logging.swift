@@ -84,3 +84,8 @@ public struct Logging: Sendable {
         return logging
     }
 }
+
+extension Node {
+    /// Adds a record to this node's log, for a library on top of Earshot that has no call left to throw from.
+    public func log(_ level: LogLevel, _ message: String) { engine.update { $0.core.log(level.raw, message) } }
+}

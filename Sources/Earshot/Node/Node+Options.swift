@@ -1,3 +1,4 @@
+import EarshotProtocol
 import FoundationEssentials
 
 extension Node {
@@ -21,6 +22,11 @@ extension Node {
         public var transports: [Transport]
         /// Starts the node with ``Node/isHidden`` set, so that there is no moment in which it answers a stranger.
         public var isHidden = false
+        /// Whether members of a mesh that cannot reach each other are linked through a third. With false, this node
+        /// neither relays for others nor uses a relay.
+        public var usesRelays = true
+        /// The most that it passes on for others, in bytes a second: by default 1 GiB.
+        public var relayRate = Limits.relayRate
         /// What the node logs, and where to.
         public var logging = Logging.standard
         /// Takes the place of the first half of the random instance, and so is known wherever this node is.

@@ -51,6 +51,11 @@ public final class Node: Sendable {
     public static func start(service: String, name: String, options: Options = Options()) async throws -> Node {
         let service = try Validate.service(service)
         try Validate.name(name)
+        guard options.relayRate >= 1024 else {
+            throw EarshotError.invalid(
+                "The relay rate must be at least 1024, but is \(options.relayRate). To relay nothing, clear usesRelays."
+            )
+        }
         let (platform, ownStore) = try await Surroundings.current.make(service, options)
         let engine = Engine(
             platform: platform, name: name, options: options, homeFolder: options.home.path(service: service),
@@ -76,6 +81,7 @@ public final class Node: Sendable {
 
     /// Gives the losses that no error has told of.
     fileprivate func stop() async -> [Failure] {
+        await engine.runLastTasks(of: \.openSessions)
         let (sessions, _) = engine.update { state in
             state.lifetime.isShuttingDown = true
             state.discovery.endAll()

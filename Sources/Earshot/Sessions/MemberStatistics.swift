@@ -7,9 +7,11 @@ public struct MemberStatistics: Hashable, Sendable {
     init(_ raw: LinkStatistics) { self.raw = raw }
 
     /// What carries the link, or did before it was interrupted.
-    public var path: LinkPath { address.path }
-    /// Where the member was last reached.
-    public var address: Address { Address(raw.address) }
+    public var path: LinkPath { Address(raw.address).path }
+    /// Where the member was last reached. Nil if that was through a relay.
+    public var address: Address? { relay == nil ? Address(raw.address) : nil }
+    /// The member that relays the link, if one does.
+    public var relay: Peer? { raw.address.detour?.relay.map(Peer.init) }
     /// The latest measurement, which waits behind our data as a message would. There is one with each heartbeat, or only
     /// for each new connection if the member runs Earshot 0.1.
     public var roundTrip: Duration? { raw.roundTrip }

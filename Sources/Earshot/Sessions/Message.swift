@@ -7,15 +7,36 @@ public protocol MessageContent: Sendable {
     func encodedMessage() throws -> EncodedMessage
 }
 
-/// A typed message. It travels as JSON.
+/// A typed message. It travels as JSON, unless it is a ``BinaryMessage``.
 public protocol Message: Codable, MessageContent {
     /// The type's name on the wire, in at most 255 bytes. It is stated, so that renaming the type breaks nothing.
     static var kind: String { get }
+
+    /// Undoes ``MessageContent/encodedMessage()``. To change both, conform to ``BinaryMessage``.
+    static func decoded(from bytes: [UInt8]) throws -> Self
+}
+
+/// A typed message with an encoding of its own, such as a picture or a protocol buffer. It needs no `Codable` of its own.
+public protocol BinaryMessage: Message {
+    /// The bytes are a peer's, so throw for any that are not valid.
+    init(messageBytes: [UInt8]) throws
+    func messageBytes() throws -> [UInt8]
 }
 
 /// A message as it travels. Encode once to send one value many times.
 public struct EncodedMessage: MessageContent {
     let payload: Payload
+
+    /// What ``ReceivedMessage/bytes`` will be.
+    public var bytes: [UInt8] { payload.bytes }
+
+    @usableFromInline
+    init(_ bytes: [UInt8], kind: String) throws {
+        try Validate.shortText(kind, as: "A message's kind")
+        payload = Payload(format: .typed(kind: kind), bytes: bytes)
+    }
+
+    init(payload: Payload) { self.payload = payload }
 
     public func encodedMessage() -> EncodedMessage { self }
 }
@@ -36,9 +57,26 @@ extension String: MessageContent {
 
 extension Message {
     public func encodedMessage() throws -> EncodedMessage {
-        try Validate.shortText(Self.kind, as: "A message's kind")
-        return EncodedMessage(
-            payload: Payload(format: .json(kind: Self.kind), bytes: try encodeJSON(self, kind: Self.kind)))
+        try EncodedMessage(encodeJSON(self, kind: Self.kind), kind: Self.kind)
+    }
+
+    public static func decoded(from bytes: [UInt8]) throws -> Self { try decoder.decode(Self.self, from: Data(bytes)) }
+}
+
+extension BinaryMessage {
+    @inlinable
+    public func encodedMessage() throws -> EncodedMessage { try EncodedMessage(messageBytes(), kind: Self.kind) }
+    @inlinable
+    public static func decoded(from bytes: [UInt8]) throws -> Self { try Self(messageBytes: bytes) }
+
+    /// Inside another value, it is its bytes as `Data`.
+    public init(from decoder: any Decoder) throws {
+        try self.init(messageBytes: Array(decoder.singleValueContainer().decode(Data.self)))
+    }
+
+    public func encode(to encoder: any Encoder) throws {
+        var container = encoder.singleValueContainer()
+        try container.encode(Data(messageBytes()))
     }
 }
 
@@ -57,10 +95,16 @@ func decodeJSON<Value: Decodable>(_ bytes: ArraySlice<UInt8>, kind: String, from
     do {
         return try decoder.decode(Value.self, from: Data(bytes))
     } catch {
-        throw EarshotError(
+        throw EarshotError(undecodable: kind, from: sender, cause: error)
+    }
+}
+
+extension EarshotError {
+    fileprivate init(undecodable kind: String, from sender: Peer, cause: any Error) {
+        self.init(
             .invalidData,
             "\(sender) sent a \(kind.quoted) that does not decode. It may run another version of this app.",
-            peers: [sender], cause: error)
+            peers: [sender], cause: cause)
     }
 }
 
@@ -70,19 +114,21 @@ public struct ReceivedMessage: Sendable {
     public let sender: Peer
     let payload: Payload
 
-    /// The bytes that were sent. For text they are its UTF-8, and for a typed message its JSON.
+    /// The bytes that were sent. For text they are its UTF-8, and for a typed message its encoding.
     public var bytes: [UInt8] { payload.bytes }
 
     /// The text, if it was sent as a `String`. It is a peer's: escape it before it reaches a terminal.
     public var text: String? { payload.format == .text ? String(decoding: bytes, as: UTF8.self) : nil }
 
     /// The ``Message/kind``, if it was sent as a typed message.
-    public var kind: String? { if case .json(let kind) = payload.format { kind } else { nil } }
+    public var kind: String? { if case .typed(let kind) = payload.format { kind } else { nil } }
 
     /// The value, or nil if the message is of another kind.
     /// - Throws: `invalidData` if it is of this kind and does not decode.
     public func decode<Value: Message>(as type: Value.Type) throws -> Value? {
         guard kind == Value.kind else { return nil }
-        return try decodeJSON(bytes[...], kind: Value.kind, from: sender) as Value
+        do { return try Value.decoded(from: bytes) } catch {
+            throw EarshotError(undecodable: Value.kind, from: sender, cause: error)
+        }
     }
 }

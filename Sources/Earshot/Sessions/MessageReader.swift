@@ -45,27 +45,17 @@ final class MessageReader: Sendable {
         }
     }
 
-    /// The next message that decodes. It is the caller's to settle.
-    func take<Value: Message>(as type: Value.Type) async throws -> (value: Value, sender: Peer, ticket: Ticket)? {
-        while case (.message(let message), let ticket?)? = try await take(upTo: 1).first {
-            if let value = try? message.decode(as: type) { return (value, message.sender, ticket) }
-            // Throwing would let one peer end the loop for all.
-            let text = "its \(Value.kind.quoted) message does not decode"
-            session.engine.update { state in
-                state.core.endLink(with: message.sender.node.id, in: session.id, .protocolViolation, text: text)
-                state.core.settle(ticket, refusal: text)
-            }
-        }
-        return nil
-    }
+}
 
+extension Engine {
+    /// Confirms a message, or refuses it.
     func settle(_ ticket: Ticket?, refusal: String?) {
         guard let ticket else { return }
         // Ending a link sets deadlines, which need the time.
         if refusal == nil {
-            session.engine.updateWithoutClock { $0.core.settle(ticket, refusal: nil) }
+            updateWithoutClock { $0.core.settle(ticket, refusal: nil) }
         } else {
-            session.engine.update { $0.core.settle(ticket, refusal: refusal) }
+            update { $0.core.settle(ticket, refusal: refusal) }
         }
     }
 }

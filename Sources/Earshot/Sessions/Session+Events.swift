@@ -17,10 +17,11 @@ extension Session {
     /// Each type has one consumer at a time, which neither waits for other types nor holds them up. While nothing reads
     /// ``events``, up to 4 MiB of each member's other messages are kept, unconfirmed, and the rest are refused.
     /// A member whose message does not decode is told so, and leaves.
+    @inlinable
     public func messages<Value: Message>(of type: Value.Type) -> some AsyncSequence<
         (message: Value, sender: Peer), any Error
     > & Sendable {
-        TypedMessages<Value>(session: self, subscription: subscribe(to: Value.kind))
+        TypedMessages<Value>(of: self)
     }
 
     func subscribe(to kind: String) -> Hold {
@@ -56,25 +57,6 @@ extension Session {
                 }
                 return event.map(SessionEvent.init)
             }
-        }
-    }
-}
-
-private struct TypedMessages<Value: Message>: AsyncSequence, Sendable {
-    let session: Session
-    let subscription: Hold
-
-    func makeAsyncIterator() -> Iterator { Iterator(source: self) }
-
-    struct Iterator: AsyncIteratorProtocol {
-        let source: TypedMessages
-        var reader: MessageReader?
-
-        mutating func next(isolation actor: isolated (any Actor)?) async throws -> (message: Value, sender: Peer)? {
-            if reader == nil { reader = try MessageReader(of: source.session, kind: Value.kind) }
-            guard let (value, sender, ticket) = try await reader?.take(as: Value.self) else { return nil }
-            reader?.settle(ticket, refusal: nil)
-            return (value, sender)
         }
     }
 }

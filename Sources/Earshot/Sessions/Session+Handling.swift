@@ -6,6 +6,10 @@ public struct Refusal: Error, Hashable, Sendable, CustomStringConvertible {
     public let description: String
 
     public init(_ reason: String) { description = reason }
+
+    fileprivate static func reason(for error: any Error) -> String {
+        error is CancellationError ? "its handler was cancelled" : "\(error)"
+    }
 }
 
 /// Events that were waiting together. Its messages are confirmed when the handler returns, but for those that it refuses.
@@ -49,9 +53,10 @@ extension Session {
             var batch = EventBatch(taken: taken)
             do {
                 try await handler(&batch)
-                for (index, each) in taken.enumerated() { reader.settle(each.ticket, refusal: batch.refusals[index]) }
+                for (index, each) in taken.enumerated() { engine.settle(each.ticket, refusal: batch.refusals[index]) }
             } catch {
-                try reader.refuse(taken.map(\.ticket), for: error)
+                for each in taken { engine.settle(each.ticket, refusal: Refusal.reason(for: error)) }
+                guard error is Refusal else { throw error }
             }
         }
     }
@@ -64,22 +69,17 @@ extension Session {
     ) async throws {
         let subscription = subscribe(to: Value.kind)
         defer { subscription.release() }
-        let reader = try MessageReader(of: self, kind: Value.kind)
-        while let (value, sender, ticket) = try await reader.take(as: type) {
-            do {
-                try await handler(value, sender)
-                reader.settle(ticket, refusal: nil)
-            } catch {
-                try reader.refuse([ticket], for: error)
+        let reader = KindReader(of: self, kind: Value.kind, claim: subscription)
+        repeat {
+            while let (value, sender) = try reader.take(as: type) {
+                do {
+                    try await handler(value, sender)
+                    reader.settle(refusal: nil)
+                } catch {
+                    reader.settle(refusal: Refusal.reason(for: error))
+                    guard error is Refusal else { throw error }
+                }
             }
-        }
-    }
-}
-
-extension MessageReader {
-    fileprivate func refuse(_ tickets: [Ticket?], for error: any Error) throws {
-        let reason = error is CancellationError ? "its handler was cancelled" : "\(error)"
-        for ticket in tickets { settle(ticket, refusal: reason) }
-        guard error is Refusal else { throw error }
+        } while try await reader.waitForMessage()
     }
 }

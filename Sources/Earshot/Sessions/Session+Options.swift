@@ -32,6 +32,9 @@ extension Session {
         /// One whose backlog is full, and that takes nothing for ten seconds while others wait, loses its link. With 0,
         /// such a send waits for the slowest, until its timeout.
         public var backlog = 0
+        /// Whether the latest run of a device takes the place of its earlier ones, which leave as `replaced`. A device that
+        /// has lost power is then never listed twice.
+        public var hasOneMemberPerDevice = false
         /// A last check of each peer, after both sides have accepted and before it joins. It has 30 seconds.
         public var lastCheck: (@Sendable (Peer) async -> Bool)?
 
@@ -97,6 +100,7 @@ extension Node {
         settings.closedPortGracePeriod = options.closedPortGracePeriod
         settings.drainTime = options.drainTime
         settings.backlog = options.backlog
+        settings.hasOneMemberPerDevice = options.hasOneMemberPerDevice
         settings.checksMembers = options.lastCheck != nil
         var closures = AppHandlers.Closures(admit: nil, lastCheck: nil)
         if let decide = admission.decide {

@@ -11,9 +11,25 @@ extension Session {
         try await send(message, to: [member], timeout: timeout)
     }
 
-    /// Says whether the message is queued. If not, nothing has happened.
     package func sendIfRoom(_ message: EncodedMessage, to member: Peer) -> Bool {
         engine.updateWithoutClock { $0.core.sendIfRoom(message.payload, in: id, to: member.node.id) }
+    }
+
+    /// Sends a message to one member if it has room now, and never waits. Use it for what is better skipped than late.
+    ///
+    /// A member has no room while a megabyte is unread. A message that is larger still is taken only when all before it
+    /// are confirmed.
+    /// - Returns: Whether it is queued, and so is delivered as by ``send(_:to:timeout:)-(_,Peer,_)``. If not, nothing has
+    ///   happened.
+    /// - Throws: `tooLarge`, `notMember` or `closed`.
+    public func trySend(_ content: some MessageContent, to member: Peer) throws -> Bool {
+        let message = try content.encodedMessage()
+        if sendIfRoom(message, to: member) { return true }
+        try Validate.size(message.bytes.count, of: "A message", limit: Limits.message)
+        guard statistics(of: member)?.messagesUnconfirmed ?? 0 == 0 else { return false }
+        // It throws for a peer that is no member.
+        try sendWithReceipt(message, to: member)
+        return true
     }
 
     /// Sends a message to these members, or to all. Each gets it once and in order, also across a reconnect.
@@ -43,10 +59,20 @@ extension Session {
     ///   nobody to send to; or `closed`. The message has then gone to nobody.
     @discardableResult
     public func sendWithReceipt(_ content: some MessageContent, to members: [Peer]? = nil) throws -> Receipt {
+        try queue(content, for: members, limit: nil)
+    }
+
+    /// As ``sendWithReceipt(_:to:)-(_,Peer)``, but what is kept for a member that has no room is bounded by bytes alone.
+    @discardableResult
+    public func sendWithReceipt(_ content: some MessageContent, to member: Peer, backlog: Int) throws -> Receipt {
+        try queue(content, for: [member], limit: max(1, backlog))
+    }
+
+    private func queue(_ content: some MessageContent, for members: [Peer]?, limit: Int?) throws -> Receipt {
         let payload = try content.encodedMessage().payload
         try Validate.size(payload.bytes.count, of: "A message", limit: Limits.message)
         let queueing = try engine.update { state in
-            state.core.sendWithReceipt(payload, in: id, to: try recipients(members, in: state))
+            state.core.sendWithReceipt(payload, in: id, to: try recipients(members, in: state), limit: limit)
         }
         switch queueing {
         case .queued(let operation): return Receipt(operation, engine: engine)

@@ -40,10 +40,8 @@ public final class Session: Sendable {
     /// How the session stands with a peer, member or not.
     public func state(of peer: Peer) -> PeerState { states.current[peer] ?? .notConnected }
 
-    /// Where a member was last reached.
-    public func address(of member: Peer) -> Address? {
-        engine.update { $0.core.address(of: member.node.id, in: id).map(Address.init) }
-    }
+    /// Where a member was last reached. Nil if that was through a relay.
+    public func address(of member: Peer) -> Address? { statistics(of: member)?.address }
 
     /// Waits until there is a member, and gives the one of longest standing.
     ///
@@ -86,6 +84,21 @@ public final class Session: Sendable {
         -> Peer
     {
         try Validate.size(context.count, of: "An invitation's context", limit: Limits.context)
+        guard peer.destination.needsFinding else { return try await dial(peer, context: context, timeout: timeout) }
+        let (browser, start) = (try node.browse(service: service), engine.scheduler.now)
+        defer { browser.stop() }
+        var pause = Duration.milliseconds(100)
+        var timeLeft: Duration { timeout - (engine.scheduler.now - start) }
+        while true {
+            do { return try await dial(peer, context: context, timeout: timeLeft) } catch let error as EarshotError {
+                guard [.unreachable, .wrongIdentity].contains(error.code), timeLeft > pause else { throw error }
+            }
+            try await engine.perform { $0.core.pause(for: pause) }
+            pause = min(pause * 2, .seconds(1))
+        }
+    }
+
+    private func dial(_ peer: some Dialable, context: [UInt8], timeout: Duration) async throws -> Peer {
         let (destination, timeout) = try await engine.resolve(peer, within: timeout)
         let outcome = try await engine.perform { state in
             state.core.invite(
@@ -101,7 +114,8 @@ public final class Session: Sendable {
     /// It returns at once; ``firstMember()`` waits. A peer that says no is not asked again.
     /// Cancelling does not undo it: ``stopJoiningNearby()`` does.
     /// - Parameters:
-    ///   - requiredInfo: Only peers whose discovery info has all of these are invited.
+    ///   - requiredInfo: Only peers whose discovery info has all of these are invited. A member's introduction does not
+    ///     link this session with one that is in another such room.
     ///   - advertising: Whether to be visible as well. Set discovery info with ``Node/advertise(service:info:)``.
     public func joinNearby(matching requiredInfo: [String: String] = [:], advertising: Bool = true) async throws {
         try await engine.perform { state in
@@ -151,9 +165,17 @@ public final class Session: Sendable {
         if let cancellation { throw cancellation }
     }
 
+    /// Adds a task that leaving, or shutting the node down, runs before any goodbye, and cancels after a second.
+    ///
+    /// It is for a library that holds back data of its own. It may run more than once.
+    public func beforeLeaving(_ task: @escaping @Sendable () async -> Void) {
+        engine.update { $0.handlers.add(lastTask: task, to: id) }
+    }
+
     /// Only the first caller gets the losses, or can cut the leaving short.
     func end(reason: String) async -> (losses: [Failure], cancellation: (any Error)?) {
         let isFirst = !hasLeft.exchange(true, ordering: .relaxed)
+        await engine.runLastTasks { _ in [id] }
         _ = engine.update { state in
             state.core.forget(state.core.leave(id, text: reason))
             return state.retire(id)

@@ -42,6 +42,8 @@ public struct Departure: Hashable, Sendable {
         case lost
         /// Its process ended without a goodbye, and has been started again.
         case restarted
+        /// One side keeps one member for each device, and a later run has joined it.
+        case replaced
         /// One side broke the protocol.
         case protocolViolation
         /// Any other cause, such as one that only a later version knows. ``Departure/reason`` may tell more.
@@ -63,6 +65,7 @@ public struct Departure: Hashable, Sendable {
         case .notPaired: cause = .forgotten
         case .lost: cause = .lost
         case .restarted: cause = .restarted
+        case .replaced: cause = .replaced
         case .protocolViolation: cause = .protocolViolation
         case .left: cause = .left
         default: cause = .other

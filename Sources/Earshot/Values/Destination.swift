@@ -1,6 +1,6 @@
 import EarshotProtocol
 
-/// Anything that can be dialled: a ``NearbyPeer``, a ``PairedDevice``, a ``PeerLink`` or an ``Address``.
+/// Anything that can be dialled: a ``NearbyPeer``, a ``Peer``, a ``PairedDevice``, a ``PeerLink`` or an ``Address``.
 public protocol Dialable: Sendable {
     var destination: Destination { get }
 }
@@ -13,6 +13,8 @@ public struct Destination: Sendable {
     var service: String?
     /// Whether the one address is as a person typed it, and may be a host name.
     var needsResolving = false
+    /// Whether it has no addresses, but for those that the node knows or finds.
+    var needsFinding = false
 }
 
 extension Destination: Dialable {
@@ -29,6 +31,13 @@ extension PeerLink: Dialable {
     public var destination: Destination {
         let addresses = hosts.map { EarshotProtocol.Address(host: $0, port: port) }
         return Destination(target: Target(key: id.key, addresses: addresses))
+    }
+}
+
+extension Peer: Dialable {
+    /// Any run of its device will do. It is looked for where it was last, by discovery, and through the members.
+    public var destination: Destination {
+        Destination(target: Target(key: id.key, addresses: []), expected: node, needsFinding: true)
     }
 }
 

@@ -42,6 +42,8 @@ extension EarshotError {
             return refusal(reason, by: who, words: words)
         case .local(let reason):
             return ownRefusal(reason, of: who, words: words)
+        case .transport where failure.address?.carrier == .relay:
+            return (.unreachable, "cannot reach \(who), either directly or through a member.")
         case .transport(.unreachable(let why)) where failure.address?.carrier == .radio:
             return (
                 .unreachable,
@@ -133,6 +135,8 @@ extension EarshotError {
         case .removed:
             (.removed, "\(who) has removed this device from its session\(words). Only its own invitation undoes that.")
         case .duplicate: (.alreadyMember, "\(who) is linked already, through another session on one side.")
+        case .replaced: (.alreadyMember, "\(who) takes one run of each device, and has a later one of this.")
+        case .otherRoom: (.declined, "\(who) looks for other peers than this device.")
         case .notIntroduced: (.declined, "\(who) has not been introduced to this device by any of its members.")
         case .protocolViolation: (.invalidData, "\(who) says that this device broke the protocol\(words).")
         case .notPairing: (.notListening, "\(who) is not open for pairing. Start pairing there first.")

@@ -6,6 +6,8 @@ public enum LinkPath: String, Hashable, Sendable {
     /// IP, over a cable or Wi-Fi.
     case network
     case bluetooth
+    /// Another member, which passes on what it cannot read.
+    case relay
 }
 
 /// A way to find and reach devices besides the IP network, for ``Node/Options/transports``.
@@ -23,6 +25,7 @@ extension Address {
         switch raw.carrier {
         case .ip: .network
         case .radio: .bluetooth
+        case .relay: .relay
         }
     }
 }
@@ -30,7 +33,7 @@ extension Address {
 extension Session {
     /// What carries each member's link, or did before it was interrupted.
     ///
-    /// A link prefers the network: it moves there when it can, and back when it must, with nothing lost.
+    /// A link prefers the network, and then Bluetooth. It moves when it can or must, with nothing lost.
     public var paths: Latest<[Peer: LinkPath]> {
         latest { [id] state in
             Dictionary(uniqueKeysWithValues: state.core.addresses(in: id).map { (Peer($0), Address($1).path) })
@@ -38,5 +41,13 @@ extension Session {
     }
 
     /// Nil for a peer that is no member.
-    public func path(to member: Peer) -> LinkPath? { address(of: member)?.path }
+    public func path(to member: Peer) -> LinkPath? { statistics(of: member)?.path }
+
+    /// For each member whose link is relayed, the member that relays it.
+    public var relays: Latest<[Peer: Peer]> {
+        latest { [id] state in
+            Dictionary(uniqueKeysWithValues: state.core.addresses(in: id).map { (Peer($0), $1.detour?.relay) })
+                .compactMapValues { $0.map(Peer.init) }
+        }
+    }
 }

@@ -53,6 +53,38 @@ public struct Peer: Hashable, Sendable, CustomStringConvertible {
     public func hash(into hasher: inout Hasher) { hasher.combine(node.id) }
 }
 
+/// In an order that means nothing, and that all nodes agree on.
+extension Peer: Comparable {
+    public static func < (lhs: Self, rhs: Self) -> Bool { lhs.node.id < rhs.node.id }
+}
+
+/// Its `id`, its `name`, and the `instance` that tells this run from others. One that a peer has sent is only its word.
+extension Peer: Codable {
+    private enum Key: CodingKey {
+        case id, name, instance
+    }
+
+    public init(from decoder: any Decoder) throws {
+        let fields = try decoder.container(keyedBy: Key.self)
+        let name = try fields.decode(String.self, forKey: .name)
+        let instance = try fields.superDecoder(forKey: .instance).text(as: "an instance") {
+            [UInt8](hex: $0).flatMap(RandomID.init(bytes:))
+        }
+        do { try Validate.name(name) } catch {
+            throw DecodingError.dataCorruptedError(forKey: .name, in: fields, debugDescription: "\(error)")
+        }
+        self.init(
+            NamedNode(id: NodeID(key: try fields.decode(PeerID.self, forKey: .id).key, instance: instance), name: name))
+    }
+
+    public func encode(to encoder: any Encoder) throws {
+        var fields = encoder.container(keyedBy: Key.self)
+        try fields.encode(id, forKey: .id)
+        try fields.encode(name, forKey: .name)
+        try fields.encode(node.id.instance.bytes.hex, forKey: .instance)
+    }
+}
+
 /// How a session stands with a peer.
 @nonexhaustive
 public enum PeerState: Hashable, Sendable {

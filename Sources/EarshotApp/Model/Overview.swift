@@ -86,6 +86,7 @@ public struct Conversation: Equatable, Sendable, Encodable {
     public var members: [String] = []
 
     public var isOnBluetooth: Bool { path == LinkPath.bluetooth.rawValue }
+    public var isRelayed: Bool { path == LinkPath.relay.rawValue }
 }
 
 /// A question that waits for the person.

@@ -5,7 +5,8 @@ extension MemberStatistics {
     public var inWords: String {
         let bytes = { (count: Int) in Int64(count).inBytes }
         let parts: [String?] = [
-            path.rawValue, roundTrip.map { "round trip \($0.inMilliseconds)" },
+            relay.map { "through \($0.name.escapedForDisplay)" } ?? path.rawValue,
+            roundTrip.map { "round trip \($0.inMilliseconds)" },
             // Less than this is only the members telling each other who is there.
             sendRate >= 1024 ? "sending \(bytes(sendRate))/s" : nil,
             receiveRate >= 1024 ? "receiving \(bytes(receiveRate))/s" : nil,

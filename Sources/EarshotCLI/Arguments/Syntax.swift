@@ -39,11 +39,13 @@ extension Option {
     static let verbose = Option(name: "verbose", help: "Log each step to standard error (or EARSHOT_LOG=LEVEL)")
     static let noBluetooth = Option(
         name: "no-bluetooth", help: "Leave Bluetooth alone, as choosing an interface also does")
+    static let noRelay = Option(name: "no-relay", help: "Neither relay for other members nor use a relay")
     static let help = Option(name: "help", help: "Show help")
     static let version = Option(name: "version", help: "Show the version")
 
     static let shared: [Option] = [
-        .name, .service, .home, .ephemeral, .interface, .noBluetooth, .port, .accept, .keyFile, .timeout, .json,
+        .name, .service, .home, .ephemeral, .interface, .noBluetooth, .noRelay, .port, .accept, .keyFile, .timeout,
+        .json,
         .verbose, .help,
         .version,
     ]

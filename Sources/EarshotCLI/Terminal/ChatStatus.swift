@@ -76,11 +76,11 @@ struct ChatStatus {
 extension Conversation {
     var stateInWords: String {
         state == .reconnecting || state == .inviting
-            ? "\(state.rawValue)…" : isOnBluetooth ? "over Bluetooth" : state.rawValue
+            ? "\(state.rawValue)…" : isOnBluetooth ? "over Bluetooth" : isRelayed ? "through a relay" : state.rawValue
     }
 
     fileprivate var tag: String {
-        let isPlain = (state == .connected && !isOnBluetooth) || state == .nearby
+        let isPlain = (state == .connected && !isOnBluetooth && !isRelayed) || state == .nearby
         let marks = [warning ?? (isPaired ? "paired" : nil), isPlain ? nil : stateInWords].compactMap(\.self)
         return name.escapedForDisplay + (marks.isEmpty ? "" : " (\(marks.joined(separator: ", ")))")
     }

@@ -171,3 +171,14 @@ final class TLSSession {
         progress.hasEnded = true
     }
 }
+
+extension TLSSession: SecureSession {
+    func receive(_ ciphertext: [UInt8], replies: inout [UInt8]) -> [StreamEvent] {
+        let progress = ciphertext.withUnsafeBytes { decrypt($0, replies: &replies) }
+        return [
+            progress.proof.map { .secured(keyDigest: $0.keyDigest, exporter: $0.exporter) },
+            progress.plaintext.isEmpty ? nil : .received(progress.plaintext),
+            progress.hasEnded ? .closed(progress.fault) : nil,
+        ].compactMap(\.self)
+    }
+}

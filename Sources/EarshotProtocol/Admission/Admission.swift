@@ -36,6 +36,8 @@ final class Admission {
     private let emit: (SessionID, Event) -> Void
     /// For the decisions that no connection waits for, and so would not end with one.
     private let expiry: Alarm
+    /// Of devices that are or have been members, for an app that invites one again.
+    private var addresses = OrderedTable<KeyID, [Address]>()
 
     init(
         _ context: Context, connections: Connections, dialler: Dialler, channels: Channels, members: Members,
@@ -50,7 +52,8 @@ final class Admission {
             context, connections: connections, dialler: dialler, channels: channels, members: members,
             decisions: decisions, offers: offers)
         rejoining = Rejoining(context, connections: connections, dialler: dialler, offers: offers, joining: joining)
-        inviting = Inviting(context, connections: connections, dialler: dialler, offers: offers, joining: joining)
+        inviting = Inviting(
+            context, connections: connections, dialler: dialler, channels: channels, offers: offers, joining: joining)
         answering = Answering(
             context, connections: connections, members: members, gates: gates, trusted: trusted, decisions: decisions,
             joining: joining)
@@ -63,6 +66,8 @@ final class Admission {
     var pendingDecisions: [Decision] { decisions.all }
     func setHandledServices(_ services: Set<String>) { answering.handledServices = services }
     func setNearbyService(_ service: String?, in session: SessionID) { gates[session]?.nearbyService = service }
+    func setRequiredInfo(_ info: [String: String], in session: SessionID) { gates[session]?.requiredInfo = info }
+    func lastAddresses(of key: KeyID) -> [Address] { addresses[key] ?? [] }
     func open(_ session: SessionID, _ settings: SessionSettings) {
         gates[session] = Gate(session: session, settings: settings)
     }
@@ -290,16 +295,22 @@ final class Admission {
         guard let gate = gates[member.session], case let node = member.peer.id else { return }
         switch event {
         case .joined(let addresses):
-            trusted.saw(member.peer, at: addresses)
+            saw(member.peer, at: addresses)
             answering.stopAsking(about: node, at: gate)
             admitWaitingRequests(from: node, into: gate)
-        case .moved(let addresses): trusted.saw(member.peer, at: addresses)
+        case .moved(let addresses): saw(member.peer, at: addresses)
         case .left(let departure):
             if [.removed, .notPaired, .protocolViolation].contains(departure.reason) {
                 shun(node, at: gate, as: .leftAlone)
             }
         case .told: break
         }
+    }
+
+    private func saw(_ peer: NamedNode, at new: [Address]) {
+        trusted.saw(peer, at: new)
+        addresses[peer.id.key] = new
+        addresses.dropOldest(keeping: Limits.knownPeers)
     }
 
     private func admitWaitingRequests(from node: NodeID, into gate: Gate) {

@@ -85,13 +85,16 @@ final class Answering {
         let addressed = gates.all.filter { isAddressed($0, by: request) }
         let fitting = addressed.filter { $0.groupKey == request.provenKey }
         guard let gate = fitting.first(where: { $0.isInviting(peer) }) ?? fitting.first else {
-            if invite.introducedTo == nil, handledServices.contains(request.greeting.service) {
+            if invite.introducedTo == nil, request.connection.address.detour == nil,
+                handledServices.contains(request.greeting.service)
+            {
                 return ask(.invitation, about: request, for: nil)
             }
             return refuse(
                 request, addressed.isEmpty ? .notListening : request.provenKey == nil ? .keyRequired : .wrongKey)
         }
         if gate.barred.contains(peer.key) { return refuse(request, .removed) }
+        if invite.room?.belongs(with: gate.room(in: context)) == false { return refuse(request, .otherRoom) }
         if let reason = members.obstacle(toAdmitting: peer, into: gate.session) { return refuse(request, reason) }
         if members.isMember(peer, of: gate.session) || gate.isInviting(peer)
             || (gate.settings.admitsPaired && trusted.contains(peer.key))
@@ -102,7 +105,10 @@ final class Answering {
     }
 
     private func isAddressed(_ gate: Gate, by request: Request) -> Bool {
-        guard gate.settings.purpose == request.invite.purpose else { return false }
+        // A member's tunnel leads into its own session, and nowhere else.
+        guard gate.settings.purpose == request.invite.purpose,
+            request.connection.address.detour?.session ?? gate.session == gate.session
+        else { return false }
         if let named = request.invite.introducedTo { return gate.session == named && gate.settings.isMesh }
         if gate.takesOnlyInvited, !gate.isInviting(request.peer.id) { return false }
         return [gate.settings.service, gate.nearbyService].contains(request.greeting.service)

@@ -11,6 +11,8 @@ final class Gate {
     let settings: SessionSettings
     /// Set while the session invites whom it finds under this service.
     var nearbyService: String?
+    /// What it looks for among those, or last did.
+    var requiredInfo: [String: String] = [:]
     /// Removed devices. They stay out until we invite them.
     var barred: Set<KeyID> = []
     /// For each peer that is introduced, a member whose own word that is.
@@ -32,6 +34,11 @@ final class Gate {
 
     var groupKey: [UInt8]? { if case .groupKey(let key) = settings.policy { key } else { nil } }
     var takesOnlyInvited: Bool { settings.policy == .invited || settings.policy == .invitedOrIntroduced }
+
+    func room(in context: Context) -> Room {
+        let record = context.advertised[nearbyService ?? settings.service].flatMap(TextRecord.init(strings:))
+        return Room(required: requiredInfo, info: record?.info ?? [:])
+    }
 
     func hasConsent(to node: NodeID) -> Bool { agreed[node] != nil }
     func isDeclined(_ node: NodeID) -> Bool { shunned[node] == .declined }

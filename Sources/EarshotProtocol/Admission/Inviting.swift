@@ -5,14 +5,19 @@ final class Inviting {
     private let context: Context
     private let connections: Connections
     private let dialler: Dialler
+    private let channels: Channels
     private let offers: Offers
     private let joining: Joining
     private var presented: [ConnectionID: Offer] = [:]
 
-    init(_ context: Context, connections: Connections, dialler: Dialler, offers: Offers, joining: Joining) {
+    init(
+        _ context: Context, connections: Connections, dialler: Dialler, channels: Channels, offers: Offers,
+        joining: Joining
+    ) {
         self.context = context
         self.connections = connections
         self.dialler = dialler
+        self.channels = channels
         self.offers = offers
         self.joining = joining
     }
@@ -23,6 +28,12 @@ final class Inviting {
     ) {
         // An invitation may wait minutes for a person, so nothing would show that it is stuck in a path.
         let segmentSize = bytes.count > Limits.smallestSegment ? Limits.smallestSegment : nil
+        var target = target
+        // A device that was only remembered is no member of anyone's, or it would have been introduced.
+        let isRemembered = if case .automatic = origin { target.instance == nil } else { false }
+        if target.key != nil, !isRemembered, !channels.relays(in: gate.session).isEmpty {
+            target.addresses.append(Address(.anyMember(of: gate.session)))
+        }
         let dial = dialler.start(
             .invite, to: target, expecting: peer, service: service, timeout: timeout, segmentSize: segmentSize)
         let offer = Offer(from: gate, origin: origin, context: bytes, dial: dial)
@@ -56,7 +67,8 @@ final class Inviting {
             session: offer.gate.session, link: offer.link, isMesh: settings.isMesh,
             isAutomatic: !offer.isByHand && offer.introducedTo == nil,
             timeoutMilliseconds: UInt32(clamping: (offer.dial.deadline - context.now).wholeMilliseconds),
-            introducedTo: offer.introducedTo, purpose: settings.purpose, context: offer.context)
+            introducedTo: offer.introducedTo, purpose: settings.purpose, context: offer.context,
+            room: offer.introducedTo.map { _ in offer.gate.room(in: context) })
         connection.enter(.inviting, for: nil)
         connection.send(.invite(invite))
     }

@@ -119,6 +119,7 @@ final class Joining {
     private func obstacle(toJoining candidate: Candidate) -> Reason? {
         let (gate, link) = (candidate.gate, candidate.terms.link)
         if gate.barred.contains(candidate.peer.id.key) { return .removed }
+        if members.hasLaterRun(than: candidate.greeting, in: gate.session) { return .replaced }
         let others = all.filter { $0 !== candidate && $0.hasSentReady }
         if channels[link] != nil || others.contains(where: { $0.terms.link == link }) { return .protocolViolation }
         // Invitations that cross are two candidates, and need one place.
@@ -135,15 +136,16 @@ final class Joining {
         let (gate, peer, terms) = (candidate.gate, candidate.peer, candidate.terms)
         // Another member may have taken the ID for a bulk link meanwhile.
         guard channels[terms.link] == nil else { return refuse(candidate, .protocolViolation) }
-        let settings = gate.settings
+        let (settings, isMesh) = (gate.settings, terms.isPeerMesh && gate.settings.isMesh)
         let channel = channels.open(
             terms.link, with: candidate.greeting, at: addresses, over: candidate.connection,
             weDialled: candidate.weDialled,
-            patience: .init(gracePeriod: settings.gracePeriod, closedPortGracePeriod: settings.closedPortGracePeriod))
+            patience: .init(gracePeriod: settings.gracePeriod, closedPortGracePeriod: settings.closedPortGracePeriod),
+            mesh: isMesh ? gate.session : nil)
         let membership = Membership(
             session: gate.session, peer: peer, remoteSession: terms.remoteSession,
-            isMesh: terms.isPeerMesh && settings.isMesh, isByHand: terms.isByHand,
-            additions: candidate.greeting.additions)
+            isMesh: isMesh, isByHand: terms.isByHand,
+            additions: candidate.greeting.additions, startedAt: candidate.greeting.startedAt)
         members.add(membership, over: channel)
         gate.joined(peer.id)
         remove(candidate, failure: nil)

@@ -3,11 +3,18 @@ package struct Address: Hashable, Sendable {
     package let host: String
     package let port: UInt16
     package let carrier: Carrier
+    /// Set if the carrier is a relay. Such an address means something only here, and is never told to a peer.
+    package private(set) var detour: Detour?
 
     package init(host: String, port: UInt16) {
         self.host = host
         self.port = port
         carrier = Carrier(host: host)
+    }
+
+    init(_ detour: Detour) {
+        host = detour.relay.map { "relay-\($0.id.key.bytes.prefix(4).map(\.self).hex)" } ?? "relay"
+        (port, carrier, self.detour) = (0, .relay, detour)
     }
 
     var isLoopback: Bool { host.utf8.starts(with: "127.".utf8) || host == "::1" }
@@ -22,6 +29,23 @@ package struct Address: Hashable, Sendable {
     func scoped(to zones: [String]) -> [Address] {
         guard host.utf8.starts(with: "fe80:".utf8), self == withoutZone else { return [self] }
         return zones.map { Address(host: "\(host)%\($0)", port: port) }
+    }
+}
+
+/// The way to a peer through a member of one session.
+package indirect enum Detour: Hashable, Sendable {
+    /// Whichever turns out to reach it.
+    case anyMember(of: SessionID)
+    /// `hops` counts the direct links that it takes, since the relay's own may be relayed.
+    case through(NamedNode, in: SessionID, hops: Int)
+
+    package var relay: NamedNode? { if case .through(let relay, _, _) = self { relay } else { nil } }
+    var hops: Int? { if case .through(_, _, let hops) = self { hops } else { nil } }
+
+    var session: SessionID {
+        switch self {
+        case .anyMember(let session), .through(_, let session, _): session
+        }
     }
 }
 

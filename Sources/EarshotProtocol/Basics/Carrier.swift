@@ -4,9 +4,11 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
     case ip
     /// A Bluetooth LE channel.
     case radio
+    /// A tunnel through a member that reaches both ends.
+    case relay
 
-    /// The wire has only hosts, so each kind but IP has a form of its own, such as `ble-00aa01000000-p`. A machine's name
-    /// may start the same way.
+    /// The wire has only hosts, so a radio's has a form of its own, such as `ble-00aa01000000-p`. A machine's name may
+    /// start the same way. No host stands for a relay.
     init(host: String) {
         let bytes = host.utf8
         let isRadio = bytes.count == 18 && bytes.starts(with: "ble-".utf8) && bytes.dropLast().last == UInt8(ascii: "-")
@@ -21,6 +23,7 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
         switch self {
         case .ip: .milliseconds(50)
         case .radio: .milliseconds(500)
+        case .relay: .seconds(1)
         }
     }
 
@@ -29,7 +32,7 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
     func timeToAnswer(isRedial: Bool) -> Duration {
         switch self {
         case .ip: .seconds(isRedial ? 2 : 6)
-        case .radio: Timing.step
+        case .radio, .relay: Timing.step
         }
     }
 
@@ -38,7 +41,7 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
     var packetSize: Int? {
         switch self {
         case .ip: Limits.packet
-        case .radio: nil
+        case .radio, .relay: nil
         }
     }
 
@@ -46,7 +49,15 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
     var hasSegments: Bool {
         switch self {
         case .ip: true
-        case .radio: false
+        case .radio, .relay: false
+        }
+    }
+
+    /// What one tunnel may put on a connection before the others have their turn. Their heartbeats wait for that long.
+    var tunnelTurn: Int {
+        switch self {
+        case .ip, .relay: 6 * Limits.streamData
+        case .radio: 4 << 10
         }
     }
 
@@ -54,7 +65,7 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
     var dialsOneAtATime: Bool {
         switch self {
         case .ip: false
-        case .radio: true
+        case .radio, .relay: true
         }
     }
 
@@ -62,7 +73,7 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
     var sharesHosts: Bool {
         switch self {
         case .ip: true
-        case .radio: false
+        case .radio, .relay: false
         }
     }
 }

@@ -22,10 +22,14 @@ package enum Reason: UInt8, Sendable, CaseIterable {
     case notPairing = 18
     case tooManyAttempts = 19
     case digitsRejected = 20
+    /// A later run of the same device is the member.
+    case replaced = 21
+    /// The two were introduced, and look for different peers.
+    case otherRoom = 22
 }
 
 /// How a connection failed beneath the protocol.
-package enum TransportFault: Equatable, Sendable {
+package enum TransportFault: Error, Equatable, Sendable {
     /// The host answered, and nothing listens on that port.
     case refused
     case unreachable(String)

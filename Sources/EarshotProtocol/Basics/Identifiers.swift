@@ -79,6 +79,8 @@ package struct OperationID: Hashable, Sendable {
 /// Names a stream for as long as the app holds it.
 package struct StreamHandle: Hashable, Sendable {
     let serial: Int
+    /// The core itself reads and writes these.
+    var isTunnel = false
 }
 
 /// Names a decision that the core has left to the app.

@@ -91,6 +91,8 @@ package enum Timing {
     static let linger = Duration.seconds(1)
     /// The answer to a goodbye waits this long for the app to judge the last messages. The peer waits for a `linger`.
     static let lastVerdicts = Duration.milliseconds(500)
+    /// What a library on top still has to send gets this long before a session says goodbye.
+    package static let lastTasks = Duration.seconds(1)
     /// An acknowledgement waits this long for a frame to travel with.
     static let acknowledgement = Duration.milliseconds(10)
     /// Three fit in `silence`.
@@ -142,6 +144,8 @@ extension Limits {
     static let firstStreamWindow = 64 << 10
     /// The sender's log and the two kernels hold a megabyte between them, so with no more the writer would stall.
     static let streamWindow = 2 << 20
+    /// A stream's bytes in one frame.
+    static let streamData = frameBody - 8
     /// Lets the network run on while the disk writes.
     static let fileWindow = 4 << 20
     /// How many one side has open on a link before opening another waits.
@@ -207,4 +211,27 @@ extension Limits {
 extension Timing {
     /// Between tries at moving a link from a radio to IP, while nothing suggests that it has become possible.
     static let longestMoveBackOff = Duration.seconds(8)
+}
+
+// Relays.
+extension Limits {
+    /// The direct links that one relayed link may take.
+    static let hops = 4
+    /// The tunnels that a node passes on for others, in all and from one member.
+    static let tunnels = 512
+    static let tunnelsOfOneMember = 128
+    /// A tunnel starts with a `firstStreamWindow`. So many busy ones at a relay get a whole `window`.
+    static let wideTunnels = 32
+    /// Bytes a second that a node passes on for others, unless its app says otherwise.
+    package static let relayRate = 1 << 30
+    /// The members that are asked for a way to a peer: the likeliest, and some of the rest in turn.
+    static let likelyRelays = 4
+    static let otherRelays = 2
+}
+
+extension Timing {
+    /// Once one member has offered a way, the others have this long to offer a shorter one.
+    static let betterRelay = Duration.milliseconds(250)
+    /// A relay that leaves goes on for this long, since those whom it serves may be leaving too.
+    static let lastRelaying = Duration.milliseconds(500)
 }

@@ -32,6 +32,8 @@ final class Channel {
     let meter: LinkMeter
     let route: Route
     var streams = StreamSet()
+    /// Nil if it neither relays nor may be relayed.
+    var relayRole: RelayRole?
     var bulk: (ours: Channel?, theirs: Channel?)
 
     private let context: Context
@@ -39,6 +41,8 @@ final class Channel {
     private var inbox: Inbox
     private var acknowledgeAt: Instant?
     private var isGoodbyeWritten = false
+    /// Set while our goodbye must wait for the tunnels that it would cut: how long its answer may then take.
+    private var heldGoodbye: Duration?
     /// Set while we are ending it, with the time at which we stop waiting for the answer.
     private(set) var goodbye: (said: Goodbye, deadline: Instant)?
     /// Set once the peer has ended it. Our answer may wait a moment.
@@ -61,9 +65,11 @@ final class Channel {
 
     var isInterrupted: Bool { route.interruption != nil }
     /// Where the peer was last reached.
-    var listener: Address { route.listener }
-    /// That, and where else it says that it listens.
-    var addresses: [Address] { parent?.addresses ?? [route.listener] + route.toldAddresses }
+    var listener: Address { route.detour.map(Address.init) ?? route.listener }
+    /// Where it was last reached directly, and where else it says that it listens.
+    var addresses: [Address] {
+        parent?.addresses ?? [route.listener].filter { $0.carrier != .relay } + route.toldAddresses
+    }
     var bulkChannels: [Channel] { [bulk.ours, bulk.theirs].compactMap(\.self) }
     /// Bytes that have crossed, in either direction.
     var progress: UInt64 { inbox.received + outbox.acknowledged }
@@ -116,7 +122,7 @@ final class Channel {
 
     func wakeStreams() {
         if !streams.blocked.isEmpty, outbox.hasMuchRoomForStreams {
-            for handle in exchange(&streams.blocked, with: []) { context.signal(.stream(handle)) }
+            for handle in exchange(&streams.blocked, with: []) { context.stir(handle) }
         }
         if streams.isOpeningBlocked, outbox.hasRoomToOpen || !isOpen {
             streams.isOpeningBlocked = false
@@ -127,14 +133,16 @@ final class Channel {
     /// The next bytes for its connection. A goodbye follows only what has been offered, so it waits while there is more.
     func appendOutput(to bytes: inout [UInt8], hasMoreToOffer: Bool) {
         if inbox.verdicts.hasUntold { inbox.verdicts.tell(through: &outbox) }
-        while bytes.count < Limits.chunk, let chunk = outbox.nextChunk() {
+        while bytes.count < Limits.chunk / 2, let chunk = outbox.nextChunk() {
             if bytes.isEmpty { bytes = chunk } else { bytes += chunk }
         }
         if inbox.hasNews, !bytes.isEmpty || acknowledgeAt.map({ $0 <= context.now }) == true {
             inbox.tell().encode(into: &bytes)
         }
         if !inbox.hasNews { acknowledgeAt = nil }
-        if !isOpen, let said = goodbye?.said, !isGoodbyeWritten, outbox.isAllWritten, !hasMoreToOffer {
+        if !isOpen, let said = goodbye?.said, !isGoodbyeWritten, heldGoodbye == nil, outbox.isAllWritten,
+            !hasMoreToOffer
+        {
             isGoodbyeWritten = true
             frame(saying: said).encode(into: &bytes)
         }
@@ -253,11 +261,14 @@ final class Channel {
 
     // MARK: Ending
 
-    func beginGoodbye(_ said: Goodbye, waiting time: Duration) {
-        goodbye = (said, alarm.after(time))
+    func beginGoodbye(_ said: Goodbye, waiting time: Duration, isHeld: Bool = false) {
+        goodbye = (said, alarm.after(isHeld ? Timing.forever : time))
+        heldGoodbye = isHeld ? time : nil
         stopTaking()
         markForWriting()
     }
+
+    func releaseGoodbye() { if let time = heldGoodbye, let said = goodbye?.said { beginGoodbye(said, waiting: time) } }
 
     func receive(_ goodbye: Goodbye) {
         peersGoodbye = peersGoodbye ?? goodbye

@@ -6,6 +6,8 @@ enum ChannelEvent {
     case attached
     /// The peer listens elsewhere.
     case moved
+    /// Our goodbye would cut tunnels, and waits to be released.
+    case goodbyeHeld
     case ended
 }
 
@@ -26,4 +28,7 @@ enum Arrival {
     case goodbye(taken: UInt64)
     /// What the peer says of its group.
     case groupNews(Frame)
+    /// A `seek` or a `reach`.
+    case routing(Frame)
+    case tunnel(Streams.Opening)
 }

@@ -15,6 +15,7 @@ final class ChannelTable {
     private let emit: (Channel, ChannelEvent) -> Void
     private var byLink = OrderedTable<LinkID, Channel>()
     private var byKey: [KeyID: [Channel]] = [:]
+    private var relays: [SessionID: [Channel]] = [:]
     /// For connections that are `linked` or `resuming`.
     private var byConnection = OrderedTable<ConnectionID, Channel>()
     private var ended = OrderedTable<LinkID, Ended>()
@@ -36,7 +37,11 @@ final class ChannelTable {
     subscript(connection: ConnectionID) -> Channel? { byConnection[connection] }
     func channels(with key: KeyID) -> [Channel] { byKey[key] ?? [] }
 
+    /// The links that may relay for each other.
+    func relays(in session: SessionID) -> [Channel] { relays[session] ?? [] }
+
     func add(_ channel: Channel) {
+        if let session = channel.relayRole?.session { relays[session, default: []].append(channel) }
         byLink[channel.id] = channel
         byKey[channel.peer.id.key, default: []].append(channel)
     }
@@ -59,7 +64,7 @@ final class ChannelTable {
         let route = channel.route
         if let old = detach(from: channel) { connections.close(old) }
         route.resuming.removeAll { $0 === connection }
-        (route.connection, route.attachedAt) = (connection, context.now)
+        (route.connection, route.attachedAt, route.detour) = (connection, context.now, connection.address.detour)
         route.segmentSize = connection.intent?.segmentSize ?? route.segmentSize
         connection.enter(.linked, for: nil)
         byConnection[connection.id] = channel
@@ -90,6 +95,10 @@ final class ChannelTable {
         byLink[channel.id] = nil
         byKey[key]?.removeAll { $0 === channel }
         if byKey[key]?.isEmpty == true { byKey[key] = nil }
+        if let session = channel.relayRole?.session {
+            let rest = relays(in: session).filter { $0 !== channel }
+            relays[session] = rest.isEmpty ? nil : rest
+        }
         remember(channel, endedWith: goodbye)
 
         if let connection = detach(from: channel) {

@@ -34,6 +34,9 @@ final class Channels {
     subscript(link: LinkID) -> Channel? { table[link] }
     subscript(connection: ConnectionID) -> Channel? { table[connection] }
 
+    /// The links that may relay for each other.
+    func relays(in session: SessionID) -> [Channel] { table.relays(in: session) }
+
     /// Not counting bulk links.
     func links(with peer: NodeID) -> [LinkID] {
         table.channels(with: peer.key).filter { $0.peer.id == peer && $0.parent == nil }.map(\.id)
@@ -46,27 +49,27 @@ final class Channels {
 
     // MARK: Beginning and ending
 
-    /// With no connection, the peer is about to resume it.
+    /// With no connection, the peer is about to resume it. Links that are opened with the same `mesh` relay for each other.
     func open(
         _ link: LinkID, with greeting: Greeting, at addresses: [Address], over connection: Connection?, weDialled: Bool,
-        patience: Channel.Patience
+        patience: Channel.Patience, mesh: SessionID? = nil
     ) -> Channel {
         let route = Route(
             service: greeting.service, listener: greeting.listener, weDialledFirst: weDialled, patience: patience,
             now: context.now)
-        route.toldAddresses = addresses
-        let channel = add(
-            Channel(
-                id: link, peer: greeting.peer, additions: greeting.additions, route: route, parent: nil,
-                context: context))
+        (route.toldAddresses, route.detour) = (addresses, greeting.listener.detour)
+        let channel = Channel(
+            id: link, peer: greeting.peer, additions: greeting.additions, route: route, parent: nil, context: context)
+        if let mesh, greeting.additions.contains(.relays) { channel.relayRole = RelayRole(session: mesh) }
+        add(channel)
         if let connection { table.attach(connection, to: channel) }
         redialler.considerMoving(channel)
         heartbeat.after(Timing.heartbeat)
         return channel
     }
 
-    /// Files travel on a channel of their own, so that messages never queue behind them. Each side makes its own, for
-    /// what it sends.
+    /// Files and tunnels travel on a channel of their own, so that messages never queue behind them. Each side makes its
+    /// own, for what it opens.
     func bulkChannel(of parent: Channel) -> Channel {
         if let bulk = parent.bulk.ours { return bulk }
         let bulk = addBulkChannel(context.crypto.randomID(), to: parent)
@@ -90,6 +93,7 @@ final class Channels {
         return bulk
     }
 
+    @discardableResult
     private func add(_ channel: Channel) -> Channel {
         channel.alarm.ring = { [unowned self] in tick(channel) }
         table.add(channel)
@@ -98,8 +102,19 @@ final class Channels {
 
     /// The goodbye follows all that is offered. The channel ends when it is answered, or after this time.
     func sayGoodbye(on channel: Channel, _ reason: Reason, text: String, waiting time: Duration) {
-        channel.beginGoodbye(Channel.Goodbye(reason: reason, text: text), waiting: time)
-        table.cutOffStreams(of: channel, reason, text: text, isOurDoing: true)
+        let hasTunnels = channel.bulkChannels.contains { $0.streams.open.values.contains { $0.kind == .tunnel } }
+        channel.beginGoodbye(Channel.Goodbye(reason: reason, text: text), waiting: time, isHeld: hasTunnels)
+        guard hasTunnels else { return table.cutOffStreams(of: channel, reason, text: text, isOurDoing: true) }
+        for each in [channel] + channel.bulkChannels {
+            streams.cutOffAll(on: each, because: reason, text: text, sparing: .tunnel)
+        }
+        emit(channel, .goodbyeHeld)
+    }
+
+    func releaseGoodbye(on channel: Channel) {
+        guard channel.ending == nil, let said = channel.goodbye?.said else { return }
+        channel.releaseGoodbye()
+        table.cutOffStreams(of: channel, said.reason, text: said.text, isOurDoing: true)
     }
 
     /// A goodbye that is under way, from either side, keeps its reason.
@@ -264,7 +279,9 @@ final class Channels {
         switch frame {
         case .open(let number, _, _, _), .data(let number, _), .end(let number), .credit(let number, _, _),
             .close(let number, _, _):
-            return try streams.receive(frame, number: number, on: channel).map(Arrival.stream)
+            return try streams.receive(frame, number: number, on: channel).map {
+                $0.kind == .tunnel ? .tunnel($0) : .stream($0)
+            }
         case _ where channel.parent != nil: throw Violation("a bulk link carries only streams")
         case .bulk(let link):
             guard table[link] == nil else { throw Violation("a bulk link has an ID that is in use") }
@@ -278,7 +295,16 @@ final class Channels {
             return nil
         case .verdict(let verdict): return .verdict(verdict)
         case .filter(let filter): return .filter(filter)
-        case .introduce, .withdraw, .roster, .known: return .groupNews(frame)
+        case .introduce(let introduction):
+            if channel.relayRole?.introduced.count ?? .max < Limits.introductions {
+                channel.relayRole?.introduced.insert(introduction.node.id)
+            }
+            return .groupNews(frame)
+        case .withdraw(let node):
+            channel.relayRole?.introduced.remove(node)
+            return .groupNews(frame)
+        case .roster, .known: return .groupNews(frame)
+        case .seek, .reach: return .routing(frame)
         default: return try channel.receive(messageFrame: frame)
         }
     }

@@ -96,6 +96,7 @@ final class Redialler {
         if !isRedialPromising(route) {
             let busy = route.dials.flatMap(\.target.addresses).map(\.carrier).filter(\.dialsOneAtATime)
             dial(channel, at: addressesToRedial(channel).filter { !busy.contains($0.carrier) })
+            if !busy.contains(.relay), let detour = detour(for: channel) { dial(channel, at: [Address(detour)]) }
         }
         // The hello of another run of the same identity tells whether it is this one's successor.
         for other in context.sightings[peer.key] ?? [] where other.node.id != peer && channel.parent == nil {
@@ -105,6 +106,16 @@ final class Redialler {
             route.interruption?.checkedInstances.append(other.node.id.instance)
             dial(channel, at: other.addresses)
         }
+    }
+
+    /// A link that was direct gets a try by itself first.
+    private func detour(for channel: Channel) -> Detour? {
+        let link = channel.parent ?? channel
+        guard let session = link.relayRole?.session, table.relays(in: session).count > 1,
+            let since = channel.route.interruption?.since,
+            link.route.detour != nil || context.now - since >= Carrier.relay.handicap
+        else { return nil }
+        return .anyMember(of: session)
     }
 
     private func isRedialPromising(_ route: Route) -> Bool {
@@ -141,8 +152,10 @@ final class Redialler {
         guard channel.isOpen, let (time, backOff) = route.move, let current = route.connection?.address.carrier,
             channel.alarm.isDue(time)
         else { return }
-        // Loopback leads to another machine's processes, not to the peer's.
-        let addresses = addressesToRedial(channel).filter { $0.carrier < current && !$0.isLoopback }
+        // A radio does not reach its own machine, so loopback would not lead to the peer.
+        let addresses = addressesToRedial(channel).filter {
+            $0.carrier < current && !($0.isLoopback && current == .radio)
+        }
         route.move =
             addresses.isEmpty ? nil : (channel.alarm.after(backOff), min(backOff * 2, Timing.longestMoveBackOff))
         if !addresses.isEmpty, !isRedialPromising(route) { dial(channel, at: addresses) }
@@ -154,7 +167,7 @@ final class Redialler {
     /// one's port closed or taken over.
     func noticeSuccessor(_ greeting: Greeting) {
         for channel in table.channels(with: greeting.peer.id.key) where channel.peer.id != greeting.peer.id {
-            guard channel.parent == nil, greeting.uptime <= context.now - channel.route.lastHeard + Timing.redial else {
+            guard channel.parent == nil, greeting.startedAt >= channel.route.lastHeard - Timing.redial else {
                 continue
             }
             channel.route.successor = greeting
@@ -166,7 +179,9 @@ final class Redialler {
     func foundPortClosed(at address: Address, of channel: Channel) {
         let route = channel.route
         guard let interruption = route.interruption,
-            address == route.listener || address == route.listenerBesideSuccessor(of: channel.peer)
+            address.carrier == .relay
+                ? route.detour != nil
+                : [route.listener, route.listenerBesideSuccessor(of: channel.peer)].contains(address)
         else { return }
         route.interruption?.isPortClosed = true
         if let shorter = route.patience.closedPortGracePeriod, !interruption.isPaused, channel.parent == nil {
@@ -179,7 +194,8 @@ final class Redialler {
         let route = channel.route
         guard let interruption = route.interruption, let successor = route.successor, !interruption.isPaused,
             interruption.isPortClosed
-                || [route.listener, route.listenerBesideSuccessor(of: channel.peer)].contains(successor.listener)
+                || (successor.listener.carrier != .relay
+                    && [route.listener, route.listenerBesideSuccessor(of: channel.peer)].contains(successor.listener))
         else { return }
         table.end(channel, .restarted, isOurDoing: false)
     }

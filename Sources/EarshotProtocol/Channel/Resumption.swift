@@ -44,6 +44,9 @@ final class Resumption {
             }
             return connections.close(connection, after: goodbye)
         }
+        if let detour = connection.address.detour, detour.session != (channel.parent ?? channel).relayRole?.session {
+            return connections.refuse(connection, .notListening)
+        }
         table.beginResuming(channel, on: connection)
         if !connection.isOutgoing { connection.send(.resume(link: link, received: channel.receivedPosition)) }
         try receive(.resume(link: link, received: received), for: channel, on: connection)
@@ -70,7 +73,7 @@ final class Resumption {
     }
 
     private func attach(_ connection: Connection, to channel: Channel, number: UInt64) {
-        let route = channel.route
+        let (route, before) = (channel.route, channel.listener)
         table.attach(connection, to: channel)
         (route.connectionNumber, route.isReplayKnown) = (number, !context.isChooser(with: channel.peer.id))
         connection.send(.attach(number: number, position: channel.rewind()))
@@ -88,9 +91,8 @@ final class Resumption {
             ])
         guard channel.parent == nil else { return }
         channel.meter.reconnections += 1
-        if let listener = connection.greeting?.listener, exchange(&route.listener, with: listener) != listener {
-            emit(channel, .moved)
-        }
+        if route.detour == nil, let listener = connection.greeting?.listener { route.listener = listener }
+        if channel.listener != before { emit(channel, .moved) }
         emit(channel, .attached)
     }
 }

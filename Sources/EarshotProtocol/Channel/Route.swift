@@ -30,6 +30,8 @@ final class Route {
     /// Where the last connection showed the peer to listen, and where else it says that it does.
     var listener: Address
     var toldAddresses: [Address] = []
+    /// Set if a relay carries the connection, or carried the last.
+    var detour: Detour?
     var interruption: Interruption?
     var dials: [Dial] = []
     /// Connections on which `resume` has been said, and that have no number yet.
@@ -52,6 +54,7 @@ final class Route {
     }
 
     var redialHandicap: Duration { weDialledFirst ? .zero : Timing.redialHandicap }
+    var hops: Int { detour?.hops ?? 1 }
     var couldBeBetter: Bool { connection.map { $0.address.carrier != .best } ?? false }
 
     /// Where the peer would listen if it had moved to its successor's host. A namesake is needed, since two machines
@@ -62,4 +65,14 @@ final class Route {
         else { return nil }
         return Address(host: successor.listener.host, port: listener.port)
     }
+}
+
+/// A link's part in relaying. Only the links of one mesh relay for each other.
+struct RelayRole {
+    let session: SessionID
+    /// Whom the peer has introduced, and so is likely to reach.
+    var introduced: Set<NodeID> = []
+    /// How the last tunnel through the peer has gone.
+    var hasServed = false
+    var failedAt: Instant?
 }

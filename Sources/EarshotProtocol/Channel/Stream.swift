@@ -10,6 +10,8 @@ final class Stream {
     var failure: Failure?
     /// What it counts towards its channel's `requestBytes`.
     var requestBytes = 0
+    /// For a tunnel, where its last turn ends among the channel's frames.
+    var endOfTurn: UInt64 = 0
 
     init(handle: StreamHandle, kind: StreamKind, number: UInt64, channel: Channel, isOurs: Bool) {
         self.handle = handle

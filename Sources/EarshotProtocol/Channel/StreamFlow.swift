@@ -4,23 +4,38 @@ package enum StreamKind: UInt8, CaseIterable, Sendable {
     case files = 2
     /// A request to a shared folder, and the transfer that answers it.
     case share = 3
+    /// Another link's connection, on its way through a relay.
+    case tunnel = 4
+    /// As `bytes`, for whoever takes the protocol that is its name.
+    case named = 5
 
     /// Whether it goes on the link for transfers, apart from messages.
-    var isBulk: Bool { self == .files || self == .share }
+    var isBulk: Bool { self == .files || self == .share || self == .tunnel }
 
     var places: Int {
         switch self {
-        case .bytes: Limits.streams
+        case .bytes, .named: Limits.streams
         case .request: Limits.requests
         case .files, .share: Limits.transfers
+        case .tunnel: Limits.tunnelsOfOneMember
+        }
+    }
+
+    /// How many a peer may make us hold.
+    var mostHeld: Int {
+        switch self {
+        case .bytes, .named, .request: Limits.streamsHeld
+        case .files, .share: Limits.transfersHeld
+        case .tunnel: Limits.tunnelsOfOneMember
         }
     }
 
     var window: Int {
         switch self {
-        case .bytes: Limits.streamWindow
+        case .bytes, .named: Limits.streamWindow
         case .request: Limits.window
         case .files, .share: Limits.fileWindow
+        case .tunnel: Limits.firstStreamWindow
         }
     }
 }
@@ -29,7 +44,7 @@ package enum StreamKind: UInt8, CaseIterable, Sendable {
 struct StreamFlow {
     private static let largestChunk = 2 * Limits.chunk
 
-    private let window: UInt64
+    var window: UInt64
     private var sent: UInt64 = 0
     private var sendLimit = UInt64(Limits.firstStreamWindow)
     private var chunks = Queue<[UInt8]>()

@@ -7,7 +7,7 @@ package final class Streams {
         /// Nil for a kind of a later version.
         let kind: StreamKind?
         let name: String
-        fileprivate let header: [UInt8]
+        let header: [UInt8]
     }
 
     private let context: Context
@@ -40,8 +40,7 @@ package final class Streams {
     /// opening and closing cannot pile them up.
     func accept(_ opening: Opening, as kind: StreamKind) -> IncomingStream? {
         let (channel, holder) = (opening.channel, opening.channel.parent ?? opening.channel)
-        let limit = kind.isBulk ? Limits.transfersHeld : Limits.streamsHeld
-        guard holder.streams.heldFromPeer[kind, default: 0] < limit else { return nil }
+        guard holder.streams.heldFromPeer[kind, default: 0] < kind.mostHeld else { return nil }
         holder.streams.heldFromPeer[kind, default: 0] += 1
         if kind == .request { channel.streams.requestDeadline = channel.alarm.after(Timing.unfinishedRequest) }
         return IncomingStream(
@@ -57,12 +56,21 @@ package final class Streams {
     /// Only once the app has the stream, so that one which nobody takes costs little. Both apps may write before they
     /// read; the other kinds always read at once, and save the frame.
     func openWindow(of handle: StreamHandle) {
-        guard let stream = streams[handle], stream.kind == .bytes, stream.failure == nil else { return }
+        guard let stream = streams[handle], [.bytes, .named].contains(stream.kind), stream.failure == nil else {
+            return
+        }
+        stream.channel.post(.credit(stream: stream.number, limit: stream.flow.openWindow(), hasReadEnd: false))
+    }
+
+    /// For a tunnel that is busy.
+    func widenWindow(of handle: StreamHandle) {
+        guard let stream = streams[handle], stream.failure == nil else { return }
+        stream.flow.window = UInt64(Limits.window)
         stream.channel.post(.credit(stream: stream.number, limit: stream.flow.openWindow(), hasReadEnd: false))
     }
 
     private func add(_ kind: StreamKind, number: UInt64, on channel: Channel, isOurs: Bool) -> StreamHandle {
-        let handle = StreamHandle(serial: context.nextSerial())
+        let handle = StreamHandle(serial: context.nextSerial(), isTunnel: kind == .tunnel)
         let stream = Stream(handle: handle, kind: kind, number: number, channel: channel, isOurs: isOurs)
         (streams[handle], channel.streams.open[number]) = (stream, stream)
         return handle
@@ -76,15 +84,25 @@ package final class Streams {
         guard !stream.flow.hasFinished else { throw Failure(.streamFinished) }
         let channel = stream.channel
         var rest = bytes.prefix(stream.flow.room)
-        while !rest.isEmpty, channel.hasRoomForStreams {
-            let part = rest.prefix(Limits.frameBody - 8)
+        var turn = handle.isTunnel ? turn(of: stream) : .max
+        while !rest.isEmpty, turn > 0, handle.isTunnel || channel.hasRoomForStreams {
+            let part = rest.prefix(min(turn, Limits.streamData))
+            turn -= part.count
             channel.post(streamFrame: .data(stream: stream.number, part))
             stream.flow.didSend(part.count)
+            stream.endOfTurn = channel.endPosition
             rest = rest.dropFirst(part.count)
         }
         if !rest.isEmpty, !channel.streams.blocked.contains(handle) { channel.streams.blocked.append(handle) }
         channel.markForWriting()
         return rest.startIndex - bytes.startIndex
+    }
+
+    /// A tunnel may run only a little ahead of the connection, so a quiet one never waits long behind busy ones.
+    private func turn(of tunnel: Stream) -> Int {
+        let channel = tunnel.channel
+        let ahead = channel.unwrittenBytes - Int(clamping: channel.endPosition - tunnel.endOfTurn)
+        return channel.isKeepingUp ? (channel.route.connection?.id.carrier ?? .radio).tunnelTurn - max(0, ahead) : 0
     }
 
     package func finish(_ handle: StreamHandle) throws(Failure) {
@@ -139,7 +157,7 @@ package final class Streams {
         let channel = stream.channel
         if !stream.isOurs { (channel.parent ?? channel).streams.heldFromPeer[stream.kind, default: 0] -= 1 }
         channel.streams.requestBytes -= stream.requestBytes
-        guard stream.failure == nil else { return context.signal(.stream(handle)) }
+        guard stream.failure == nil else { return context.stir(handle) }
         channel.post(.close(stream: stream.number, reason, text: text))
         cutOff(stream, Failure(.streamClosed))
     }
@@ -175,7 +193,7 @@ package final class Streams {
             cutOff(stream, Failure(.streamEnded(reason), peer: channel.peer, text: text))
         default: break
         }
-        context.signal(.stream(stream.handle))
+        context.stir(stream.handle)
         return nil
     }
 
@@ -197,8 +215,8 @@ package final class Streams {
         }
     }
 
-    func cutOffAll(on channel: Channel, because reason: Reason, text: String) {
-        for stream in channel.streams.open.values {
+    func cutOffAll(on channel: Channel, because reason: Reason, text: String, sparing kind: StreamKind? = nil) {
+        for stream in channel.streams.open.values where stream.kind != kind {
             cutOff(stream, Failure(.streamEnded(reason), peer: channel.peer, text: text))
         }
     }
@@ -207,7 +225,7 @@ package final class Streams {
         stream.failure = failure
         stream.channel.streams.open[stream.number] = nil
         if stream.isOurs { stream.channel.streams.openedHere[stream.kind, default: 0] -= 1 }
-        context.signal(.stream(stream.handle))
+        context.stir(stream.handle)
         stream.channel.wakeStreams()
     }
 }

@@ -7,6 +7,7 @@ struct AddressRace {
     private(set) var running: [(connection: ConnectionID, address: Address)] = []
     private(set) var failure = Failure(.transport(.unreachable("it has no address that can be dialled")))
     private var hasFailed = false
+    private var answered: [ConnectionID] = []
 
     init(_ addresses: [Address], now: Instant) {
         let all = addresses.uniqued().prefix(Limits.addressesRaced)
@@ -14,7 +15,8 @@ struct AddressRace {
         nextStart = now
     }
 
-    var hasUntried: Bool { !untried.isEmpty }
+    /// A relay costs a third node, so it waits for a direct handshake to end, however slow that is.
+    var hasUntried: Bool { untried.first.map { $0.carrier != .relay || answered.isEmpty } ?? false }
     var isLost: Bool { untried.isEmpty && running.isEmpty }
 
     /// Gives the next address to `dial`, if there is one.
@@ -24,7 +26,10 @@ struct AddressRace {
         nextStart = now + (untried.first?.carrier ?? .best).handicap
     }
 
-    mutating func wasAnswered(holdingOthersUntil time: Instant) { nextStart = time }
+    mutating func wasAnswered(on connection: ConnectionID, holdingOthersUntil time: Instant) {
+        answered.append(connection)
+        nextStart = time
+    }
 
     /// Dials an address once more, beside the connection that it has.
     mutating func repeatNow(_ address: Address, now: Instant) {
@@ -34,6 +39,7 @@ struct AddressRace {
 
     mutating func lost(_ connection: ConnectionID, to newFailure: Failure, now: Instant) {
         running.removeAll { $0.connection == connection }
+        answered.removeAll { $0 == connection }
         if running.isEmpty || untried.first?.carrier ?? .best == .best { nextStart = now }
         if !hasFailed || Self.weight(of: newFailure) > Self.weight(of: failure) { failure = newFailure }
         hasFailed = true
@@ -44,7 +50,7 @@ struct AddressRace {
         let losers = running.filter { $0.connection != winner }
         overtaken = losers.map(\.address) + untried
         untried = []
-        running = []
+        (running, answered) = ([], [])
         return losers.map(\.connection)
     }
 
@@ -57,6 +63,8 @@ struct AddressRace {
     private static func weight(of failure: Failure) -> Int {
         switch failure.cause {
         case .peer: 5
+        // Why the peer cannot be reached directly says more than that nobody relays to it.
+        case .transport where failure.address?.carrier == .relay: 0
         case .wrongIdentity, .transport(.incompatible): 4
         case .transport(.broken), .transport(.hungUp), .local: 3
         case .transport(.refused), .reachedSelf: 2

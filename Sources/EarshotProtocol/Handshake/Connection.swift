@@ -3,13 +3,15 @@ final class Connection {
     /// What a dial means to reach.
     struct Intent {
         let key: KeyID?
+        var instance: RandomID?
         let service: String
         /// Set to ask TCP for small segments.
         let segmentSize: Int?
     }
 
     let id: ConnectionID
-    let address: Address
+    /// A relayed one learns which member carries it after it has been dialled.
+    var address: Address
     /// Nil for one that was accepted.
     let intent: Intent?
     let alarm: Alarm
@@ -127,5 +129,6 @@ struct Greeting {
     let listener: Address
     /// Those that both sides have.
     let additions: Additions
-    let uptime: Duration
+    /// When that run began, by our clock.
+    let startedAt: Instant
 }

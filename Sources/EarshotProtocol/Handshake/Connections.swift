@@ -78,9 +78,10 @@ final class Connections {
         let peer = NamedNode(id: NodeID(key: key, instance: hello.instance), name: hello.name)
         let greeting = Greeting(
             peer: peer, service: connection.intent?.service ?? hello.service,
-            listener: connection.isOutgoing
+            listener: connection.isOutgoing || connection.id.carrier == .relay
                 ? connection.address : Address(host: connection.address.host, port: hello.port),
-            additions: hello.additions.intersection(.known), uptime: .milliseconds(hello.uptimeMilliseconds))
+            additions: hello.additions.intersection(context.additions),
+            startedAt: context.now - .milliseconds(hello.uptimeMilliseconds))
         connection.greeted(greeting)
         context.log(.debug, "peer proved its key", ["connection": connection.id, "peer": peer])
         if !connection.isOutgoing {
@@ -96,7 +97,7 @@ final class Connections {
         let port = carrier == .ip ? context.port : context.addresses.first { $0.carrier == carrier }?.port ?? 0
         let hello = Frame.Hello(
             instance: context.me.id.instance, uptimeMilliseconds: (context.now - context.startedAt).wholeMilliseconds,
-            port: port, name: context.me.name, service: service, additions: .known)
+            port: port, name: context.me.name, service: service, additions: context.additions)
         connection.send(.hello(hello))
     }
 

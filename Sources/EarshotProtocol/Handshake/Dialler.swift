@@ -120,7 +120,7 @@ final class Dialler {
         dial.wasAnswered = true
         // Many handshakes at once are slow because of each other, and a second one with this peer would only add to that.
         let headStart = min(Timing.staggerAfterAnswer * dials.count, Timing.stalledHandshake)
-        dial.race.wasAnswered(holdingOthersUntil: context.now + headStart)
+        dial.race.wasAnswered(on: connection.id, holdingOthersUntil: context.now + headStart)
     }
 
     func greeted(_ connection: Connection, _ greeting: Greeting) {
@@ -175,7 +175,8 @@ final class Dialler {
         guard dial.winner == nil else { return }
         guard !dial.race.isLost else { return fail(dial, dial.race.failure) }
         guard dial.race.hasUntried, dial.alarm.isDue(dial.race.nextStart) else { return }
-        let intent = Connection.Intent(key: dial.target.key, service: dial.service, segmentSize: dial.segmentSize)
+        let intent = Connection.Intent(
+            key: dial.target.key, instance: dial.target.instance, service: dial.service, segmentSize: dial.segmentSize)
         dial.race.start(now: context.now) { address in
             let time = address.carrier.timeToAnswer(isRedial: dial.purpose == .resume)
             let id = connections.dial(address, intent, within: time).id

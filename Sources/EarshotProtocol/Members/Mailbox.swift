@@ -12,11 +12,21 @@ struct Mailbox {
     }
 
     /// A message, with its number on its link and the credit that taking it frees.
-    typealias Taken = (payload: Payload, member: Member, number: UInt64, credit: Int, queue: Int)
+    typealias Taken = (payload: Payload, member: Member, number: UInt64, credit: Int, queue: Int, isLastOfRun: Bool)
+
+    private final class Run {
+        var messages: MessageRun
+        let member: Member
+        var nextNumber: UInt64
+
+        init(_ messages: MessageRun, from member: Member, first: UInt64) {
+            (self.messages, self.member, nextNumber) = (messages, member, first)
+        }
+    }
 
     private enum Content {
         case message(Payload, Member, number: UInt64)
-        case run(MessageRun, Member, first: UInt64)
+        case run(Run)
         indirect case notice(CoreEvent, about: Member?)
     }
 
@@ -27,10 +37,8 @@ struct Mailbox {
 
     private var queues = [Queue<Entry>()]
     private var subscriptions = OrderedTable<String, (queue: Int, count: Int)>()
-    /// The run that is being taken, which comes before all entries of the first queue.
-    private var run: MessageRun?
-    private var senderOfRun: Member?
-    private var nextOfRun: UInt64 = 0
+    /// The run that a reader is in the middle of, which saves looking for it. It is still first in its queue.
+    private var current: (run: Run, queue: Int, reader: String?)?
     private var lastSerial = 0
     private var notices = 0
     private var skipped = 0
@@ -44,15 +52,13 @@ struct Mailbox {
 
     var hasRoomForNotices: Bool { notices < Limits.unreadNotices }
     var isBeingRead: Bool { hasSubscriptions || isReadingEvents }
-    /// A run mixes kinds, so it is of use only while all go to one queue.
-    var takesRuns: Bool { queues.count == 1 }
     /// The queues that the app does not read although it reads others.
     var unclaimedQueues: [Int] { hasSubscriptions && !isReadingEvents ? readers[0].queues : [] }
 
-    func isEmpty(queue: Int) -> Bool { queues[queue].isEmpty && (queue != 0 || senderOfRun == nil) }
+    func isEmpty(queue: Int) -> Bool { queues[queue].isEmpty }
 
     func queue(for format: PayloadFormat) -> Int {
-        takesRuns ? 0 : format.kind.flatMap { subscriptions[$0] }?.queue ?? 0
+        queues.count == 1 ? 0 : format.kind.flatMap { subscriptions[$0] }?.queue ?? 0
     }
 
     /// Members that have left may leave a window behind each, so churn alone could grow the queues for ever.
@@ -67,6 +73,7 @@ struct Mailbox {
     }
 
     private mutating func listReaders() {
+        current = nil
         let ended = subscriptions.values.filter { $0.count == 0 }.map(\.queue)
         readers = [Reader(kind: nil, queues: [0] + ended, isReading: isReadingEvents)]
         for (kind, subscription) in zip(subscriptions.keys, subscriptions.values) where subscription.count > 0 {
@@ -78,33 +85,18 @@ struct Mailbox {
     private mutating func makeQueue(for kind: String) -> Int {
         let new = queues.count
         queues.append(Queue())
-        for entry in takeFirstQueueApart() {
-            if case .message(let payload, let member, _) = entry.content, payload.format.kind == kind {
+        for entry in exchange(&queues[0], with: Queue()) {
+            switch entry.content {
+            case .message(let payload, let member, _) where payload.format.kind == kind:
                 member.shares.move(size: payload.bytes.count, from: 0, to: new)
                 queues[new].append(entry)
-            } else {
-                queues[0].append(entry)
+            case .run(let run) where run.messages.format.kind == kind:
+                run.member.shares.move(charge: run.messages.charge, from: 0, to: new)
+                queues[new].append(entry)
+            default: queues[0].append(entry)
             }
         }
         return new
-    }
-
-    /// Empties the first queue, and gives its entries with each message by itself.
-    private mutating func takeFirstQueueApart() -> [Entry] {
-        var contents = Array(exchange(&queues[0], with: Queue()))
-        guard senderOfRun != nil || contents.contains(where: { if case .run = $0.content { true } else { false } })
-        else {
-            return contents
-        }
-        if let run = run.take(), let member = senderOfRun.take() {
-            contents.insert(Entry(serial: 0, content: .run(run, member, first: nextOfRun)), at: 0)
-        }
-        // There are runs only before the first subscription, so no other queue has serials to keep in step with.
-        return contents.flatMap { entry -> [Content] in
-            guard case .run(var run, let member, let first) = entry.content else { return [entry.content] }
-            return zip(AnyIterator { run.popFirst() }, first...).map { .message($0, member, number: $1) }
-        }
-        .map { entry(with: $0) }
     }
 
     // MARK: Adding
@@ -121,10 +113,10 @@ struct Mailbox {
         queues[queue].append(entry)
     }
 
-    mutating func append(_ run: MessageRun, first: UInt64, from member: Member) {
-        member.shares.add(run)
-        let entry = entry(with: .run(run, member, first: first))
-        queues[0].append(entry)
+    mutating func append(_ run: MessageRun, first: UInt64, from member: Member, to queue: Int) {
+        member.shares.add(charge: run.charge, to: queue)
+        let entry = entry(with: .run(Run(run, from: member, first: first)))
+        queues[queue].append(entry)
     }
 
     mutating func append(_ notice: CoreEvent, about member: Member?) {
@@ -139,18 +131,27 @@ struct Mailbox {
     /// Nil unless a message is next, of this kind or else among the events.
     @inline(__always)
     mutating func popMessage(ofKind kind: String?) -> Taken? {
-        guard kind == nil, let member = senderOfRun, let payload = run?.popFirst() else {
-            return popEntry(ofKind: kind)
+        guard let (run, queue, reader) = current, reader == kind else { return popEntry(ofKind: kind) }
+        let taken = pop(from: run, in: queue)
+        if run.messages.count == 0 {
+            queues[queue].popFirst()
+            current = nil
         }
-        if run?.count == 0 { (run, senderOfRun) = (nil, nil) }
-        nextOfRun += 1
-        return (payload, member, nextOfRun - 1, release(payload, of: member, from: 0), 0)
+        return taken
+    }
+
+    @inline(__always)
+    private mutating func pop(from run: Run, in queue: Int) -> Taken? {
+        guard let payload = run.messages.popFirst() else { return nil }
+        run.nextNumber += 1
+        let credit = release(payload, of: run.member, from: queue)
+        return (payload, run.member, run.nextNumber - 1, credit, queue, run.messages.count == 0)
     }
 
     /// Nil unless a notice is next among the events.
     mutating func popNotice() -> CoreEvent? {
         if skipped > 0 { return .skipped(exchange(&skipped, with: 0)) }
-        guard senderOfRun == nil, nextQueueOfEvents == 0, case .notice(let event, _) = queues[0].first?.content else {
+        guard nextQueueOfEvents == 0, case .notice(let event, _) = queues[0].first?.content else {
             return nil
         }
         queues[0].popFirst()
@@ -159,7 +160,7 @@ struct Mailbox {
     }
 
     private var nextQueueOfEvents: Int {
-        guard !takesRuns else { return 0 }
+        guard readers[0].queues.count > 1 else { return 0 }
         return readers[0].queues.min { queues[$0].first?.serial ?? .max < queues[$1].first?.serial ?? .max } ?? 0
     }
 
@@ -170,11 +171,10 @@ struct Mailbox {
         switch queues[queue].first?.content {
         case .message(let payload, let member, let number):
             queues[queue].popFirst()
-            return (payload, member, number, release(payload, of: member, from: queue), queue)
-        case .run(let next, let member, let first):
-            queues[queue].popFirst()
-            (run, senderOfRun, nextOfRun) = (next, member, first)
-            return popMessage(ofKind: nil)
+            return (payload, member, number, release(payload, of: member, from: queue), queue, true)
+        case .run(let run):
+            current = (run, queue, kind)
+            return popMessage(ofKind: kind)
         case .notice, nil:
             return nil
         }
@@ -198,10 +198,13 @@ struct Mailbox {
 
     private mutating func takeUnclaimed(where isFrom: (Member) -> Bool) -> [Taken] {
         var taken: [Taken] = []
+        current = nil
         for queue in unclaimedQueues {
             for entry in exchange(&queues[queue], with: Queue()) {
                 if case .message(let payload, let member, let number) = entry.content, isFrom(member) {
-                    taken.append((payload, member, number, release(payload, of: member, from: queue), queue))
+                    taken.append((payload, member, number, release(payload, of: member, from: queue), queue, true))
+                } else if case .run(let run) = entry.content, isFrom(run.member) {
+                    while let message = pop(from: run, in: queue) { taken.append(message) }
                 } else {
                     queues[queue].append(entry)
                 }

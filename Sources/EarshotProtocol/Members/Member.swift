@@ -9,6 +9,7 @@ struct Membership {
     /// Whether an app invited, and not a session by itself. Nobody else may then know of the link.
     let isByHand: Bool
     let additions: Additions
+    var startedAt = Instant.zero
 }
 
 /// A peer in a session: its channel, what is still to go to it, and its share of the session's mailbox.

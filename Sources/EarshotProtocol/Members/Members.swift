@@ -91,7 +91,6 @@ final class Members {
     func isConnected(_ node: NodeID, in id: SessionID) -> Bool {
         table[id]?.member(node)?.channel.isInterrupted == false
     }
-    func address(of node: NodeID, in id: SessionID) -> Address? { table[id]?.member(node)?.channel.listener }
     func addresses(in id: SessionID) -> [(peer: NamedNode, address: Address)] {
         table[id]?.present.map { ($0.peer, $0.channel.listener) } ?? []
     }
@@ -123,8 +122,15 @@ final class Members {
             }
             return .busy
         }
-        if let peer, session.member(peer) != nil { return nil }
+        if let peer, session.member(peer) != nil || !session.rivals(of: peer).isEmpty { return nil }
         return session.presentCount + promised >= limit ? .full : nil
+    }
+
+    /// Two runs that are both alive would otherwise replace each other for ever.
+    func hasLaterRun(than greeting: Greeting, in id: SessionID) -> Bool {
+        table[id]?.rivals(of: greeting.peer.id).contains {
+            !$0.channel.isInterrupted && $0.membership.startedAt > greeting.startedAt
+        } ?? false
     }
 
     /// Ends a link that is only waiting for its goodbye, since the peer is about to join again.
@@ -138,6 +144,10 @@ final class Members {
         if let leftOver = session.members[membership.peer.id] {
             channels.end(leftOver.channel, .lost, isOurDoing: false)
             parting.remove(leftOver)
+        }
+        for rival in session.rivals(of: membership.peer.id) {
+            channels.end(rival.channel, .replaced, isOurDoing: true)
+            parting.remove(rival)
         }
         let member = Member(membership, in: session, over: channel, context: context)
         member.alarm.ring = { [unowned self] in
@@ -168,10 +178,9 @@ final class Members {
 
     // MARK: From the channels
 
-    /// Takes the small messages that are next on a connection in one piece, if they all go to one queue.
+    /// Takes the small messages that are next on a connection in one piece.
     func receiveMessageRun(on channel: Channel, over connection: Connection) throws(Violation) {
-        guard channel.takesMessageRun, let member = table.members[channel.id], member.session.mailbox.takesRuns,
-            let run = connection.nextMessageRun()
+        guard channel.takesMessageRun, let member = table.members[channel.id], let run = connection.nextMessageRun()
         else { return }
         context.log(.trace, "messages came", ["connection": connection.id, "count": run.count, "bytes": run.size])
         try receiving.deliver(run, from: member)
@@ -198,6 +207,7 @@ final class Members {
             try member.sender.confirm(0..<taken)
             receiving.answerGoodbye(of: member)
         case .groupNews(let news): if member.membership.isMesh { emit(member.membership, .told(news)) }
+        case .routing, .tunnel: break
         }
     }
 
@@ -221,6 +231,7 @@ final class Members {
             if member.isInterruptionReported { session.notify(.resumed(member.peer), about: member) }
         case .attached: member.sender.serve()
         case .moved: emit(member.membership, .moved(to: channel.addresses))
+        case .goodbyeHeld: break
         case .ended: parting.remove(member)
         }
         context.signal(.roster(session.id))

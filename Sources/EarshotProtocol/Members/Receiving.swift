@@ -15,9 +15,19 @@ final class Receiving {
     // MARK: Arriving
 
     func deliver(_ run: MessageRun, from member: Member) throws(Violation) {
-        let first = try member.channel.receive(run)
-        announceArrival(in: 0, of: member.session)
-        member.session.mailbox.append(run, first: first, from: member)
+        let (first, session) = (try member.channel.receive(run), member.session)
+        let queue = session.mailbox.queue(for: run.format)
+        guard !session.mailbox.unclaimedQueues.contains(queue) else {
+            // Each may be the one that is too many.
+            var run = run
+            for (payload, number) in zip(AnyIterator { run.popFirst() }, first...) {
+                deliver(payload, number: number, from: member)
+            }
+            return
+        }
+        announceArrival(in: queue, of: session)
+        session.mailbox.append(run, first: first, from: member, to: queue)
+        if session.mailbox.hasSubscriptions { rebalance(member) }
     }
 
     func deliver(_ payload: Payload, number: UInt64, from member: Member) {
@@ -26,7 +36,7 @@ final class Receiving {
         if unclaimed.contains(queue), member.shares.weight(in: unclaimed) + Window.charge(size: size) > Limits.unclaimed
         {
             let credit = Window.needsReservation(size: size) ? 0 : Window.charge(size: size)
-            return refuseAsUnclaimed((payload, member, number, credit, queue))
+            return refuseAsUnclaimed((payload, member, number, credit, queue, true))
         }
         announceArrival(in: queue, of: session)
         session.mailbox.append(payload, number: number, from: member, to: queue)
@@ -64,10 +74,17 @@ final class Receiving {
     /// The next message of a kind that the app subscribes to or, with no kind, one that is next among the events.
     ///
     /// Its sender hears nothing until ``settle(_:refusal:)``.
+    @inline(__always)
     func takeMessage(ofKind kind: String?, in id: SessionID) -> (Payload, NamedNode, Ticket)? {
         guard let session = table[id], let message = session.mailbox.popMessage(ofKind: kind) else { return nil }
-        handedOver(message, over: message.member.channel, in: session)
-        return (message.payload, message.member.peer, Ticket(link: message.member.channel.id, number: message.number))
+        let channel = message.member.channel
+        handedOver(message, over: channel, in: session)
+        return (message.payload, channel.peer, Ticket(link: channel.id, number: message.number))
+    }
+
+    func hasMessage(ofKind kind: String?, in id: SessionID) -> Bool {
+        guard let session = table[id], let kind else { return false }
+        return !session.mailbox.isEmpty(queue: session.mailbox.queue(for: .typed(kind: kind)))
     }
 
     /// Confirms a message, or refuses it with a reason for its sender.
@@ -102,7 +119,7 @@ final class Receiving {
         let (member, size) = (message.member, message.payload.bytes.count)
         channel.release(size: size, credit: message.credit)
         member.lastQueueRead = message.queue
-        if session.mailbox.hasSubscriptions { rebalance(member) }
+        if message.isLastOfRun, session.mailbox.hasSubscriptions { rebalance(member) }
         if member.isPresent { channel.tellOfProgress() } else { didJudge(member) }
         if Window.needsReservation(size: size) { budget.grant() }
     }
@@ -130,7 +147,7 @@ final class Receiving {
             switch message.payload.format {
             case .bytes: "nothing there reads messages of plain bytes"
             case .text: "nothing there reads text messages"
-            case .json(let kind): "nothing there reads messages of the kind \"\(kind)\""
+            case .typed(let kind): "nothing there reads messages of the kind \"\(kind)\""
             }
         context.log(.debug, "message refused", ["peer": message.member.peer, "told": reason])
         let size = message.payload.bytes.count

@@ -44,6 +44,8 @@ final class Sender {
         return !isKept
     }
 
+    func hasRoom(for payload: Payload, within limit: Int) -> Bool { queue.hasRoom(for: payload, within: limit) }
+
     func hasRoomForReceipt(of payload: Payload, backlog: Int) -> Bool {
         queue.receiptCount < Limits.waitingReceipts || queue.hasRoom(for: payload, within: backlog)
     }

@@ -56,12 +56,20 @@ final class Sending {
 
     /// Queues a message, with or without room. The operation ends when each recipient has confirmed it, or never will.
     ///
-    /// If one member has too many waiting, it is queued for nobody: that member would have a silent gap.
-    func sendWithReceipt(_ payload: Payload, in id: SessionID, to recipients: [NamedNode]) -> Queueing {
+    /// If one member has too many waiting, it is queued for nobody: that member would have a silent gap. A `limit` in bytes
+    /// takes the place of the session's own.
+    func sendWithReceipt(_ payload: Payload, in id: SessionID, to recipients: [NamedNode], limit: Int? = nil)
+        -> Queueing
+    {
         guard let session = table.open(id) else { return .refused([Failure(.closed)]) }
         let members = recipients.compactMap { session.member($0.id) }
         guard !members.isEmpty else { return .refused(recipients.map { Failure(.notMember, peer: $0) }) }
-        let full = members.filter { !$0.sender.hasRoomForReceipt(of: payload, backlog: session.settings.backlog) }
+        let full = members.filter { member in
+            guard let limit else {
+                return !member.sender.hasRoomForReceipt(of: payload, backlog: session.settings.backlog)
+            }
+            return !member.sender.hasRoom(for: payload, within: limit)
+        }
         for member in full { watchForStall(of: member, holdingUp: recipients) }
         guard full.isEmpty else { return .refused(full.map { Failure(.backlog, peer: $0.peer) }) }
 

@@ -13,7 +13,8 @@ final class Session {
     var datagrams = DatagramQueues()
     /// Streams that wait for the app, with an entry for each kind that it takes.
     var waitingStreams: [StreamKind: [IncomingStream]] = [:]
-    var requestKinds: Set<String> = []
+    /// For requests and named streams, the only names that it takes.
+    var streamNames: [StreamKind: Set<String>] = [:]
     /// Events other than messages, since it began.
     private(set) var noticeCount = 0
     var hasToldOfUnread = false
@@ -29,6 +30,11 @@ final class Session {
     var present: [Member] { presentCount == members.count ? members.values : members.values.filter(\.isPresent) }
 
     func member(_ node: NodeID) -> Member? { members[node].flatMap { $0.isPresent ? $0 : nil } }
+
+    /// The members that this peer would take the place of.
+    func rivals(of node: NodeID) -> [Member] {
+        settings.hasOneMemberPerDevice ? present.filter { $0.peer.id.key == node.key && $0.peer.id != node } : []
+    }
 
     func add(_ member: Member) {
         members[member.peer.id] = member

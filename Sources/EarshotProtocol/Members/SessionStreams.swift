@@ -22,32 +22,34 @@ final class SessionStreams {
         return channels.streams.open(kind, named: name, header: header, on: channel, nested: nested)
     }
 
-    /// Says whether the app takes streams of a kind. For requests, `names` are their kinds.
+    /// Says whether the app takes streams of a kind. Of requests and named streams, it takes only these `names`.
     func setHandles(_ kind: StreamKind, _ handles: Bool, names: Set<String>, in id: SessionID) {
         guard let session = table[id] else { return }
-        if kind == .request { session.requestKinds = names }
-        if handles {
-            session.waitingStreams[kind] = session.waitingStreams[kind] ?? []
-            return
+        if kind == .request || kind == .named { session.streamNames[kind] = names }
+        let isTaken = { (stream: IncomingStream) in handles && session.streamNames[kind]?.contains(stream.name) != false
         }
-        for stream in session.waitingStreams.removeValue(forKey: kind) ?? [] {
-            channels.streams.close(stream.handle, .notListening)
-        }
+        let waiting = session.waitingStreams[kind] ?? []
+        session.waitingStreams[kind] = handles ? waiting.filter(isTaken) : nil
+        for stream in waiting where !isTaken(stream) { channels.streams.close(stream.handle, .notListening) }
     }
 
     func hasWaiting(_ kind: StreamKind, in id: SessionID) -> Bool { table[id]?.waitingStreams[kind]?.isEmpty == false }
 
-    func next(_ kind: StreamKind, in id: SessionID) -> IncomingStream? {
-        guard hasWaiting(kind, in: id), let stream = table[id]?.waitingStreams[kind]?.removeFirst() else { return nil }
+    func next(_ kind: StreamKind, named name: String? = nil, in id: SessionID) -> IncomingStream? {
+        guard let index = table[id]?.waitingStreams[kind]?.firstIndex(where: { name ?? $0.name == $0.name }),
+            let stream = table[id]?.waitingStreams[kind]?.remove(at: index)
+        else { return nil }
         channels.streams.openWindow(of: stream.handle)
         return stream
     }
 
     func receive(_ opening: Streams.Opening, in session: Session) {
-        guard let kind = opening.kind, let waiting = session.waitingStreams[kind]?.count,
-            kind != .request || session.requestKinds.contains(opening.name)
+        guard let kind = opening.kind, let waiting = session.waitingStreams[kind],
+            session.streamNames[kind]?.contains(opening.name) != false
         else { return channels.streams.refuse(opening, .notListening) }
-        guard kind == .request || waiting < Limits.waitingStreams,
+        guard
+            kind == .request
+                || waiting.count(where: { kind != .named || $0.name == opening.name }) < Limits.waitingStreams,
             let stream = channels.streams.accept(opening, as: kind)
         else { return channels.streams.refuse(opening, .busy) }
         session.waitingStreams[kind]?.append(stream)

@@ -21,15 +21,15 @@ struct WindowShares {
         queues.reduce(0) { $0 + ($1 < shares.count ? shares[$1].charge + shares[$1].largeBytes : 0) }
     }
 
-    mutating func add(_ run: MessageRun) { shares[0].charge += run.charge }
+    mutating func add(charge: Int, to queue: Int) {
+        while shares.count <= queue { shares.append(Share()) }
+        shares[queue].charge += charge
+    }
 
     mutating func add(size: Int, to queue: Int) {
-        while shares.count <= queue { shares.append(Share()) }
-        if Window.needsReservation(size: size) {
-            shares[queue].largeBytes += size
-        } else {
-            shares[queue].charge += Window.charge(size: size)
-        }
+        let isLarge = Window.needsReservation(size: size)
+        add(charge: isLarge ? 0 : Window.charge(size: size), to: queue)
+        if isLarge { shares[queue].largeBytes += size }
     }
 
     /// Gives the credit that is still owed for it.
@@ -39,8 +39,12 @@ struct WindowShares {
             shares[queue].largeBytes -= size
             return 0
         }
+        return remove(charge: Window.charge(size: size), from: queue)
+    }
+
+    @inline(__always)
+    private mutating func remove(charge: Int, from queue: Int) -> Int {
         var share = shares[queue]
-        let charge = Window.charge(size: size)
         let returned = min(charge, share.setAside)
         share.charge -= charge
         share.setAside -= returned
@@ -49,9 +53,17 @@ struct WindowShares {
     }
 
     mutating func move(size: Int, from source: Int, to destination: Int) {
-        let owed = remove(size: size, from: source)
+        guard Window.needsReservation(size: size) else {
+            return move(charge: Window.charge(size: size), from: source, to: destination)
+        }
+        shares[source].largeBytes -= size
         add(size: size, to: destination)
-        if !Window.needsReservation(size: size) { shares[destination].setAside += Window.charge(size: size) - owed }
+    }
+
+    mutating func move(charge: Int, from source: Int, to destination: Int) {
+        let owed = remove(charge: charge, from: source)
+        add(charge: charge, to: destination)
+        shares[destination].setAside += charge - owed
     }
 
     /// Sets aside what may be, and brings the filter up to date. Gives the credit to return.

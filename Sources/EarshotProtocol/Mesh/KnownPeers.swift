@@ -192,12 +192,15 @@ final class KnownPeers {
             // The session that we were introduced to has ended.
             peer.dropIntroductions(to: introducedTo)
             return groundsChanged(for: peer)
+        // That is as both apps want it, and no failure to tell them of.
+        case .peer(.otherRoom): return admission.leaveAlone(peer.node.id, in: session)
         case .peer(let reason) where Self.finalRefusals.contains(reason),
             .local(let reason) where Self.finalRefusals.contains(reason):
             admission.leaveAlone(peer.node.id, in: session)
         // Another version is told before any key is proved, so it may be an impostor's word. And a later version may
         // have reasons that this one does not know.
-        case .transport(.incompatible), .peer(.other), .peer(.full), .peer(.busy), .local(.full), .local(.busy):
+        case .transport(.incompatible), .peer(.other), .peer(.full), .peer(.busy), .local(.full), .local(.busy),
+            .peer(.replaced):
             break
         case .transport, .wrongIdentity, .reachedSelf, .timedOut:
             failure.cause = KnownPeer.unreachable

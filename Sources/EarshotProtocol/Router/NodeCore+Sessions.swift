@@ -41,7 +41,6 @@ extension NodeCore {
     /// Invitations to these reach the app even when no session takes them.
     package func setHandledServices(_ services: Set<String>) { router.admission.setHandledServices(services) }
     package func members(of id: SessionID) -> [NamedNode] { router.members.peers(in: id) }
-    package func address(of member: NodeID, in id: SessionID) -> Address? { router.members.address(of: member, in: id) }
     package func addresses(in id: SessionID) -> [(peer: NamedNode, address: Address)] {
         router.members.addresses(in: id)
     }
@@ -65,6 +64,11 @@ extension NodeCore {
         call {
             $0.admission.invite(target, expecting: peer, to: id, service: service, context: context, timeout: timeout)
         }
+    }
+
+    /// Where a device was when it was last a member, and where discovery sees it.
+    package func likelyAddresses(of key: KeyID) -> [Address] {
+        context.sightings[key, default: []].flatMap(\.addresses) + router.admission.lastAddresses(of: key)
     }
 
     package func accept(_ decision: DecisionID, into id: SessionID?) -> OperationID {
@@ -94,8 +98,10 @@ extension NodeCore {
         router.members.sending.send(payload, in: id, to: recipients, timeout: timeout)
     }
 
-    package func sendWithReceipt(_ payload: Payload, in id: SessionID, to recipients: [NamedNode]) -> Queueing {
-        router.members.sending.sendWithReceipt(payload, in: id, to: recipients)
+    package func sendWithReceipt(_ payload: Payload, in id: SessionID, to recipients: [NamedNode], limit: Int? = nil)
+        -> Queueing
+    {
+        router.members.sending.sendWithReceipt(payload, in: id, to: recipients, limit: limit)
     }
 
     package func sendDatagram(_ payload: Payload, in id: SessionID, to recipients: [NamedNode]) -> [Failure] {
@@ -129,8 +135,14 @@ extension NodeCore {
         router.members.receiving.takeMessage(ofKind: kind, in: id)
     }
 
+    package func hasMessage(ofKind kind: String?, in id: SessionID) -> Bool {
+        router.members.receiving.hasMessage(ofKind: kind, in: id)
+    }
+
     package func settle(_ ticket: Ticket, refusal: String?) {
-        call { $0.members.receiving.settle(ticket, refusal: refusal) }
+        router.members.receiving.settle(ticket, refusal: refusal)
+        // Only a refusal can end a link.
+        if refusal != nil { router.deliverEvents() }
     }
 
     package func changeSubscriptions(to kind: String, by change: Int, in id: SessionID) {
@@ -168,7 +180,7 @@ extension NodeCore {
     package func hasWaitingStream(_ kind: StreamKind, in id: SessionID) -> Bool {
         router.members.streams.hasWaiting(kind, in: id)
     }
-    package func nextStream(_ kind: StreamKind, in id: SessionID) -> IncomingStream? {
-        router.members.streams.next(kind, in: id)
+    package func nextStream(_ kind: StreamKind, named name: String? = nil, in id: SessionID) -> IncomingStream? {
+        router.members.streams.next(kind, named: name, in: id)
     }
 }

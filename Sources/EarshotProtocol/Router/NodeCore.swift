@@ -98,6 +98,11 @@ package final class NodeCore {
         router.channels.ownAddressesChanged()
     }
 
+    /// Call it before there are connections. With nil, the node neither relays nor uses a relay.
+    package func setRelayRate(_ bytesPerSecond: Int?) {
+        if let bytesPerSecond { router.relay.setRate(bytesPerSecond) } else { context.additions.remove(.relays) }
+    }
+
     package func setTrusted(_ devices: [Contact]) {
         call { $0.admission.setTrusted(devices) }
         call { $0.mesh.setPaired(devices) }
@@ -129,6 +134,10 @@ package final class NodeCore {
     package func setNearby(_ sightings: [Sighting], service: String?, in id: SessionID) {
         router.admission.setNearbyService(service, in: id)
         call { $0.mesh.setNearby(service == nil ? nil : sightings, in: id) }
+    }
+
+    package func setRequiredInfo(_ info: [String: String], in id: SessionID) {
+        router.admission.setRequiredInfo(info, in: id)
     }
 
     package func setBeacons(_ heard: [(address: Address, token: UInt32)], services: [String]) {
@@ -174,6 +183,11 @@ package final class NodeCore {
     package func takeTopics() -> [Topic] { outlet.takeTopics() }
     /// Connections that may have something for `output(for:)`.
     package func takeWritable() -> [ConnectionID] { outlet.takeWritable() }
+
+    /// The carrier of relayed connections.
+    package func withRelay<Result>(_ body: (Relay) -> Result) -> Result { call { body($0.relay) } }
+    package var hasTunnelWork: Bool { outlet.hasTunnelWork }
+    package func serveTunnels() -> [(ConnectionID, TunnelEvent)] { call { $0.relay.serve() } }
 
     /// Nil once the dial has been given up.
     package func details(ofDial id: ConnectionID) -> DialDetails? {

@@ -1,7 +1,7 @@
 /// Puts the parts together, and carries frames and events between them. It decides only which part gets what.
 ///
-/// A part calls only those below it: Mesh, Admission, Members, Channel, Handshake. What it has to tell those above goes
-/// into one queue as an event, and is handed on once the call in hand has returned. So no part is ever re-entered.
+/// A part calls only those below it: Mesh, Admission, Members, Relay, Channel, Handshake. What it has to tell those
+/// above goes into one queue as an event, and is handed on once the call in hand has returned. So no part is re-entered.
 final class Router {
     private enum Event {
         case connection(Connections.Event)
@@ -22,6 +22,7 @@ final class Router {
     let pairings: Pairings
     let descriptions: Descriptions
     let channels: Channels
+    let relay: Relay
     let members: Members
     let admission: Admission
     let mesh: Mesh
@@ -35,6 +36,7 @@ final class Router {
         pairings = Pairings(context, connections: connections, dialler: dialler)
         descriptions = Descriptions(context, connections: connections, dialler: dialler)
         channels = Channels(context, connections: connections, dialler: dialler) { emit(.channel($0, $1)) }
+        relay = Relay(context, connections: connections, channels: channels)
         members = Members(context, channels: channels) { emit(.member($0, $1)) }
         admission = Admission(context, connections: connections, dialler: dialler, channels: channels, members: members)
         {
@@ -73,7 +75,9 @@ final class Router {
             case .pair: pairings.handle(event, of: dial)
             case .describe: descriptions.handle(event, of: dial)
             }
-        case .channel(let channel, let event): members.handle(event, of: channel)
+        case .channel(let channel, let event):
+            members.handle(event, of: channel)
+            relay.handle(event, of: channel)
         case .member(let member, let event):
             admission.handle(event, of: member)
             mesh.handle(event, of: member)
@@ -118,16 +122,24 @@ final class Router {
         case (.awaitingRequest, .resume(let link, let received)), (.rejoining, .resume(let link, let received)):
             try admission.peerResumes(link, from: peer.id, on: connection)
             try channels.receiveResume(of: link, received: received, from: peer.id, on: connection)
-        case (.awaitingRequest, .ping(let number)), (.answeringPings, .ping(let number)):
-            try probes.receivePing(number, on: connection)
+        case (.awaitingRequest, .ping), (.awaitingRequest, .pairCommit), (.awaitingRequest, .describe):
+            try serveStranger(frame, from: greeting, on: connection)
+        case (.answeringPings, .ping(let number)): try probes.receivePing(number, on: connection)
         case (.probing, .pong(let number)): try probes.receivePong(number, on: connection)
-        case (.awaitingRequest, .pairCommit(let commitment)):
-            pairings.receiveCommitment(commitment, from: peer, on: connection)
         case (.pairing, _): try pairings.receive(frame, from: peer, on: connection)
-        case (.awaitingRequest, .describe): descriptions.describe(greeting.service, on: connection)
         case (.awaitingDescription, .description(let strings)):
             descriptions.receive(strings, from: peer, on: connection)
         default: try admission.receive(frame, from: greeting, on: connection)
+        }
+    }
+
+    /// A tunnel leads only into the session of the member that has opened it.
+    private func serveStranger(_ frame: Frame, from greeting: Greeting, on connection: Connection) throws(Violation) {
+        switch frame {
+        case _ where connection.id.carrier == .relay: connections.refuse(connection, .notListening)
+        case .ping(let number): try probes.receivePing(number, on: connection)
+        case .pairCommit(let commitment): pairings.receiveCommitment(commitment, from: greeting.peer, on: connection)
+        default: descriptions.describe(greeting.service, on: connection)
         }
     }
 
@@ -140,8 +152,11 @@ final class Router {
                 channels.heard(channel)
                 deliverEvents()
             }
-            if let arrival = try channels.receive(raw, on: channel, over: connection) {
-                try members.receive(arrival, on: channel)
+            switch try channels.receive(raw, on: channel, over: connection) {
+            case .routing(let frame): relay.receive(frame, on: channel)
+            case .tunnel(let opening): try relay.receive(opening, on: channel)
+            case let arrival?: try members.receive(arrival, on: channel)
+            case nil: break
             }
             deliverEvents()
         }

@@ -13,6 +13,8 @@ final class Context {
     var isSuspended = false
     /// A hidden node shows its key to nobody of its own accord.
     var isHidden = false
+    /// What it announces in its hellos.
+    var additions = Additions.known
     /// The port that it listens on over IP.
     var port: UInt16 = 0
     /// Where it tells others that it listens.
@@ -41,6 +43,9 @@ final class Context {
     }
 
     func signal(_ topic: Topic) { outlet.signal(topic) }
+
+    /// Something has happened on a stream.
+    func stir(_ handle: StreamHandle) { if handle.isTunnel { outlet.stir(handle) } else { signal(.stream(handle)) } }
 
     /// Of two nodes, the lower decides whatever they could otherwise decide differently.
     func isChooser(with peer: NodeID) -> Bool { me.id < peer }

@@ -50,7 +50,9 @@ extension NamedNode: CustomStringConvertible {
 }
 
 extension Address: CustomStringConvertible {
-    package var description: String { host.utf8.contains(UInt8(ascii: ":")) ? "[\(host)]:\(port)" : "\(host):\(port)" }
+    package var description: String {
+        carrier == .relay ? host : host.utf8.contains(UInt8(ascii: ":")) ? "[\(host)]:\(port)" : "\(host):\(port)"
+    }
 }
 
 extension Failure: CustomStringConvertible {

@@ -24,6 +24,8 @@ package struct SessionSettings: Sendable {
     package var drainTime = Duration.seconds(5)
     /// Bytes kept for a member that falls behind the others. With none, a send to all waits for the slowest.
     package var backlog = 0
+    /// Whether the latest run of a device takes the place of its others.
+    package var hasOneMemberPerDevice = false
     /// Whether admission pauses before `joined` for a last question to the app.
     package var checksMembers = false
 
@@ -78,6 +80,15 @@ package enum Command: Equatable, Sendable {
     case finish(ConnectionID)
     case close(ConnectionID)
     case sendPacket([UInt8], to: Address)
+}
+
+/// What happens on a tunnel, which is to a relayed connection what a socket is to a direct one.
+package enum TunnelEvent: Equatable, Sendable {
+    /// One that we have dialled can be written to. Only this key may answer.
+    case opened(to: KeyID)
+    case accepted
+    case received([UInt8])
+    case closed(TransportFault?)
 }
 
 /// Something that a caller may be waiting on, and that may have changed.

@@ -58,6 +58,10 @@ extension Frame {
             var tags: [UInt64] = []
             for _ in 0..<(try body.u16()) { tags.append(try body.u64()) }
             self = .known(tags: tags)
+        case .seek: self = .seek(id: try body.u32(), try body.nodeID())
+        case .reach:
+            let (id, code) = (try body.u32(), Int(try body.u8()))
+            self = .reach(id: id, code == 0 ? .noSuchMember : code == 1 ? .notNow : .hops(code))
         case .report:
             self = .report(
                 Report(
@@ -96,7 +100,8 @@ extension ByteReader {
         let (session, link, flags) = (try randomID(), try randomID(), try u8())
         return Frame.Invite(
             session: session, link: link, isMesh: flags & 1 != 0, isAutomatic: flags & 2 != 0,
-            timeoutMilliseconds: try u32(), introducedTo: try optionalID(), purpose: try text(), context: try blob())
+            timeoutMilliseconds: try u32(), introducedTo: try optionalID(), purpose: try text(), context: try blob(),
+            room: try? room())
     }
 
     fileprivate mutating func ready() throws(Violation) -> Frame.Ready {
@@ -118,7 +123,7 @@ extension ByteReader {
         switch try u8() {
         case 0: .bytes
         case 1: .text
-        case 2: .json(kind: try text())
+        case 2: .typed(kind: try text())
         default: throw Violation("unknown message format")
         }
     }

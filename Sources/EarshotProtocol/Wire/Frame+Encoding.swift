@@ -55,6 +55,7 @@ extension Frame {
             body.put(invite.introducedTo ?? .zero)
             body.put(invite.purpose)
             body.put(blob: invite.context)
+            invite.room?.encode(into: &body)
         case .accept(let session, let isMesh):
             type = .accept
             body.put(session)
@@ -198,6 +199,18 @@ extension Frame {
             type = .known
             body.put(UInt16(tags.count))
             for tag in tags { body.put(tag) }
+        case .seek(let id, let node):
+            type = .seek
+            body.put(id)
+            body.put(node)
+        case .reach(let id, let reach):
+            type = .reach
+            body.put(id)
+            switch reach {
+            case .noSuchMember: body.append(0)
+            case .notNow: body.append(1)
+            case .hops(let hops): body.append(UInt8(hops))
+            }
         case .report(let report):
             type = .report
             for field in [report.stamp, report.echo, report.delay, report.datagramsSent, report.datagramsMissing] {
@@ -215,7 +228,7 @@ extension [UInt8] {
         switch format {
         case .bytes: append(0)
         case .text: append(1)
-        case .json(let kind):
+        case .typed(let kind):
             append(2)
             put(kind)
         }

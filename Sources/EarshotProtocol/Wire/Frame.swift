@@ -2,9 +2,9 @@
 package enum PayloadFormat: Equatable, Sendable {
     case bytes
     case text
-    case json(kind: String)
+    case typed(kind: String)
 
-    package var kind: String? { if case .json(let kind) = self { kind } else { nil } }
+    package var kind: String? { if case .typed(let kind) = self { kind } else { nil } }
 }
 
 /// What a node understands beyond version 1. A link uses an addition only if both hellos announce it.
@@ -17,7 +17,9 @@ struct Additions: OptionSet {
     static let digests = Additions(rawValue: 2)
     /// Heartbeats measure the round trip and the lost datagrams: `report`.
     static let reports = Additions(rawValue: 4)
-    static let known: Additions = [.kinds, .digests, .reports]
+    /// Members carry each other's connections: `seek`, `reach` and streams of the kind `tunnel`.
+    static let relays = Additions(rawValue: 8)
+    static let known: Additions = [.kinds, .digests, .reports, .relays]
 }
 
 package struct Payload: Equatable, Sendable {
@@ -77,6 +79,9 @@ enum Frame: Equatable {
     /// `isComplete`: the receiver has been introduced to every member that it lacks.
     case roster(digest: UInt64, isComplete: Bool)
     case known(tags: [UInt64])
+    /// Would the receiver relay to this node? An instance of zero means any run of the device.
+    case seek(id: UInt32, NodeID)
+    case reach(id: UInt32, Reach)
 
     /// From a later version, and marked as safe to skip.
     case unknown(type: UInt8)
@@ -103,6 +108,8 @@ enum Frame: Equatable {
         var introducedTo: SessionID?
         var purpose: String
         var context: [UInt8]
+        /// Only with an introduction, which has no context.
+        var room: Room?
     }
 
     struct Ready: Equatable {
@@ -139,6 +146,13 @@ enum Frame: Equatable {
         var datagramsSent: UInt64
         /// How many of the receiver's datagrams were missing when that stamp came.
         var datagramsMissing: UInt64
+    }
+
+    enum Reach: Equatable {
+        case noSuchMember
+        case notNow
+        /// The direct links that the whole way would take.
+        case hops(Int)
     }
 
     struct Introduction: Equatable {
@@ -191,6 +205,8 @@ enum FrameType: UInt8, CaseIterable {
     case filter = 0xD1
     case roster = 0xD2
     case known = 0xD3
+    case seek = 0xD4
+    case reach = 0xD5
 
     static let sequencedBit: UInt8 = 0x40
     static let optionalBit: UInt8 = 0x80
@@ -201,6 +217,7 @@ enum FrameType: UInt8, CaseIterable {
         case .verdict, .filter: .kinds
         case .roster, .known: .digests
         case .report: .reports
+        case .seek, .reach: .relays
         default: []
         }
     }

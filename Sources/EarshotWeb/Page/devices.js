@@ -21,7 +21,8 @@ const STATES = {
 export function stateWords({ kind, state, path, members }) {
   if (kind === "group" && state === "connected") return `You and ${members.length} others`;
   if (kind === "group" && state !== "reconnecting") return "Not connected";
-  return [kind === "guest" && "Guest", STATES[state], path === "bluetooth" && "Bluetooth"].filter(Boolean).join(" · ");
+  const way = path === "bluetooth" ? "Bluetooth" : path === "relay" && "Relayed";
+  return [kind === "guest" && "Guest", STATES[state], way].filter(Boolean).join(" · ");
 }
 
 /**

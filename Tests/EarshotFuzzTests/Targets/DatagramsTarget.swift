@@ -24,7 +24,7 @@ private struct PacketScript {
         let text = Frame.datagram(.text, [0x68, 0x69]).encoded
         let largest = Frame.datagram(.bytes, ArraySlice(repeating: 1, count: 1164)).encoded
         return [
-            [step(.seal, 0, []), step(.sealAfterLast, 1, Frame.datagram(.json(kind: "move"), [0x31]).encoded)],
+            [step(.seal, 0, []), step(.sealAfterLast, 1, Frame.datagram(.typed(kind: "move"), [0x31]).encoded)],
             [5, 0, 5, 132, 4, 6, .max, .max - 127, .max - 128].map { step(.seal, $0, text) },
             [step(.flipBit, 70, text), step(.cutShort, 33, text), step(.unsealed, 33, text), step(.seal, 33, text)],
             [step(.seal, 1, largest), step(.seal, 2, largest + [0]), step(.seal, 3, Frame.pause.encoded)],

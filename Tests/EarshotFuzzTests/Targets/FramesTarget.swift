@@ -10,7 +10,7 @@ extension FuzzTarget {
         ])
 
     private static var streams: [[UInt8]] {
-        let messages: [Frame] = [.message(.text, [0x68]), .message(.bytes, []), .message(.json(kind: "move"), [0x31])]
+        let messages: [Frame] = [.message(.text, [0x68]), .message(.bytes, []), .message(.typed(kind: "move"), [0x31])]
         let pieces: [Frame] = [
             .messageStart(.bytes, size: 3, reservation: 0), .piece([1]), .grant(id: 1), .piece([2, 3]),
         ]

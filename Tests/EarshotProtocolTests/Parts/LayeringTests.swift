@@ -13,7 +13,7 @@ import Testing
                 "Descriptions", "Description",
             ]
         ),
-        ("Channel", ["Channels", "Channel", "ChannelEvent", "Arrival", "Streams", "StreamKind"]),
+        ("Channel", ["Channels", "Channel", "ChannelEvent", "Arrival", "Streams", "StreamKind"]), ("Relay", ["Relay"]),
         ("Members", ["Members", "Membership", "LinkStatistics"]), ("Admission", ["Admission"]), ("Mesh", ["Mesh"]),
         ("Router", []),
     ]

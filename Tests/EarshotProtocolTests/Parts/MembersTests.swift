@@ -35,12 +35,12 @@ import Testing
 
     @Test func aKindThatIsHeldBackIsPassedByOthersAndKeepsItsOrder() throws {
         try bench.members.receive(.filter(KindFilter(isAllowList: false, kinds: ["a", "b"])), on: channels[0])
-        for format in [.json(kind: "a"), .json(kind: "b"), .text, .json(kind: "a")] as [PayloadFormat] {
+        for format in [.typed(kind: "a"), .typed(kind: "b"), .text, .typed(kind: "a")] as [PayloadFormat] {
             _ = send(as: format)
         }
         #expect(try bench.output(of: channels[0]) == [.message(.text, [])])
         try bench.members.receive(.filter(.all), on: channels[0])
-        #expect(try bench.output(of: channels[0]) == ["a", "b", "a"].map { .message(.json(kind: $0), []) })
+        #expect(try bench.output(of: channels[0]) == ["a", "b", "a"].map { .message(.typed(kind: $0), []) })
     }
 
     @Test func aLinkThatIsLeftOverEndsBeforeItsPeerJoinsAgain() throws {

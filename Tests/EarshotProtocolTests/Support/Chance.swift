@@ -74,7 +74,7 @@ extension Frame {
             .pause, .ping(1), .pong(1), .datagram(.text, [1]), .pairCommit(digest), .pairNonce(digest),
             .pairReveal(digest),
             .pairConfirm(addresses: addresses), .packetsArrive, .describe, .description([[1, 2], []]),
-            .message(.json(kind: "move"), [1, 2, 3]),
+            .message(.typed(kind: "move"), [1, 2, 3]),
             .messageStart(.text, size: 100_000, reservation: 0), .piece([1]), .reserve(id: 1, size: 2 << 20),
             .grant(id: 1), .release(id: 1), .addresses(addresses),
             .introduce(Introduction(node: NamedNode(id: node, name: "x"), session: id, addresses: addresses)),
@@ -82,7 +82,7 @@ extension Frame {
             .credit(stream: 3, limit: 9, hasReadEnd: false), .close(stream: 3, .withdrawn, text: "x"), .bulk(link: id),
             .report(Report(stamp: 1, echo: 1, delay: 0, datagramsSent: 2, datagramsMissing: 1)),
             .verdict(Verdict(refusal: "x", messages: [0..<1])), .filter(KindFilter(isAllowList: true, kinds: ["move"])),
-            .roster(digest: 7, isComplete: true), .known(tags: [7, 8]),
+            .roster(digest: 7, isComplete: true), .known(tags: [7, 8]), .seek(id: 1, node), .reach(id: 1, .hops(2)),
         ]
     }
 }

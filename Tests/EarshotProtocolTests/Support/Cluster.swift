@@ -74,7 +74,10 @@ final class Cluster {
     private func makeNode(index: Int, key: KeyID, settings: SessionSettings) -> TestNode {
         let crypto = Crypto.seeded(chance.next())
         let me = NamedNode(id: NodeID(key: key, instance: crypto.randomID()), name: "node\(index)")
-        return TestNode(core: NodeCore(me: me, crypto: crypto, now: now), index: index, settings: settings)
+        let core = NodeCore(me: me, crypto: crypto, now: now)
+        // A tunnel needs the driver's TLS. Relays are tested in the simulator.
+        core.setRelayRate(nil)
+        return TestNode(core: core, index: index, settings: settings)
     }
 
     // MARK: Driving

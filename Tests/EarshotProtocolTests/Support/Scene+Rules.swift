@@ -55,11 +55,11 @@ extension Scene {
             return onLink(
                 taking: [
                     .message, .messageStart, .grant, .release, .addresses, .introduce, .withdraw, .data, .end, .credit,
-                    .close, .bulk, .verdict, .filter, .roster, .known,
+                    .close, .bulk, .verdict, .filter, .roster, .known, .seek, .reach,
                 ], [.reserve: .goesOn(.linked, saying: [.grant]), .open: .goesOn(.linked, saying: [.close])])
         case .linkedInBulk:
             return onLink(
-                taking: [.data, .end, .credit, .close, .verdict, .filter, .roster, .known],
+                taking: [.data, .end, .credit, .close, .verdict, .filter, .roster, .known, .seek, .reach],
                 [.open: .goesOn(.linked, saying: [.close])])
         case .probingWithPing: return [.pong: .goesOn(.probing)]
         case .answeringPings: return [.ping: .goesOn(.answeringPings, saying: [.pong])]

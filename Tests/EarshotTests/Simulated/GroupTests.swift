@@ -88,10 +88,10 @@ import Testing
         }
     }
 
-    @Test func membersThatCannotReachEachOtherAreReportedAndKeepTrying() async throws {
+    @Test func withNoRelayMembersThatCannotReachEachOtherAreReportedAndKeepTrying() async throws {
         try await withSimulation { simulation in
             let (hub, first) = try await linkedPair()
-            let second = try await Device("C")
+            let second = try await Device("C", usesRelays: false)
             simulation.partition([simulation.host(of: first)], from: [simulation.host(of: second)])
             try await hub.invite(second)
             await first.wait(until: second, is: .unreachable)

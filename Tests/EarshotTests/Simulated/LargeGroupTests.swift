@@ -4,10 +4,13 @@ import Testing
 
 /// Groups beyond the size at which every link is told to everyone.
 @Suite struct LargeGroupTests {
-    private static func group(of size: Int, admitting admission: Admission = .anyone) async throws -> [Device] {
+    private static func group(of size: Int, admitting admission: Admission = .anyone, usesRelays: Bool = true)
+        async throws -> [Device]
+    {
         var devices = [try await Device("0", .init(memberLimit: 300))]
         for number in 1..<size {
-            devices.append(try await Device("\(number)", admitting: admission, .init(memberLimit: 300)))
+            devices.append(
+                try await Device("\(number)", admitting: admission, .init(memberLimit: 300), usesRelays: usesRelays))
             try await devices[number].invite(devices[0])
         }
         for device in devices { await device.waitForMembers(size - 1) }
@@ -27,7 +30,7 @@ import Testing
 
     @Test func membersThatLostEachOtherMeetAgainLongAfterTheFounderHasGone() async throws {
         try await withSimulation { simulation in
-            let devices = try await Self.group(of: 14, admitting: .invited.trustingIntroductions)
+            let devices = try await Self.group(of: 14, admitting: .invited.trustingIntroductions, usesRelays: false)
             try await devices[0].session.leave()
             try await simulation.pass(.seconds(60))
             simulation.partition([simulation.host(of: devices[12])], from: [simulation.host(of: devices[13])])
@@ -49,7 +52,7 @@ import Testing
 
     @Test(arguments: [3, 12]) func aNewcomerCanWaitForTheGroupAndLearnsWhoIsMissing(size: Int) async throws {
         try await withSimulation { simulation in
-            let (devices, newcomer) = (try await Self.group(of: size), try await Device("Newcomer"))
+            let (devices, newcomer) = (try await Self.group(of: size), try await Device("Newcomer", usesRelays: false))
             simulation.partition([simulation.host(of: newcomer)], from: [simulation.host(of: devices[2])])
             try await newcomer.invite(devices[1])
             #expect(try await newcomer.session.waitForGroup() == [devices[2].peer])

@@ -10,10 +10,11 @@ struct Device: Sendable {
 
     init(
         _ name: String, admitting admission: Admission = .anyone, _ options: Session.Options = .init(),
-        home: Home = .ephemeral, transports: [Transport] = []
+        home: Home = .ephemeral, transports: [Transport] = [], usesRelays: Bool = true
     ) async throws {
-        node = try await Node.start(
-            service: "test", name: name, options: .init(home: home, interfaces: ["lo"], transports: transports))
+        var nodeOptions = Node.Options(home: home, interfaces: ["lo"], transports: transports)
+        nodeOptions.usesRelays = usesRelays
+        node = try await Node.start(service: "test", name: name, options: nodeOptions)
         session = try node.openSession(admitting: admission, options: options)
     }
 

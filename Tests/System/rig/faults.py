@@ -11,7 +11,7 @@ from .errors import RigError
 from .host import Host
 from .interface import Interface
 from .namespace import Namespace
-from .network import Network
+from .network import BRIDGE, Network
 
 _Undo = Callable[[], object]
 
@@ -104,6 +104,29 @@ def limit_rate(target: Host | Interface, *, megabits_per_second: float) -> Fault
         shape(*end)
         for each in _interfaces(target)
         for end in ((each.namespace, each.name), (each.network.namespace, each.port))
+    )
+
+
+def delay(host: Host, *, milliseconds: int) -> None:
+    """Delays each direction of its first interface, for as long as the network lasts.
+
+    Not every kernel has netem, so the packets go through two taps and VDE's wirefilter.
+    """
+    interface = host.interfaces[0]
+    namespace, near, far = interface.network.namespace, f"a{interface.port}", f"b{interface.port}"
+    namespace.ip(
+        f"link add name d{interface.port} up type bridge mcast_snooping 0",
+        *(f"tuntap add dev {tap} mode tap" for tap in (near, far)),
+        *(f"link set dev {port} master d{interface.port} up" for port in (interface.port, near)),
+        f"link set dev {far} master {BRIDGE} up",
+    )
+    socket, quietly = host.home / "vde", "</dev/null >/dev/null 2>&1"
+    wire = f"sleep infinity | wirefilter -v {socket}:tap://{far} -d {milliseconds}"
+    namespace.run(
+        "sh",
+        "-ec",
+        f"vde_switch --daemon --hub --tap {near} --sock {socket} {quietly};"
+        f" setsid -f sh -c '{wire}' {quietly}",
     )
 
 

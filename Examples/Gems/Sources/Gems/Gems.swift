@@ -15,8 +15,6 @@ enum Gems {
                     try await play(Game(session: session))
                 }
             }
-        } catch EarshotError.Code.unconfirmed {
-            // Someone was out of reach as we left, and our score leaves with us anyway.
         } catch {
             fail("\(error)")
         }
@@ -25,7 +23,7 @@ enum Gems {
     private static func play(_ game: Game) async throws {
         try await Terminal.withSteering { headings in
             try await withThrowingTaskGroup { group in
-                group.addTask { try await game.run(on: .continuous) }
+                group.addTask { try await game.run() }
                 group.addTask { for await board in game.boards { Terminal.show(Screen.text(of: board)) } }
                 group.addTask { for await heading in headings { await game.steer(heading) } }
                 try await group.next()

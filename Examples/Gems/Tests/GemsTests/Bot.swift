@@ -16,7 +16,7 @@ struct Bot {
         session = try node.openSession(admitting: .anyone, options: Game.options)
         host = simulation.host(of: node)
         game = Game(session: session)
-        simulation.task { [game] in try await game.run(on: simulation.clock) }
+        simulation.task { [game] in try await game.run() }
     }
 
     /// Fails by the simulation's time limit if the board never comes.

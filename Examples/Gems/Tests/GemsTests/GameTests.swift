@@ -1,4 +1,5 @@
 import Earshot
+import EarshotGroups
 import EarshotTesting
 import Testing
 
@@ -70,16 +71,19 @@ func playersWhoRaceAgreeThoughAFifthOfThePacketsIsLost(seed: UInt64) async throw
 }
 
 @Test func nonsenseFromAPlayerHarmsNobody() async throws {
-    try await withThreePlayers { _, red, green, _ in
-        try await red.session.send("not a game message")
-        try await red.session.send(PickUp(gem: -1, round: 0))
-        try await red.session.send(Welcome(score: 9, rounds: []))
-        try await red.session.send(Position(cell: Cell(x: .max, y: .min), tick: .max))
-        try await red.session.send(Welcome(score: .max, rounds: [.max, 0, 0, 0, 0]))
-        try await red.session.send(PickUp(gem: 0, round: .max))
-        let board = try await green.wait { $0.scores["red"] == .min }
-        #expect(Screen.text(of: board).contains("\(Int.min)  red"))
+    try await withThreePlayers { _, _, green, _ in
+        let cheat = try await Node.start(service: Game.service, name: "cheat").openSession(admitting: .anyone)
+        let standings = Group(cheat).presence(Standing.self)
+        try await cheat.invite(green.session.node.link)
+        try standings.set(Standing(score: .min, rounds: [.max, 0, 0, 0, 0]))
+        let board = try await green.wait { $0.scores["cheat"] == .min }
+        #expect(Screen.text(of: board).contains("\(Int.min)  cheat"))
+        try standings.set(Standing(score: 9, rounds: []))
+        try await cheat.send("not a game message")
+        try cheat.sendDatagram(Position(cell: Cell(x: .max, y: .min), tick: .max))
         try await green.collect(1)
+        #expect(!Screen.text(of: await green.game.board).isEmpty)
+        await cheat.node.shutdown()
     }
 }
 

@@ -32,18 +32,16 @@ struct Board {
 
     var gems: [Cell] { rounds.enumerated().map { gem, round in .scattered(by: UInt64(round) << 3 | UInt64(gem)) } }
     var ranking: [Player] { ([me] + others.values).sorted { ($1.score, $0.peer.id) < ($0.score, $1.peer.id) } }
-    var welcome: Welcome { Welcome(score: me.score, rounds: rounds) }
+    var standing: Standing { Standing(score: me.score, rounds: rounds) }
 
     /// Glides one cell on, and takes the gem there.
-    mutating func advance() -> PickUp? {
+    mutating func advance() {
         me.position.tick += 1
-        guard let next = heading.flatMap(me.position.cell.neighbour) else { return nil }
+        guard let next = heading.flatMap(me.position.cell.neighbour) else { return }
         me.position.cell = next
-        guard let gem = gems.firstIndex(of: next) else { return nil }
-        let pickUp = PickUp(gem: gem, round: rounds[gem])
+        guard let gem = gems.firstIndex(of: next) else { return }
         me.score += 1
         rounds[gem] &+= 1
-        return pickUp
     }
 
     // Anyone nearby can join, so no number in what follows may make us trap.
@@ -53,15 +51,15 @@ struct Board {
         others[peer]?.position = position
     }
 
-    mutating func apply(_ pickUp: PickUp, from peer: Peer) {
-        guard rounds.indices.contains(pickUp.gem) else { return }
-        others[peer]?.score &+= 1
-        rounds[pickUp.gem] = max(rounds[pickUp.gem], pickUp.round &+ 1)
+    mutating func apply(_ standings: [Peer: Standing]) {
+        others = others.filter { standings[$0.key] != nil }
+        for (peer, standing) in standings where peer != me.peer && standing.rounds.count == rounds.count {
+            others[peer, default: Player(peer)].score = standing.score
+            rounds = zip(rounds, standing.rounds).map(max)
+        }
     }
 
-    mutating func apply(_ welcome: Welcome, from peer: Peer) {
-        guard welcome.rounds.count == rounds.count else { return }
-        others[peer]?.score = welcome.score
-        rounds = zip(rounds, welcome.rounds).map(max)
+    mutating func markAsReconnecting(_ peers: Set<Peer>) {
+        for peer in others.keys { others[peer]?.isReconnecting = peers.contains(peer) }
     }
 }

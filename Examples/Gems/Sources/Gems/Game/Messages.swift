@@ -8,16 +8,9 @@ struct Position: Message {
     var tick: Int
 }
 
-/// Its sender has taken a gem. Each is worth a point, so it goes as a message, which arrives exactly once.
-struct PickUp: Message {
-    static let kind = "pick-up"
-    var gem: Int
-    var round: UInt32
-}
-
-/// What a newcomer has missed. Every player sends its own, so nobody has to be the host.
-struct Welcome: Message {
-    static let kind = "welcome"
+/// A player's points, and how often it knows each gem to have been taken. As its presence, it reaches latecomers too.
+struct Standing: Message {
+    static let kind = "standing"
     var score: Int
     var rounds: [UInt32]
 }

@@ -1,0 +1,89 @@
+import EarshotProtocol
+
+/// The sequence of ``Session/messages(of:)``.
+///
+/// What is generic in it is inlinable, since looking types up for each message would double its cost.
+@usableFromInline
+struct TypedMessages<Value: Message>: AsyncSequence, Sendable {
+    private let session: Session
+    private let subscription: Hold
+
+    @usableFromInline
+    init(of session: Session) { (self.session, subscription) = (session, session.subscribe(to: Value.kind)) }
+
+    @usableFromInline
+    func makeAsyncIterator() -> Iterator {
+        Iterator(reader: KindReader(of: session, kind: Value.kind, claim: subscription))
+    }
+
+    @usableFromInline
+    struct Iterator: AsyncIteratorProtocol {
+        @usableFromInline let reader: KindReader
+
+        @inlinable
+        mutating func next(isolation actor: isolated (any Actor)?) async throws -> (message: Value, sender: Peer)? {
+            var next = try reader.take(as: Value.self)
+            while next == nil {
+                guard try await reader.waitForMessage() else { return nil }
+                next = try reader.take(as: Value.self)
+            }
+            reader.settle(refusal: nil)
+            return next
+        }
+    }
+}
+
+/// Takes a session's messages of one kind, for one loop. It has one in hand at a time.
+@usableFromInline
+final class KindReader {
+    private let engine: Engine
+    private let session: Session
+    private let kind: String
+    private let claim: Hold
+    /// Taken at the first message, since making an iterator cannot throw.
+    private var turn: MessageReader?
+    private var ticket: Ticket?
+
+    init(of session: Session, kind: String, claim: Hold) {
+        (engine, self.session, self.kind, self.claim) = (session.engine, session, kind, claim)
+    }
+
+    /// The next message that decodes, if one is waiting. It is the caller's to settle.
+    @inlinable
+    func take<Value: Message>(as type: Value.Type) throws -> (message: Value, sender: Peer)? {
+        while let (bytes, sender) = try takeBytes() {
+            if let value = try? Value.decoded(from: bytes) { return (value, sender) }
+            reject(from: sender)
+        }
+        return nil
+    }
+
+    @usableFromInline
+    func takeBytes() throws -> ([UInt8], Peer)? {
+        try Task.checkCancellation()
+        if case nil = turn { turn = try MessageReader(of: session, kind: kind) }
+        let id = session.id
+        guard let taken = engine.updateWithoutClock({ $0.core.takeMessage(ofKind: kind, in: id) }) else { return nil }
+        ticket = taken.2
+        return (taken.0.bytes, Peer(taken.1))
+    }
+
+    /// False once the session has ended, and none is left.
+    @usableFromInline
+    func waitForMessage() async throws -> Bool {
+        try await engine.wait(for: .core(.events(session.id))) { [id = session.id] state in
+            state.core.hasMessage(ofKind: kind, in: id) ? true : state.core.hasEnded(id) ? false : nil
+        }
+    }
+
+    @usableFromInline
+    func settle(refusal: String?) { engine.settle(ticket.take(), refusal: refusal) }
+
+    /// Throwing would let one peer end the loop for all.
+    @usableFromInline
+    func reject(from sender: Peer) {
+        let text = "its \(kind.quoted) message does not decode"
+        engine.update { $0.core.endLink(with: sender.node.id, in: session.id, .protocolViolation, text: text) }
+        settle(refusal: text)
+    }
+}

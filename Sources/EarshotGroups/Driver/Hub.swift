@@ -1,0 +1,61 @@
+import Earshot
+import EarshotLocking
+
+/// One session's group, which lasts until that is left. All that an app holds of it refers to this.
+final class Hub: Sendable {
+    private static let all = Lock<[ObjectIdentifier: Hub]>([:])
+    /// How often leaving looks whether all has been sent.
+    private static let flushInterval = Duration.milliseconds(5)
+
+    let session: Session
+    let driver: GroupDriver
+    let publisher: Publisher
+    let subscriptions: Subscriptions
+
+    static func of(_ session: Session) -> Hub {
+        all.withLock { all in
+            let hub = all[ObjectIdentifier(session)] ?? Hub(session)
+            all[ObjectIdentifier(session)] = hub
+            return hub
+        }
+    }
+
+    private init(_ session: Session) {
+        self.session = session
+        (driver, publisher, subscriptions) = (GroupDriver(session), Publisher(session), Subscriptions(session))
+        let streams = GroupStreams(session, driver: driver, subscriptions: subscriptions)
+        session.beforeLeaving { await self.flush() }
+        Task.detached { [self] in
+            async let _ = publisher.run()
+            await streams.run()
+            driver.end()
+            subscriptions.end()
+            Self.all.withLock { $0[ObjectIdentifier(session)] = nil }
+        }
+    }
+
+    /// The last write and the last of the newest are the ones that matter most.
+    private func flush() async {
+        publisher.stopPacing()
+        driver.followMembers()
+        while !publisher.hasSentAll || !driver.hasSentAll {
+            guard (try? await session.node.clock.sleep(for: Self.flushInterval)) != nil else { return }
+        }
+    }
+
+    func live<Value>(_ subject: GroupState.Subject, _ read: @escaping @Sendable (GroupState) -> Value) -> Live<Value> {
+        Live(signal: driver.signal(for: subject)) { self.driver.read(read) }
+    }
+
+    func waitUntilReady() async throws {
+        // The caller may know of a member before the task that follows them does.
+        driver.followMembers()
+        for await isReady in live(.readiness, \.isReady) where isReady { return }
+        try Task.checkCancellation()
+        throw EarshotError.sessionEnded
+    }
+}
+
+extension EarshotError {
+    static var sessionEnded: EarshotError { EarshotError(.closed, "The group's session has ended.") }
+}

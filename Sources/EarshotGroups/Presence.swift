@@ -1,0 +1,44 @@
+import Earshot
+import FoundationEssentials
+import Observation
+
+/// One value for each member, such as a status or a cursor. Reading it is observable, and iterating gives it after each
+/// change.
+///
+/// Each member sets its own, which goes when it leaves. A member that is slow or away gets only the newest.
+public final class Presence<Value: Message>: Observable, AsyncSequence, Sendable {
+    private let hub: Hub
+    private let signal: Signal
+    private let cached = Cached<[Peer: Value]>()
+
+    init(hub: Hub) { (self.hub, signal) = (hub, hub.driver.signal(for: .presence(kind: Value.kind))) }
+
+    /// Of this node and each member that has set one. It leaves out values that do not decode.
+    public var values: [Peer: Value] {
+        signal.noteAccess()
+        return cached.value(for: signal) {
+            let encoded = hub.driver.read { state in
+                var all = state.neighbours.compactMapValues { $0.presence[Value.kind] }
+                all[hub.session.node.peer] = state.presence[Value.kind]
+                return all
+            }
+            return encoded.compactMapValues { try? Value.decoded(from: Array($0)) }
+        }
+    }
+
+    public subscript(member: Peer) -> Value? { values[member] }
+
+    /// The members that have gone quiet, whose values may be out of date. They stay until the session's grace period ends.
+    public var interrupted: Live<Set<Peer>> { hub.live(.interruptions, \.interrupted) }
+
+    /// Sets this node's value, or with nil takes it away. It never waits.
+    /// - Throws: `tooLarge` for more than 16 KiB, or for a 33rd kind of presence; or `closed`.
+    public func set(_ value: Value?) throws {
+        let encoded = try value.map { Data(try $0.encodedMessage().bytes) }
+        try hub.driver.write { try $0.setPresence(encoded, of: Value.kind) }
+    }
+
+    public func makeAsyncIterator() -> Live<[Peer: Value]>.Iterator {
+        Live(signal: signal) { self.values }.makeAsyncIterator()
+    }
+}

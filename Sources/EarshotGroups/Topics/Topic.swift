@@ -1,0 +1,130 @@
+import Earshot
+import EarshotLocking
+
+/// What is kept for a subscriber that falls behind. Each subscriber chooses for itself, and a publisher that keeps the newest
+/// also holds its last message for those who subscribe later.
+public enum Keeping: UInt8, Hashable, Sendable {
+    /// Every message, in order, as ordinary messages of the session. Up to 64 MiB wait for each subscriber.
+    case all
+    /// Only each publisher's latest, which a new subscriber gets too. Nothing waits in the network either, so it is fresh.
+    case newest
+}
+
+/// Messages of one type, which go only to the members that subscribe. A node does not get its own.
+///
+/// Iterating it subscribes, for as long as the loop runs.
+public struct Topic<Value: Message>: AsyncSequence, Sendable {
+    public let keeping: Keeping
+    let hub: Hub
+
+    /// Sends a message to those who subscribe now. It never waits, so a slow or dead subscriber delays nobody else.
+    ///
+    /// A subscriber that keeps all, and is 64 MiB behind, misses messages until it has caught up. Its loop then throws, and
+    /// this node logs an error.
+    /// - Returns: Those that miss this message for that reason.
+    /// - Throws: `tooLarge` beyond 64 MiB, or `closed`.
+    @discardableResult
+    public func publish(_ value: Value) throws -> [Peer] {
+        try hub.publisher.publish(value, isKept: keeping == .newest)
+    }
+
+    /// The members that subscribe. With none, a publisher can save itself the work.
+    public var subscribers: Live<[Peer]> {
+        Live(signal: hub.publisher.signal(for: Value.kind)) { [hub] in hub.publisher.subscribers(of: Value.kind) }
+    }
+
+    /// Subscribes now, for as long as the result lives.
+    public func subscribe() -> Subscription<Value> { Subscription(keeping: keeping, hub: hub) }
+
+    public func makeAsyncIterator() -> Subscription<Value>.Iterator { subscribe().makeAsyncIterator() }
+}
+
+/// The messages of a topic, with their publishers. Iteration ends with the session.
+///
+/// One that keeps all has one loop at a time on a node. That throws `incomplete` where messages are missing, since it has
+/// fallen too far behind; iterate this same value again to go on. One that keeps the newest throws only when it is cancelled.
+/// A message that does not decode is passed over, and the first is logged as an error.
+public final class Subscription<Value: Message>: AsyncSequence, Sendable {
+    public typealias Element = (message: Value, sender: Peer)
+
+    private let hub: Hub
+    private let serial: Int
+    /// Nil if it keeps all.
+    private let inbox: NewestInbox?
+    private let messages: (any AsyncSequence<(message: Published<Value>, sender: Peer), any Error> & Sendable)?
+    private let earlierReader: Task<Void, Never>?
+    private let hasComplained = Lock(false)
+
+    init(keeping: Keeping, hub: Hub) {
+        self.hub = hub
+        inbox = keeping == .newest ? NewestInbox() : nil
+        messages = keeping == .all ? hub.session.messages(of: Published<Value>.self) : nil
+        earlierReader = keeping == .all ? hub.subscriptions.beginReading(Value.kind) : nil
+        serial = hub.subscriptions.add(Value.kind, into: inbox)
+    }
+
+    deinit {
+        hub.subscriptions.remove(serial)
+        if let messages { hub.subscriptions.endReading(Value.kind, from: messages) }
+    }
+
+    /// Throwing would let one member with another version of the app end the loop for all.
+    private func complain(of sender: Peer) {
+        guard !hasComplained.withLock({ exchange(&$0, with: true) }) else { return }
+        hub.session.node.log(.error, "\(sender) has published a \"\(Value.kind)\" that does not decode.")
+    }
+
+    public func makeAsyncIterator() -> Iterator { Iterator(source: self) }
+
+    public struct Iterator: AsyncIteratorProtocol {
+        let source: Subscription
+        private var messages: (any AsyncIteratorProtocol<(message: Published<Value>, sender: Peer), any Error>)?
+
+        init(source: Subscription) { self.source = source }
+
+        public mutating func next(isolation actor: isolated (any Actor)?) async throws -> Element? {
+            if let inbox = source.inbox { return try await inbox.next(as: Value.self, undecodable: source.complain) }
+            if messages == nil {
+                await source.earlierReader?.value
+                messages = source.messages?.makeAsyncIterator()
+            }
+            while let (message, sender) = try await messages?.next(isolation: actor) {
+                switch message {
+                case .value(let value): return (value, sender)
+                case .undecodable: source.complain(of: sender)
+                case .gap(let count):
+                    throw EarshotError(
+                        .incomplete,
+                        "This node fell too far behind the topic \"\(Value.kind)\", and has missed \(count) of \(sender)'s messages. To go on with no further gap, keep what subscribe() gives, and iterate that again.",
+                        peers: [sender])
+                }
+            }
+            return nil
+        }
+    }
+}
+
+/// How a topic's message travels to a subscriber that keeps all: its bytes and a 0, or a count and a 1.
+enum Published<Value: Message>: BinaryMessage {
+    case value(Value)
+    /// So many were left out here.
+    case gap(UInt64)
+    case undecodable
+
+    static var kind: String { "earshot.topic." + Value.kind }
+
+    init(messageBytes: [UInt8]) {
+        let body = messageBytes.dropLast()
+        self =
+            messageBytes.last == 1
+            ? .gap(Framing.number(from: body)) : (try? Value.decoded(from: Array(body))).map(Self.value) ?? .undecodable
+    }
+
+    func messageBytes() throws -> [UInt8] {
+        switch self {
+        case .value(let value): try value.encodedMessage().bytes + [0]
+        case .gap(let count): Framing.bytes(of: count) + [1]
+        case .undecodable: []
+        }
+    }
+}
