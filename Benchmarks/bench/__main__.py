@@ -53,7 +53,16 @@ WORKS: dict[str, Callable[[Stage], Row]] = {
     "mesh": mesh.mesh,
 }
 
-_NOT_IN_EVERY_REVISION = ("update-bytes", "update-files", "resume", "binary", "relayed-stream", "frames-clean", "frames-rough", "clock")
+_NOT_IN_EVERY_REVISION = (
+    "update-bytes",
+    "update-files",
+    "resume",
+    "binary",
+    "relayed-stream",
+    "frames-clean",
+    "frames-rough",
+    "clock",
+)
 
 
 def parse_arguments() -> argparse.Namespace:

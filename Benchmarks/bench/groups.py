@@ -62,7 +62,9 @@ def frames(stage: Stage, *, is_rough: bool) -> Row:
         yield EARSHOT.contender, _USE, result["rate"] * _FRAME_BITS / 10e6
 
     conditions = ", 30 ms each way and 1% loss" if is_rough else ""
-    return Row(f"Newest frames at 10 Mbit/s{conditions}", f"{count} of 100 kB, 30 a second", [trial])
+    return Row(
+        f"Newest frames at 10 Mbit/s{conditions}", f"{count} of 100 kB, 30 a second", [trial]
+    )
 
 
 def clock(stage: Stage) -> Row:

@@ -79,7 +79,10 @@ def binary_messages(stage: Stage) -> Row:
     return Row(
         "64-byte typed messages with an encoding of their own",
         f"{count:,} messages",
-        [partial(_messages, stage, BINARY, count, "binary"), partial(_messages, stage, EARSHOT, count)],
+        [
+            partial(_messages, stage, BINARY, count, "binary"),
+            partial(_messages, stage, EARSHOT, count),
+        ],
         [_goal(MESSAGE_RATE, BINARY, [EARSHOT], Bound.AT_LEAST, 1 / 1.3)],
     )
 

@@ -51,7 +51,9 @@ ZENOH = Program(
 
 
 @contextlib.contextmanager
-def serving(host: Host, program: Program, *arguments: str | Path, role: str = "serve") -> Iterator[Process]:
+def serving(
+    host: Host, program: Program, *arguments: str | Path, role: str = "serve"
+) -> Iterator[Process]:
     server = host.start(*program.command, role, *arguments)
     try:
         server.wait_for_event("ready")

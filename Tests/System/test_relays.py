@@ -68,7 +68,10 @@ def writable_memory(pid):
 
 def test_a_fleet_is_watched_and_commanded_and_a_board_stops_gracefully(rig):
     hosts = rig.hosts(3)
-    boards = [host.start(FLEET, "board", name) for host, name in zip(hosts, ("door", "yard"), strict=False)]
+    boards = [
+        host.start(FLEET, "board", name)
+        for host, name in zip(hosts, ("door", "yard"), strict=False)
+    ]
     dashboard = hosts[2].start(FLEET, "dashboard")
     dashboard.wait_for_text("door: exposure 50, brightness 50 | yard: exposure 50, brightness 50")
     dashboard.write_line("yard 200")

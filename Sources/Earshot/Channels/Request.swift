@@ -61,6 +61,7 @@ extension Session {
     ///
     /// Each request runs in a task of its own. The description of an error that the handler throws is sent to the caller.
     /// A session that has a handler needs no reference: it goes on until it is left, or its node is shut down.
+    @_disfavoredOverload
     public func handle<Value: Request>(
         _ type: Value.Type,
         with handler: @escaping @Sendable (Value, _ sender: Peer) async throws -> Value.Reply
