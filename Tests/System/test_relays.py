@@ -2,13 +2,14 @@
 
 import itertools
 import signal
+from pathlib import Path
 
 from rig import faults
 from rig.tools import REPOSITORY
 from steps import join, listen, peer, say, talk, texts, wait_until_joined
 
 FLEET = REPOSITORY / ".build/examples/debug/Fleet"
-OPEN = ("--accept", "all")
+OPEN = ("--accept", "all", "--everyone")
 
 
 def test_a_link_moves_between_relays_and_back_to_the_network(rig):
@@ -58,8 +59,9 @@ def test_a_relays_memory_never_holds_what_it_passes_on(rig):
 
 
 def writable_memory(pid):
-    with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        for place, permissions, *_ in map(str.split, maps.readlines()):
+    maps = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    with Path(f"/proc/{pid}/mem").open("rb", 0) as memory:
+        for place, permissions, *_ in map(str.split, maps):
             start, end = (int(bound, 16) for bound in place.split("-"))
             if permissions.startswith("rw") and end - start <= 64 << 20:
                 memory.seek(start)
