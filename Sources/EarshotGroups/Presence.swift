@@ -22,7 +22,9 @@ public final class Presence<Value: Message>: Observable, AsyncSequence, Sendable
                 all[hub.session.node.peer] = state.presence[Value.kind]
                 return all
             }
-            return encoded.compactMapValues { try? Value.decoded(from: Array($0)) }
+            let values = encoded.compactMapValues { try? Value.decoded(from: Array($0)) }
+            if values.count < encoded.count { hub.complainOfUndecodable("presence of the kind \"\(Value.kind)\"") }
+            return values
         }
     }
 

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotLocking
 import FoundationEssentials
 import Observation
 
@@ -16,26 +17,26 @@ public enum Writers: Hashable, Sendable {
 /// that add 1 to one number at once add 1, not 2. Give each member a key of its own, or let the leader write.
 public final class SharedMap<Value: Codable & Sendable>: Observable, AsyncSequence, Sendable {
     public let name: String
-    private let writers: Writers
     private let hub: Hub
     private let signal: Signal
     private let cached = Cached<[String: Value]>()
 
     init(name: String, writers: Writers, hub: Hub) {
-        (self.name, self.writers, self.hub, signal) = (name, writers, hub, hub.driver.signal(for: .map(name: name)))
+        if writers == .leader { hub.leadersMaps.withLock { _ = $0.insert(name) } }
+        (self.name, self.hub, signal) = (name, hub, hub.driver.signal(for: .map(name: name)))
     }
 
     /// It leaves out values that do not decode, which another version of the app may have written.
     public var values: [String: Value] {
         signal.noteAccess()
         return cached.value(for: signal) {
-            hub.driver.read { $0.replica.maps[name] ?? [:] }.compactMapValues { $0.value.flatMap(Record.value) }
+            hub.driver.read { $0.replica.maps[name] ?? [:] }.compactMapValues { $0.value.flatMap(decoded) }
         }
     }
 
     public subscript(key: String) -> Value? {
         signal.noteAccess()
-        return hub.driver.read { $0.replica[Entry.Place(map: name, key: key)] }?.value.flatMap(Record.value)
+        return hub.driver.read { $0.replica[Entry.Place(map: name, key: key)] }?.value.flatMap(decoded)
     }
 
     public subscript(key: String, default fallback: @autoclosure () -> Value) -> Value { self[key] ?? fallback() }
@@ -54,11 +55,17 @@ public final class SharedMap<Value: Codable & Sendable>: Observable, AsyncSequen
     /// A write like any other, and it throws as ``set(_:for:)`` does.
     public func remove(_ key: String) throws { try write(nil, for: key) }
 
+    private func decoded(_ json: Data) -> Value? {
+        if let value: Value = Record.value(from: json) { return value }
+        hub.complainOfUndecodable("value of the shared map \"\(name)\"")
+        return nil
+    }
+
     private func write(_ json: Data?, for key: String) throws {
-        let node = hub.session.node
+        let (node, isLeaders) = (hub.session.node, hub.leadersMaps.withLock { $0.contains(name) })
         try hub.driver.write { state in
             let place = Entry.Place(map: name, key: key)
-            guard writers == .leader else { return try state.write(json, at: place, wallTime: node.clock.wallTime) }
+            guard isLeaders else { return try state.write(json, at: place, wallTime: node.clock.wallTime) }
             guard state.election.leader == node.peer else {
                 let leader = state.election.leader.map { "that is \($0)" } ?? "there is none yet"
                 throw EarshotError(.notPermitted, "Only the leader writes to \"\(name)\", and \(leader).")

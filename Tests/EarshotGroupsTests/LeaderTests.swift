@@ -52,6 +52,17 @@ import Testing
         }
     }
 
+    @Test(arguments: 0..<4 as Range<UInt64>) func theFirstToStartLeads(seed: UInt64) async throws {
+        try await withSimulation(seed: seed) { simulation in
+            let first = try await Member("first", in: simulation)
+            try await simulation.pass(.milliseconds(1500))
+            let second = try await Member("second", in: simulation)
+            try await second.join(first)
+            try await second.group.waitUntilReady()
+            #expect(second.group.leader.current == first.peer)
+        }
+    }
+
     @Test func aConnectionThatBreaksAndComesStraightBackChangesNothing() async throws {
         try await withSimulation { simulation in
             let all = try await simulation.members(3)

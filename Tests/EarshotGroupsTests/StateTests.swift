@@ -73,6 +73,21 @@ import Testing
         }
     }
 
+    @Test func aLatecomerIsReadyOnlyOnceItCanReachTheLeader() async throws {
+        try await withSimulation { simulation in
+            let (all, errors) = (try await simulation.members(2), Lock<[String]>([]))
+            try all[0].numbers.set(1, for: "key")
+            let late = try await Member("late", in: simulation, errors: errors)
+            simulation.partition([late.host], from: [all[0].host])
+            try await late.join(all[1])
+            try await late.group.waitUntilReady()
+            #expect(late.group.leader.current == all[0].peer && late.session.state(of: all[0].peer) == .connected)
+            for _ in 0..<2 { #expect(late.group.shared(String.self, named: "numbers").values.isEmpty) }
+            await late.session.node.shutdown()
+            #expect(errors.withLock { $0.map { $0.contains("does not decode") } } == [true])
+        }
+    }
+
     @Test func aWriteBeatsWhatItHasSeenWhateverTheCalendarsSay() async throws {
         try await withSimulation { simulation in
             let all = try await simulation.members(2)
@@ -133,7 +148,9 @@ import Testing
             #expect(await code { try all[0].group.presence(Frame.self).set(Frame(0, size: 20_000)) } == .tooLarge)
             let scores = all.map { $0.group.shared(Int.self, named: "scores", writtenBy: .leader) }
             try scores[0].set(1, for: "red")
-            #expect(await code { try scores[1].set(2, for: "red") } == .notPermitted)
+            for map in [scores[1], all[1].group.shared(Int.self, named: "scores")] {
+                #expect(await code { try map.set(2, for: "red") } == .notPermitted)
+            }
         }
     }
 

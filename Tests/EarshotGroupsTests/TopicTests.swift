@@ -90,8 +90,9 @@ import Testing
             try await topic.subscribers.wait { $0.count == 1 }
             try all[0].group.topic(Odd.self, keeping: keeping).publish(Odd())
             try topic.publish(Status(number: 9))
-            try await all[0].session.leave()
-            #expect(try await subscription.first { _ in true }?.message.number == 9)
+            async let first = subscription.first { _ in true }
+            #expect(await code { try await all[0].session.leave() } == (keeping == .all ? .unconfirmed : nil))
+            #expect(try await first?.message.number == 9)
         }
     }
 

@@ -5,7 +5,9 @@ import EarshotSystem
 /// Call it inside `withSession`, which goes on to deliver what is queued and say goodbye. A second signal does what it
 /// did before, which by default ends the process at once. Cancelling reaches `body`.
 /// - Throws: What `body` throws, but for the `CancellationError` that a signal has caused.
-public func untilStopSignal(_ body: sending @escaping @isolated(any) () async throws -> Void) async throws {
+public func untilStopSignal(@_inheritActorContext _ body: sending @escaping @isolated(any) () async throws -> Void)
+    async throws
+{
     let signal = StopSignals.watch()
     let work = Task(operation: body)
     let watcher = Task {

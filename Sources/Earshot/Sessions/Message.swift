@@ -18,7 +18,8 @@ public protocol Message: Codable, MessageContent {
 
 /// A typed message with an encoding of its own, such as a picture or a protocol buffer. It needs no `Codable` of its own.
 public protocol BinaryMessage: Message {
-    /// The bytes are a peer's, so throw for any that are not valid.
+    /// The bytes are a peer's, so throw for any that are not valid. That ends the sender's link, but a ``Refusal`` refuses only
+    /// this message.
     init(messageBytes: [UInt8]) throws
     func messageBytes() throws -> [UInt8]
 }

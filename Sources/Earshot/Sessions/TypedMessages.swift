@@ -52,8 +52,7 @@ final class KindReader {
     @inlinable
     func take<Value: Message>(as type: Value.Type) throws -> (message: Value, sender: Peer)? {
         while let (bytes, sender) = try takeBytes() {
-            if let value = try? Value.decoded(from: bytes) { return (value, sender) }
-            reject(from: sender)
+            do { return (try Value.decoded(from: bytes), sender) } catch { reject(from: sender, for: error) }
         }
         return nil
     }
@@ -81,7 +80,8 @@ final class KindReader {
 
     /// Throwing would let one peer end the loop for all.
     @usableFromInline
-    func reject(from sender: Peer) {
+    func reject(from sender: Peer, for error: any Error) {
+        if let refusal = error as? Refusal { return settle(refusal: refusal.description) }
         let text = "its \(kind.quoted) message does not decode"
         engine.update { $0.core.endLink(with: sender.node.id, in: session.id, .protocolViolation, text: text) }
         settle(refusal: text)

@@ -11,6 +11,9 @@ final class Hub: Sendable {
     let driver: GroupDriver
     let publisher: Publisher
     let subscriptions: Subscriptions
+    /// The maps that have been opened as the leader's. They stay so, however they are opened elsewhere in the app.
+    let leadersMaps = Lock<Set<String>>([])
+    private let complaints = Lock<Set<String>>([])
 
     static func of(_ session: Session) -> Hub {
         all.withLock { all in
@@ -47,7 +50,16 @@ final class Hub: Sendable {
         Live(signal: driver.signal(for: subject)) { self.driver.read(read) }
     }
 
+    /// Once for each.
+    func complainOfUndecodable(_ what: String) {
+        guard complaints.withLock({ $0.insert(what).inserted }) else { return }
+        session.node.log(
+            .error, "A \(what) does not decode, and is left out. A member may run another version of this app.")
+    }
+
     func waitUntilReady() async throws {
+        // The leader may be one of those that are still joining.
+        try await session.waitForGroup()
         // The caller may know of a member before the task that follows them does.
         driver.followMembers()
         for await isReady in live(.readiness, \.isReady) where isReady { return }

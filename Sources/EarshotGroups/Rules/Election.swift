@@ -26,6 +26,8 @@ struct Allegiance: Codable, Equatable {
     var distance = 0
     /// The member at the end of the first of them.
     var next: Peer?
+    /// Whether it has no leader and is ready to be one. A new member is not yet.
+    var isCandidate = false
 }
 
 /// Picks one leader for each connected part, as distance-vector routing picks a way: each member follows the strongest
@@ -72,9 +74,9 @@ struct Election {
         }
         route = strongest(of: ways) ?? Allegiance()
         // Of those with no leader only the highest claims, so that a group seldom has many for a moment.
-        if route.claim == nil, held == nil, now >= start + Self.modesty,
-            !heard.contains(where: { $0.route.claim == nil && $0.peer > me })
-        {
+        route.isCandidate = route.claim == nil && now >= start + Self.modesty
+        if route.isCandidate, held == nil, !heard.contains(where: { $0.route.isCandidate && $0.peer > me }) {
+            route.isCandidate = false
             route.claim = Claim(
                 reign: Reign(leader: me, term: now.nanoseconds), weight: 0, age: (now - start).nanoseconds)
         }

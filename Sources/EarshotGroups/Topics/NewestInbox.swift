@@ -23,14 +23,14 @@ final class NewestInbox: Sendable {
 
     func end() { arrivals.end() }
 
-    func next<Value: Message>(as type: Value.Type, undecodable: (Peer) -> Void) async throws -> (
+    func next<Value: Message>(as type: Value.Type, undecodable: () -> Void) async throws -> (
         message: Value, sender: Peer
     )? {
         try Task.checkCancellation()
         for await _ in arrivals.changes() {
             while let (sender, bytes) = waiting.withLock({ $0.isEmpty ? nil : $0.removeFirst() }) {
                 if let value = try? Value.decoded(from: bytes) { return (value, sender) }
-                undecodable(sender)
+                undecodable()
             }
         }
         try Task.checkCancellation()

@@ -1,5 +1,4 @@
 import Earshot
-import EarshotLocking
 
 /// What is kept for a subscriber that falls behind. Each subscriber chooses for itself, and a publisher that keeps the newest
 /// also holds its last message for those who subscribe later.
@@ -43,7 +42,7 @@ public struct Topic<Value: Message>: AsyncSequence, Sendable {
 ///
 /// One that keeps all has one loop at a time on a node. That throws `incomplete` where messages are missing, since it has
 /// fallen too far behind; iterate this same value again to go on. One that keeps the newest throws only when it is cancelled.
-/// A message that does not decode is passed over, and the first is logged as an error.
+/// A message that does not decode is passed over. Its publisher is told if all are kept, and otherwise it is logged here.
 public final class Subscription<Value: Message>: AsyncSequence, Sendable {
     public typealias Element = (message: Value, sender: Peer)
 
@@ -53,7 +52,6 @@ public final class Subscription<Value: Message>: AsyncSequence, Sendable {
     private let inbox: NewestInbox?
     private let messages: (any AsyncSequence<(message: Published<Value>, sender: Peer), any Error> & Sendable)?
     private let earlierReader: Task<Void, Never>?
-    private let hasComplained = Lock(false)
 
     init(keeping: Keeping, hub: Hub) {
         self.hub = hub
@@ -69,10 +67,7 @@ public final class Subscription<Value: Message>: AsyncSequence, Sendable {
     }
 
     /// Throwing would let one member with another version of the app end the loop for all.
-    private func complain(of sender: Peer) {
-        guard !hasComplained.withLock({ exchange(&$0, with: true) }) else { return }
-        hub.session.node.log(.error, "\(sender) has published a \"\(Value.kind)\" that does not decode.")
-    }
+    private func complain() { hub.complainOfUndecodable("message of the topic \"\(Value.kind)\"") }
 
     public func makeAsyncIterator() -> Iterator { Iterator(source: self) }
 
@@ -88,10 +83,9 @@ public final class Subscription<Value: Message>: AsyncSequence, Sendable {
                 await source.earlierReader?.value
                 messages = source.messages?.makeAsyncIterator()
             }
-            while let (message, sender) = try await messages?.next(isolation: actor) {
+            if let (message, sender) = try await messages?.next(isolation: actor) {
                 switch message {
                 case .value(let value): return (value, sender)
-                case .undecodable: source.complain(of: sender)
                 case .gap(let count):
                     throw EarshotError(
                         .incomplete,
@@ -109,22 +103,24 @@ enum Published<Value: Message>: BinaryMessage {
     case value(Value)
     /// So many were left out here.
     case gap(UInt64)
-    case undecodable
 
     static var kind: String { "earshot.topic." + Value.kind }
 
-    init(messageBytes: [UInt8]) {
+    init(messageBytes: [UInt8]) throws {
         let body = messageBytes.dropLast()
-        self =
-            messageBytes.last == 1
-            ? .gap(Framing.number(from: body)) : (try? Value.decoded(from: Array(body))).map(Self.value) ?? .undecodable
+        if messageBytes.last == 1 {
+            self = .gap(Framing.number(from: body))
+        } else {
+            do { self = .value(try Value.decoded(from: Array(body))) } catch {
+                throw Refusal("its \"\(Value.kind)\" does not decode there")
+            }
+        }
     }
 
     func messageBytes() throws -> [UInt8] {
         switch self {
         case .value(let value): try value.encodedMessage().bytes + [0]
         case .gap(let count): Framing.bytes(of: count) + [1]
-        case .undecodable: []
         }
     }
 }
