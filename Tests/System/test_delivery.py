@@ -91,7 +91,7 @@ def test_a_line_to_the_group_says_who_has_it(rig, alice, bob):
     carol_host = rig.host("carol")
     _, owner = serve(alice, "--accept", "all")
     news = owner.events()
-    hub = listen(bob, "alice")
+    hub = listen(bob, "alice", "--no-relay")
     hub.wait_for_event("joined")
     with faults.partition(alice, carol_host):
         join(carol_host, hub, "--accept", "all")

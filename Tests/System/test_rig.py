@@ -261,7 +261,11 @@ class TestProcesses:
             process.wait_for_event("ready")
 
     def test_the_terminal_is_the_controlling_one(self, rig):
-        program = "print('got', open('/dev/tty').readline().upper()); input()"
+        # Python's own handler would miss a signal that comes just before it blocks.
+        program = (
+            "import signal; signal.signal(signal.SIGINT, signal.SIG_DFL);"
+            " print('got', open('/dev/tty').readline().upper()); input()"
+        )
         process = rig.host("alice").python("-c", program, terminal=True)
         process.write_line("yes")
         process.wait_for_text("got YES")
