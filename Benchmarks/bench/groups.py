@@ -24,6 +24,9 @@ def relayed_stream(stage: Stage) -> Row:
     size, relay = stage.sizes.stream_bytes, stage.rig.host("relay")
 
     def direct() -> Iterator[Sample]:
+        # A look-up that began during the partition would fail this dial too.
+        for host in (stage.alice, stage.bob):
+            host.run("ip", "neighbour", "flush", "all")
         seconds = stage.exchange(EARSHOT, "stream", size // BLOCK)["seconds"]
         yield EARSHOT.contender, THROUGHPUT, size / seconds
 
