@@ -1,4 +1,5 @@
 import Earshot
+import FoundationEssentials
 
 /// What the members of a session have in common: topics, shared state, presence, a leader and a clock.
 ///
@@ -12,8 +13,12 @@ public struct Group: Sendable {
     public var session: Session { hub.session }
 
     /// The topic of one type of message. Publish to it, or iterate it to subscribe.
-    public func topic<Value: Message>(_ type: Value.Type, keeping: Keeping = .all) -> Topic<Value> {
-        Topic(keeping: keeping, hub: hub)
+    ///
+    /// It goes by the type's kind, unless it is given another name. One type can then serve several topics.
+    public func topic<Value: Message>(_ type: Value.Type, named name: String = Value.kind, keeping: Keeping = .all)
+        -> Topic<Value>
+    {
+        Topic(name: name, keeping: keeping, hub: hub)
     }
 
     /// A map that all members see alike, a moment after each write.
@@ -26,13 +31,28 @@ public struct Group: Sendable {
     )
         -> SharedMap<Value>
     {
-        SharedMap(name: name, writers: writers, hub: hub)
+        SharedMap(name: name, writers: writers, hub: hub, encode: Record.json, decode: Record.value)
+    }
+
+    /// The same map with each value's JSON as it is, for a bridge to another language.
+    public func sharedJSON(named name: String) -> SharedMap<Data> {
+        SharedMap(name: name, writers: .anyone, hub: hub, encode: { $0 }, decode: { $0 })
+    }
+
+    /// Who may write to a map, as this node has opened it.
+    public func writers(ofMapNamed name: String) -> Writers {
+        hub.leadersMaps.withLock { $0.contains(name) } ? .leader : .anyone
     }
 
     /// One value for each member, which it sets itself and which goes when it leaves.
-    public func presence<Value: Message>(_ type: Value.Type) -> Presence<Value> { Presence(hub: hub) }
+    ///
+    /// It goes by the type's kind, unless it is given another name.
+    public func presence<Value: Message>(_ type: Value.Type, named name: String = Value.kind) -> Presence<Value> {
+        Presence(kind: name, hub: hub)
+    }
 
-    /// The one member that leads those that are connected, directly or through others. It may be this node.
+    /// The one member that leads those that are connected, directly or through others. It may be this node, and is
+    /// never a guest.
     ///
     /// It is nil for the first two seconds unless a leader is found, and for a moment after one has gone. This is not
     /// consensus: each side of a partition has its own.

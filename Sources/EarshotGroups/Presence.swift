@@ -7,23 +7,26 @@ import Observation
 ///
 /// Each member sets its own, which goes when it leaves. A member that is slow or away gets only the newest.
 public final class Presence<Value: Message>: Observable, AsyncSequence, Sendable {
+    private let kind: String
     private let hub: Hub
     private let signal: Signal
     private let cached = Cached<[Peer: Value]>()
 
-    init(hub: Hub) { (self.hub, signal) = (hub, hub.driver.signal(for: .presence(kind: Value.kind))) }
+    init(kind: String, hub: Hub) {
+        (self.kind, self.hub, signal) = (kind, hub, hub.driver.signal(for: .presence(kind: kind)))
+    }
 
     /// Of this node and each member that has set one. It leaves out values that do not decode.
     public var values: [Peer: Value] {
         signal.noteAccess()
         return cached.value(for: signal) {
             let encoded = hub.driver.read { state in
-                var all = state.neighbours.compactMapValues { $0.presence[Value.kind] }
-                all[hub.session.node.peer] = state.presence[Value.kind]
+                var all = state.neighbours.compactMapValues { $0.presence[kind] }
+                all[hub.session.node.peer] = state.presence[kind]
                 return all
             }
             let values = encoded.compactMapValues { try? Value.decoded(from: Array($0)) }
-            if values.count < encoded.count { hub.complainOfUndecodable("presence of the kind \"\(Value.kind)\"") }
+            if values.count < encoded.count { hub.complainOfUndecodable("presence of the kind \"\(kind)\"") }
             return values
         }
     }
@@ -37,7 +40,7 @@ public final class Presence<Value: Message>: Observable, AsyncSequence, Sendable
     /// - Throws: `tooLarge` for more than 16 KiB, or for a 33rd kind of presence; or `closed`.
     public func set(_ value: Value?) throws {
         let encoded = try value.map { Data(try $0.encodedMessage().bytes) }
-        try hub.driver.write { try $0.setPresence(encoded, of: Value.kind) }
+        try hub.driver.write { try $0.setPresence(encoded, of: kind) }
     }
 
     public func makeAsyncIterator() -> Live<[Peer: Value]>.Iterator {

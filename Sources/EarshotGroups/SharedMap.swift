@@ -20,8 +20,14 @@ public final class SharedMap<Value: Codable & Sendable>: Observable, AsyncSequen
     private let hub: Hub
     private let signal: Signal
     private let cached = Cached<[String: Value]>()
+    private let encode: @Sendable (Value) throws -> Data
+    private let decode: @Sendable (Data) -> Value?
 
-    init(name: String, writers: Writers, hub: Hub) {
+    init(
+        name: String, writers: Writers, hub: Hub, encode: @escaping @Sendable (Value) throws -> Data,
+        decode: @escaping @Sendable (Data) -> Value?
+    ) {
+        (self.encode, self.decode) = (encode, decode)
         if writers == .leader { hub.leadersMaps.withLock { _ = $0.insert(name) } }
         (self.name, self.hub, signal) = (name, hub, hub.driver.signal(for: .map(name: name)))
     }
@@ -46,7 +52,7 @@ public final class SharedMap<Value: Codable & Sendable>: Observable, AsyncSequen
     ///   the leader writes and this node is not that; or `closed`.
     public func set(_ value: Value, for key: String) throws {
         let json: Data
-        do { json = try Record.json(of: value) } catch {
+        do { json = try encode(value) } catch {
             throw EarshotError(.invalidArgument, "The value cannot be written as JSON: \(error)", cause: error)
         }
         try write(json, for: key)
@@ -56,7 +62,7 @@ public final class SharedMap<Value: Codable & Sendable>: Observable, AsyncSequen
     public func remove(_ key: String) throws { try write(nil, for: key) }
 
     private func decoded(_ json: Data) -> Value? {
-        if let value: Value = Record.value(from: json) { return value }
+        if let value = decode(json) { return value }
         hub.complainOfUndecodable("value of the shared map \"\(name)\"")
         return nil
     }

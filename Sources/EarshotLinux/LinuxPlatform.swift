@@ -73,6 +73,7 @@ private final class LinuxNetwork: Network {
     private let linuxStreams: LinuxStreams
     private let multicastDiscovery: MulticastDiscovery
     private let listInterfaces: () -> [NetworkInterface]
+    private let loop: EventLoop
     private let alarm: Alarm
     /// What `close()` does, last first.
     private var cleanUp: [() -> Void]
@@ -80,6 +81,7 @@ private final class LinuxNetwork: Network {
     init(context: TLSContext, chosenInterfaces: [String]?, loop: EventLoop, delegate: any NetworkDelegate)
         throws(PlatformError)
     {
+        self.loop = loop
         var cleanUp: [() -> Void] = [loop.stop]
         weak var streams: LinuxStreams?
         weak var discovery: MulticastDiscovery?
@@ -128,6 +130,10 @@ private final class LinuxNetwork: Network {
     var streams: any SecureStreams { linuxStreams }
 
     func setAlarm(at time: Duration?) { alarm.set(to: time) }
+
+    func makeAlarm(ring: @escaping () -> Void) throws(PlatformError) -> any NetworkAlarm {
+        try Alarm(on: loop, ring: ring)
+    }
 
     func close() {
         for step in exchange(&cleanUp, with: []).reversed() { step() }

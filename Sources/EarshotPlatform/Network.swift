@@ -6,7 +6,16 @@ package protocol Network: AnyObject {
 
     /// Replaces the earlier alarm.
     func setAlarm(at time: Duration?)
+    /// One more, for a guest that shares this node's loop. Close it before the network.
+    func makeAlarm(ring: @escaping () -> Void) throws(PlatformError) -> any NetworkAlarm
     /// Closes everything, and lets the loop end.
+    func close()
+}
+
+/// A timer that rings on the loop.
+package protocol NetworkAlarm: AnyObject {
+    /// Replaces the earlier time.
+    func set(to time: Duration?)
     func close()
 }
 

@@ -50,6 +50,7 @@ final class SimulatedNetwork: Network, MulticastSockets {
     }
     /// Nil once the network is closed.
     private var multicast: MulticastDiscovery?
+    private var guestAlarms: [SimulatedAlarm] = []
     private var isInGroup = false
     private let oneShotPort: UInt16
 
@@ -79,6 +80,13 @@ final class SimulatedNetwork: Network, MulticastSockets {
 
     func setAlarm(at time: Duration?) { alarm.set(to: time) }
 
+    func makeAlarm(ring: @escaping () -> Void) -> any NetworkAlarm {
+        let alarm = SimulatedAlarm(world: world, machine: machine) { [weak self] in if self?.isAlive == true { ring() }
+        }
+        guestAlarms = guestAlarms.filter { !$0.isClosed } + [alarm]
+        return alarm
+    }
+
     func close() {
         kill()
         (delegate, multicast) = (nil, nil)
@@ -98,8 +106,7 @@ final class SimulatedNetwork: Network, MulticastSockets {
 
     func wakeUp() {
         delegate?.systemWokeUp()
-        alarm.wakeUp()
-        discoveryAlarm.wakeUp()
+        for each in [alarm, discoveryAlarm] + guestAlarms { each.wakeUp() }
     }
 
     func addressChanged() {
@@ -142,10 +149,11 @@ final class SimulatedNetwork: Network, MulticastSockets {
 }
 
 /// A timer in virtual time. It does not ring while its machine sleeps.
-private final class SimulatedAlarm {
+private final class SimulatedAlarm: NetworkAlarm {
     private let world: World
     private let machine: Machine
-    private let ring: () -> Void
+    /// Nil once it is closed.
+    private var ring: (() -> Void)?
     private var time: Duration?
 
     init(world: World, machine: Machine, ring: @escaping () -> Void) {
@@ -160,9 +168,12 @@ private final class SimulatedAlarm {
         world.schedule(at: new) { [self] in
             guard time == new, !machine.faults.isAsleep else { return }
             time = nil
-            ring()
+            ring?()
         }
     }
+
+    var isClosed: Bool { ring == nil }
+    func close() { ring = nil }
 
     func wakeUp() { set(to: time) }
 }

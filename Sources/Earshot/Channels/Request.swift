@@ -16,6 +16,13 @@ public struct NoReply: Codable, Hashable, Sendable {
     public init() {}
 }
 
+/// A request's own `Failure`, as it travels.
+public struct JSONFailure: Error, Hashable, Sendable {
+    public let json: [UInt8]
+
+    public init(json: [UInt8]) { self.json = json }
+}
+
 /// Serves one request that has come.
 typealias RequestHandler = @Sendable (IncomingStream) async -> Void
 
@@ -31,11 +38,24 @@ extension Session {
     public func request<Value: Request>(_ request: Value, to member: Peer, timeout: Duration = .seconds(30))
         async throws -> Value.Reply
     {
-        try Validate.shortText(Value.kind, as: "A request's kind")
-        let body = try encodeJSON(request, kind: Value.kind)
+        do {
+            let body = try encodeJSON(request, kind: Value.kind)
+            let reply = try await self.request(kind: Value.kind, json: body, to: member, timeout: timeout)
+            return try decodeJSON(reply[...], kind: Value.kind, from: member)
+        } catch let failure as JSONFailure {
+            throw try decodeJSON(failure.json[...], kind: Value.kind, from: member) as Value.Failure
+        }
+    }
+
+    /// Makes a request whose kind is known only at run time, and gives the reply's JSON. Cancelling cancels the handler.
+    /// - Throws: What a typed request does, with a ``JSONFailure`` in place of its own `Failure`.
+    public func request(kind: String, json body: [UInt8], to member: Peer, timeout: Duration = .seconds(30))
+        async throws -> [UInt8]
+    {
+        try Validate.shortText(kind, as: "A request's kind")
         try Validate.size(body.count, of: "A request", limit: Limits.request)
         let answer = try await engine.limit(to: timeout, waitingFor: member) {
-            let stream = try await self.open(.request, named: Value.kind, to: member)
+            let stream = try await self.open(.request, named: kind, to: member)
             defer { stream.close() }
             try await stream.write(body)
             try stream.finish()
@@ -45,14 +65,12 @@ extension Session {
             }
         }
         switch RequestAnswer(decoding: answer) {
-        case .reply(let json):
-            return try decodeJSON(json, kind: Value.kind, from: member)
-        case .failure(let json):
-            throw try decodeJSON(json, kind: Value.kind, from: member) as Value.Failure
+        case .reply(let json): return Array(json)
+        case .failure(let json): throw JSONFailure(json: Array(json))
         case .text(let text):
             let words = text.escapedForDisplay
             throw EarshotError(
-                .requestFailed, "\(member) could not answer the \(Value.kind.quoted) request: \(words)",
+                .requestFailed, "\(member) could not answer the \(kind.quoted) request: \(words)",
                 peers: [member])
         }
     }
@@ -66,6 +84,23 @@ extension Session {
         _ type: Value.Type,
         with handler: @escaping @Sendable (Value, _ sender: Peer) async throws -> Value.Reply
     ) {
+        serve(Value.kind) { kind, body, sender in
+            do {
+                return try encodeJSON(
+                    await handler(decodeJSON(body[...], kind: kind, from: sender), sender), kind: kind)
+            } catch let failure as Value.Failure {
+                throw (try? encodeJSON(failure, kind: kind)).map(JSONFailure.init) ?? failure as any Error
+            }
+        }
+    }
+
+    /// Answers the requests of every kind that has no handler of its own, with their JSON.
+    public func handleOtherRequests(with handler: @escaping JSONHandler) { serve(nil, with: handler) }
+
+    /// Takes a request's JSON, and gives that of its reply. It may throw a ``JSONFailure``.
+    public typealias JSONHandler = @Sendable (_ kind: String, _ json: [UInt8], _ sender: Peer) async throws -> [UInt8]
+
+    private func serve(_ kind: String?, with handler: @escaping JSONHandler) {
         let serve: RequestHandler = { [self] incoming in
             let stream = ByteStream(incoming, session: self)
             defer { stream.close() }
@@ -77,7 +112,7 @@ extension Session {
             try? await engine.race(answering) { try await stream.waitUntilClosed() }
         }
         // The handler that is replaced is released outside the lock.
-        _ = engine.update { $0.handlers.setHandler(serve, for: Value.kind, in: id) }
+        _ = engine.update { $0.handlers.setHandler(serve, for: kind, in: id) }
     }
 
     /// Gives a member a command, and returns when its handler has. Cancelling cancels the handler's task.
@@ -97,20 +132,17 @@ extension Session {
         }
     }
 
-    private static func answer<Value: Request>(
-        on stream: ByteStream, with handler: (Value, Peer) async throws -> Value.Reply
-    ) async -> [UInt8] {
+    private static func answer(on stream: ByteStream, with handler: JSONHandler) async -> [UInt8] {
         do {
             var reader = StreamReader(stream)
             let body = try await reader.readToEnd(limit: Limits.request)
-            let request: Value = try decodeJSON(body[...], kind: Value.kind, from: stream.peer)
-            let reply = try await handler(request, stream.peer)
-            let answer = RequestAnswer.reply(try encodeJSON(reply, kind: Value.kind)[...]).encoded
+            let answer = RequestAnswer.reply(try await handler(stream.name, body, stream.peer)[...]).encoded
             try Validate.size(answer.count, of: "A reply", limit: Limits.message)
             return answer
+        } catch let failure as JSONFailure {
+            return RequestAnswer.failure(failure.json[...]).encoded
         } catch {
-            let typed = (error as? Value.Failure).flatMap { try? encodeJSON($0, kind: Value.kind) }
-            return (typed.map { .failure($0[...]) } ?? RequestAnswer.text("\(error)")).encoded
+            return RequestAnswer.text("\(error)").encoded
         }
     }
 }

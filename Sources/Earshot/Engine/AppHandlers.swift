@@ -7,11 +7,20 @@ final class AppHandlers {
     /// One session's. Release them outside the lock, since that may end other sessions.
     struct Closures {
         var admit: Decide?
+        var admitGuests: Decide?
         var lastCheck: Decide?
         fileprivate var lastTasks: [@Sendable () async -> Void] = []
-        fileprivate var requests: [String: RequestHandler] = [:]
+        fileprivate var requests: [String?: RequestHandler] = [:]
 
-        init(admit: Decide?, lastCheck: Decide?) { (self.admit, self.lastCheck) = (admit, lastCheck) }
+        init() {}
+
+        fileprivate func closure(for kind: Decision.Kind) -> Decide? {
+            switch kind {
+            case .invitation, .introduction, .nearby: admit
+            case .ownGuest, .guests: admitGuests
+            case .lastCheck: lastCheck
+            }
+        }
     }
 
     private struct Taken<What: Hashable>: Hashable {
@@ -48,18 +57,18 @@ final class AppHandlers {
         sessions.flatMap { closures[$0]?.lastTasks ?? [] }
     }
 
-    /// Gives the one that it replaces.
-    func setHandler(_ handler: @escaping RequestHandler, for kind: String, in session: SessionID) -> RequestHandler? {
+    /// A nil kind is any that has no handler of its own. Gives the one that it replaces.
+    func setHandler(_ handler: @escaping RequestHandler, for kind: String?, in session: SessionID) -> RequestHandler? {
         let replaced = closures[session]?.requests.updateValue(handler, forKey: kind)
-        core.setHandles(.request, true, names: Set(closures[session]?.requests.keys.map(\.self) ?? []), in: session)
+        let kinds = closures[session]?.requests.keys.map(\.self) ?? []
+        core.setHandles(.request, true, names: kinds.contains(nil) ? nil : Set(kinds.compactMap(\.self)), in: session)
         return replaced
     }
 
     /// The pending decisions that have a closure to make them.
     var decisionsToMake: [(decision: Decision, decide: Decide)] {
         core.pendingDecisions.compactMap { decision in
-            let own = decision.session.flatMap { closures[$0] }
-            return (decision.kind == .lastCheck ? own?.lastCheck : own?.admit).map { (decision, $0) }
+            decision.session.flatMap { closures[$0]?.closure(for: decision.kind) }.map { (decision, $0) }
         }
     }
 
@@ -67,7 +76,7 @@ final class AppHandlers {
     func takeRequests() -> [(request: IncomingStream, serve: RequestHandler?)] {
         let requests = core.openSessions.flatMap { session in
             AnyIterator { [core] in core.nextStream(.request, in: session) }
-                .map { (request: $0, serve: closures[session]?.requests[$0.name]) }
+                .map { (request: $0, serve: closures[session]?.requests[$0.name] ?? closures[session]?.requests[nil]) }
         }
         runningRequests += requests.count
         return requests

@@ -11,6 +11,10 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
     private var networkDiscovery: NetworkDiscovery
     private var radioDiscovery: RadioDiscovery?
     private lazy var relayed = TunnelCarrier(engine: engine) { [unowned self] in connection($0, did: $1) }
+    /// Nil until a host has its first guest.
+    private var inProcess: ProcessCarrier?
+    /// Those of a host's guests, which stop with it.
+    private var guests: [Driver] = []
     private var appTasks: AppTasks
     private var alarm: Duration?
 
@@ -28,6 +32,21 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
                 continuation.resume(with: Result { try driver.open(options.transports.first?.radio, trustChanges) })
             }
         }
+    }
+
+    /// Starts a guest on this node's loop.
+    func start(guest guestEngine: Engine) throws {
+        guard let network else { throw EarshotError.closed }
+        let guest = Driver(engine: guestEngine, port: nil)
+        do { guest.network = GuestNetwork(alarm: try network.makeAlarm(ring: guest.alarmRang)) } catch {
+            throw EarshotError(.system, error)
+        }
+        let exchange = inProcess?.exchange ?? ProcessCarrier.Exchange(scheduler: engine.scheduler)
+        for driver in [self, guest] where driver.inProcess == nil {
+            driver.inProcess = ProcessCarrier(engine: driver.engine, on: exchange, report: driver.connection)
+        }
+        guests = guests.filter { $0.network != nil } + [guest]
+        guestEngine.update { $0.lifetime.start(guest) }
     }
 
     private func open(_ radio: (any RadioSource)?, _ trustChanges: AsyncStream<Void>) throws {
@@ -68,10 +87,12 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
     }
 
     func stop() {
+        for guest in exchange(&guests, with: []) { guest.stop() }
         windDown()
         engine.update { $0.lifetime.stop() }
         appTasks.cancelAll()
         radioDiscovery.take()?.close()
+        inProcess.take()?.closeAll()
         network.take()?.close()
     }
 
@@ -129,6 +150,7 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
 
     private func streams(over carrier: Carrier) -> (any ByteStreams)? {
         switch carrier {
+        case .process: inProcess
         case .ip: network?.streams
         case .radio: radioDiscovery?.radio
         case .relay: relayed

@@ -22,7 +22,11 @@ final class Engine: @unchecked Sendable {
     private let logWriter: LogWriter
     private let state: Lock<EngineState>
 
-    init(platform: any Platform, name: String, options: Node.Options, homeFolder: String?, trustStore: any TrustStore) {
+    /// With `guestOf`, it is a guest of the node that owns the platform.
+    init(
+        platform: any Platform, name: String, options: Node.Options, homeFolder: String?, trustStore: any TrustStore,
+        guestOf guest: (host: NodeID, tag: RandomID)? = nil
+    ) {
         let cryptography = platform.cryptography
         crypto = Crypto(
             random: { cryptography.random(count: $0) }, sha256: { cryptography.sha256($0) },
@@ -33,7 +37,8 @@ final class Engine: @unchecked Sendable {
         guard let key = KeyID(bytes: platform.keyDigest) else { preconditionFailure("a key's digest has 32 bytes") }
         var instance = crypto.randomID()
         if let label = options.label { instance.high = label }
-        let node = NamedNode(id: NodeID(key: key, instance: instance), name: name)
+        var node = NamedNode(id: NodeID(key: key, instance: instance), name: name)
+        if let guest { (node.id.key, node.role) = (crypto.key(ofGuest: guest.tag, at: key), .guest(of: guest.host)) }
         self.platform = platform
         self.trustStore = trustStore
         scheduler = platform.scheduler
@@ -41,7 +46,7 @@ final class Engine: @unchecked Sendable {
         self.homeFolder = homeFolder
         deliveryShelf = homeFolder.map { FolderShelf(path: "\($0)/deliveries") } ?? MemoryShelf()
         logWriter = LogWriter(handler: options.logging.handler, node: me, scheduler: scheduler)
-        let core = NodeCore(me: node, crypto: crypto, now: scheduler.now)
+        let core = NodeCore(me: node, guestTag: guest?.tag, crypto: crypto, now: scheduler.now)
         core.setRelayRate(options.usesRelays ? options.relayRate : nil)
         core.log.level = options.logging.level.raw
         if let name = options.logging.unknownLevel {

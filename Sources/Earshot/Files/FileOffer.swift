@@ -55,10 +55,15 @@ public struct FileOffer: Sendable {
         try await receiver.run(into: folder, as: summary.isUpdate ? .update(confirm) : .newCopy, progress: progress)
     }
 
-    /// For a folder that lasts no longer than the transfer. `stored` is called before the sender hears of it, and so
-    /// before anything that the sender does in response.
-    package func accept(
-        intoTemporary folder: String, progress: @Sendable (TransferProgress) -> Void, stored: (TransferResult) -> Void
+    /// As ``accept(into:progress:)``, for files that are only passed on, from a folder that the caller then removes.
+    /// - Parameters:
+    ///   - folder: It is made if it is missing.
+    ///   - progress: Called at the start, and then as data is written.
+    ///   - stored: Called when the files are there. The sender waits for it, and fails if it throws. It hears the
+    ///     reason of a ``Refusal``.
+    public func accept(
+        intoTemporary folder: String, progress: @Sendable (TransferProgress) -> Void = { _ in },
+        stored: (TransferResult) async throws -> Void
     ) async throws -> TransferResult {
         try await receiver.run(into: folder, as: .temporaryCopy, progress: progress, stored: stored)
     }

@@ -20,7 +20,7 @@ struct TransferReceiver: Sendable {
 
     func run(
         into folder: String, as purpose: Purpose, progress: (TransferProgress) -> Void,
-        stored: (TransferResult) -> Void = { _ in }
+        stored: (TransferResult) async throws -> Void = { _ in }
     ) async throws -> TransferResult {
         defer { stream.close(reason: Task.isCancelled ? "the receiver cancelled" : "") }
         // The sender's key is part of it, so that nobody else can prepare the start of another's files.
@@ -30,7 +30,10 @@ struct TransferReceiver: Sendable {
         do {
             let storer = try await engine.scheduler.runBlocking { try makeStorer(id, in: folder, for: purpose) }
             let (landed, result) = try await receive(with: storer, into: folder, for: purpose, progress: progress)
-            stored(result)
+            do { try await stored(result) } catch let refusal as Refusal {
+                await stream.sayLast(TransferReply.failed(.declined, text: refusal.description).encoded)
+                throw refusal
+            }
             if await stream.sayLast(lastReplies(landed).flatMap(\.encoded)) {
                 try? await engine.scheduler.runBlocking(landed.senderHasHeard)
             }

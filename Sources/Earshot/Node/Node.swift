@@ -26,8 +26,10 @@ public final class Node: Sendable {
     /// The interfaces that it is kept to, by its options or by `EARSHOT_INTERFACES`. Nil if it uses all.
     public let chosenInterfaces: [String]?
     let engine: Engine
+    private let logging: Logging
 
-    private init(engine: Engine, service: String, chosenInterfaces: [String]?) {
+    private init(engine: Engine, service: String, chosenInterfaces: [String]?, logging: Logging) {
+        self.logging = logging
         self.chosenInterfaces = chosenInterfaces
         self.engine = engine
         self.service = service
@@ -63,7 +65,8 @@ public final class Node: Sendable {
         platform.setHidden(options.isHidden)
         engine.update { $0.discovery.setHidden(options.isHidden) }
         try await Driver.start(engine, options: options, trustChanges: engine.trustStore.changes())
-        let node = Node(engine: engine, service: service, chosenInterfaces: options.interfaces)
+        let node = Node(
+            engine: engine, service: service, chosenInterfaces: options.interfaces, logging: options.logging)
         do {
             try await engine.reloadTrust()
         } catch {
@@ -71,6 +74,17 @@ public final class Node: Sendable {
             throw error
         }
         return node
+    }
+
+    /// Starts a node that has this one's loop and key, and no sockets.
+    func startGuest(named name: String, tag: RandomID) async throws -> Node {
+        var options = Options(home: .ephemeral)
+        options.logging = logging
+        let guest = Engine(
+            platform: engine.platform, name: name, options: options, homeFolder: nil, trustStore: MemoryTrustStore(),
+            guestOf: (peer.node.id, tag))
+        try await engine.withDriver { try $0.start(guest: guest) }
+        return Node(engine: guest, service: service, chosenInterfaces: [], logging: logging)
     }
 
     /// Leaves every session, letting each drain for its `drainTime`, and frees the sockets and the thread.

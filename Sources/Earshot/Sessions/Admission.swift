@@ -8,6 +8,8 @@ public struct Admission: Sendable {
     var policy: Policy
     var admitsPaired = false
     var decide: (@Sendable (Invitation) async -> Bool)?
+    var guests: GuestPolicy?
+    var decideOnGuests: (@Sendable (Invitation) async -> Bool)?
 
     /// Everyone who can reach this device. Traffic is encrypted, but you do not know to whom.
     public static let anyone = Admission(policy: .anyone)
@@ -54,5 +56,24 @@ public struct Admission: Sendable {
         default: break
         }
         return trusting
+    }
+
+    /// The same, but every guest gets in: this node's own, and those of its members.
+    ///
+    /// With neither this nor ``askingAboutGuests(_:)``, guests are treated as strangers are. So ``paired``, a group key
+    /// and ``invited`` let in none.
+    public var admittingGuests: Admission {
+        var changed = self
+        (changed.guests, changed.decideOnGuests) = (.admit, nil)
+        return changed
+    }
+
+    /// The same, but the closure decides on each of this node's own guests, and once on all guests of a member.
+    ///
+    /// ``Invitation/origin`` tells the two apart.
+    public func askingAboutGuests(_ decide: @escaping @Sendable (Invitation) async -> Bool) -> Admission {
+        var changed = self
+        (changed.guests, changed.decideOnGuests) = (.ask, decide)
+        return changed
     }
 }

@@ -11,6 +11,10 @@ public struct Invitation: Hashable, Sendable, Identifiable {
         case introduction(by: Peer)
         /// `joinNearby` has found the peer, and invites it if you accept.
         case nearby
+        /// The peer would be this node's own guest. One that is returning has been let in before, and not forgotten.
+        case guest(isReturning: Bool)
+        /// The peer is this member's guest. The answer holds for all its guests, for as long as it is a member.
+        case guests(of: Peer)
     }
 
     /// Tells an invitation from all others. Of one node's invitations, a later one has a greater ID.
@@ -46,6 +50,8 @@ public struct Invitation: Hashable, Sendable, Identifiable {
         case .invitation, .lastCheck: .peer
         case .introduction(let member): .introduction(by: Peer(member))
         case .nearby: .nearby
+        case .ownGuest(let isReturning): .guest(isReturning: isReturning)
+        case .guests(let host): .guests(of: Peer(host))
         }
     }
 
@@ -57,7 +63,7 @@ public struct Invitation: Hashable, Sendable, Identifiable {
             throw EarshotError.invalid("Give accept(into:) a session of the node that was invited.")
         }
         try await engine.perform { state in
-            if let other = state.core.purpose(of: id), other != purpose {
+            if let other = state.core.settings(of: id)?.purpose, other != purpose {
                 throw EarshotError.invalid(
                     "The invitation is for \(purpose.quoted), but the session's purpose is \(other.quoted).")
             }

@@ -31,8 +31,8 @@ public struct EncodedMessage: MessageContent {
     /// What ``ReceivedMessage/bytes`` will be.
     public var bytes: [UInt8] { payload.bytes }
 
-    @usableFromInline
-    init(_ bytes: [UInt8], kind: String) throws {
+    /// A typed message whose kind is known only at run time, as in a bridge to another language.
+    public init(_ bytes: [UInt8], kind: String) throws {
         try Validate.shortText(kind, as: "A message's kind")
         payload = Payload(format: .typed(kind: kind), bytes: bytes)
     }

@@ -21,7 +21,15 @@ extension Session {
     public func messages<Value: Message>(of type: Value.Type) -> some AsyncSequence<
         (message: Value, sender: Peer), any Error
     > & Sendable {
-        TypedMessages<Value>(of: self)
+        TypedMessages<Value>(of: self, kind: Value.kind)
+    }
+
+    /// As ``messages(of:)``, for those that were sent under another kind than the type's own.
+    @inlinable
+    public func messages<Value: Message>(of type: Value.Type, kind: String) -> some AsyncSequence<
+        (message: Value, sender: Peer), any Error
+    > & Sendable {
+        TypedMessages<Value>(of: self, kind: kind)
     }
 
     func subscribe(to kind: String) -> Hold {

@@ -93,6 +93,7 @@ extension Node {
         try Validate.shortText(options.purpose, as: "A purpose")
         var settings = SessionSettings(policy: admission.policy, service: try checked(options.service))
         settings.admitsPaired = admission.admitsPaired
+        settings.guests = admission.guests
         settings.purpose = options.purpose
         settings.isMesh = options.topology == .mesh
         settings.memberLimit = options.memberLimit
@@ -102,16 +103,23 @@ extension Node {
         settings.backlog = options.backlog
         settings.hasOneMemberPerDevice = options.hasOneMemberPerDevice
         settings.checksMembers = options.lastCheck != nil
-        var closures = AppHandlers.Closures(admit: nil, lastCheck: nil)
+        var closures = AppHandlers.Closures()
         if let decide = admission.decide {
             closures.admit = { [engine] in await decide(Invitation(engine: engine, decision: $0)) }
         }
-        if let check = options.lastCheck { closures.lastCheck = { await check(Peer($0.peer)) } }
-        let id = try engine.updateUnlessStopped { [settings, closures] state in
-            let id = state.core.openSession(settings)
-            state.handlers.add(closures, to: id)
-            return id
+        if let decide = admission.guests == nil ? admission.decide : admission.decideOnGuests {
+            closures.admitGuests = { [engine] in await decide(Invitation(engine: engine, decision: $0)) }
         }
+        if let check = options.lastCheck { closures.lastCheck = { await check(Peer($0.peer)) } }
+        let id = try engine.updateUnlessStopped { [settings, closures] in $0.open(settings, with: closures) }
         return Session(node: self, id: id, service: settings.service)
+    }
+}
+
+extension EngineState {
+    func open(_ settings: SessionSettings, with closures: AppHandlers.Closures = .init()) -> SessionID {
+        let id = core.openSession(settings)
+        handlers.add(closures, to: id)
+        return id
     }
 }

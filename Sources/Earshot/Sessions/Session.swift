@@ -29,6 +29,9 @@ public final class Session: Sendable {
         if wasOpen { engine.warnOfReleasedSession(id) }
     }
 
+    /// Who is linked with whom.
+    public var topology: Topology { engine.update { $0.core.settings(of: id)?.isMesh == false ? .star : .mesh } }
+
     // MARK: Members
 
     /// The members, interrupted ones too, in the order in which they joined.

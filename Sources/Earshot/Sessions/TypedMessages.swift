@@ -6,14 +6,17 @@ import EarshotProtocol
 @usableFromInline
 struct TypedMessages<Value: Message>: AsyncSequence, Sendable {
     private let session: Session
+    private let kind: String
     private let subscription: Hold
 
     @usableFromInline
-    init(of session: Session) { (self.session, subscription) = (session, session.subscribe(to: Value.kind)) }
+    init(of session: Session, kind: String) {
+        (self.session, self.kind, subscription) = (session, kind, session.subscribe(to: kind))
+    }
 
     @usableFromInline
     func makeAsyncIterator() -> Iterator {
-        Iterator(reader: KindReader(of: session, kind: Value.kind, claim: subscription))
+        Iterator(reader: KindReader(of: session, kind: kind, claim: subscription))
     }
 
     @usableFromInline

@@ -8,6 +8,8 @@ public enum LinkPath: String, Hashable, Sendable {
     case bluetooth
     /// Another member, which passes on what it cannot read.
     case relay
+    /// Memory: the two are a host and its guest, or guests of one host.
+    case process
 }
 
 /// A way to find and reach devices besides the IP network, for ``Node/Options/transports``.
@@ -23,6 +25,7 @@ extension Address {
     /// What would carry a connection to this address.
     public var path: LinkPath {
         switch raw.carrier {
+        case .process: .process
         case .ip: .network
         case .radio: .bluetooth
         case .relay: .relay

@@ -40,6 +40,11 @@ public struct Peer: Hashable, Sendable, CustomStringConvertible {
     /// Its device. Several peers may share one.
     public var id: PeerID { PeerID(node.id.key) }
 
+    /// For a guest, such as a browser, the device that it has joined through. Nil for a device.
+    ///
+    /// The handshake proves it. The host can read and forge all that its guest says.
+    public var host: PeerID? { node.host.map { PeerID($0.key) } }
+
     /// Random, unless the peer has set ``Node/Options/label``. Like the name, it is only the peer's word.
     package var label: UInt64 { node.id.instance.high }
 
@@ -58,23 +63,28 @@ extension Peer: Comparable {
     public static func < (lhs: Self, rhs: Self) -> Bool { lhs.node.id < rhs.node.id }
 }
 
-/// Its `id`, its `name`, and the `instance` that tells this run from others. One that a peer has sent is only its word.
+/// Its `id`, its `name`, and the `instance` that tells this run from others. A guest has its `host` and `hostInstance`
+/// too. One that a peer has sent is only its word.
 extension Peer: Codable {
     private enum Key: CodingKey {
-        case id, name, instance
+        case id, name, instance, host, hostInstance
     }
 
     public init(from decoder: any Decoder) throws {
         let fields = try decoder.container(keyedBy: Key.self)
         let name = try fields.decode(String.self, forKey: .name)
-        let instance = try fields.superDecoder(forKey: .instance).text(as: "an instance") {
-            [UInt8](hex: $0).flatMap(RandomID.init(bytes:))
+        func node(_ id: Key, _ instance: Key) throws -> NodeID {
+            NodeID(
+                key: try fields.decode(PeerID.self, forKey: id).key,
+                instance: try fields.superDecoder(forKey: instance).text(as: "an instance") {
+                    [UInt8](hex: $0).flatMap(RandomID.init(bytes:))
+                })
         }
         do { try Validate.name(name) } catch {
             throw DecodingError.dataCorruptedError(forKey: .name, in: fields, debugDescription: "\(error)")
         }
-        self.init(
-            NamedNode(id: NodeID(key: try fields.decode(PeerID.self, forKey: .id).key, instance: instance), name: name))
+        let role: Role = fields.contains(.host) ? .guest(of: try node(.host, .hostInstance)) : .device
+        self.init(NamedNode(id: try node(.id, .instance), name: name, role: role))
     }
 
     public func encode(to encoder: any Encoder) throws {
@@ -82,6 +92,8 @@ extension Peer: Codable {
         try fields.encode(id, forKey: .id)
         try fields.encode(name, forKey: .name)
         try fields.encode(node.id.instance.bytes.hex, forKey: .instance)
+        try fields.encodeIfPresent(host, forKey: .host)
+        try fields.encodeIfPresent(node.host?.instance.bytes.hex, forKey: .hostInstance)
     }
 }
 

@@ -74,7 +74,8 @@ struct Election {
         }
         route = strongest(of: ways) ?? Allegiance()
         // Of those with no leader only the highest claims, so that a group seldom has many for a moment.
-        route.isCandidate = route.claim == nil && now >= start + Self.modesty
+        // A guest never leads, since its phone may be locked at any moment.
+        route.isCandidate = me.host == nil && route.claim == nil && now >= start + Self.modesty
         if route.isCandidate, held == nil, !heard.contains(where: { $0.route.isCandidate && $0.peer > me }) {
             route.isCandidate = false
             route.claim = Claim(

@@ -4,8 +4,6 @@ import EarshotLocking
 /// The publishing side of all of a group's topics. A member subscribes by opening a stream, and stays until that ends.
 final class Publisher: Sendable {
     static let protocolName = "earshot.topic.1"
-    /// What waits for one subscriber that keeps all.
-    private static let backlog = Session.largestMessage
 
     /// Unchecked because it is used only under the lock.
     private final class Subscriber: @unchecked Sendable {
@@ -40,6 +38,9 @@ final class Publisher: Sendable {
         (self.session, incoming) = (session, session.incomingStreams(ofProtocol: Self.protocolName))
     }
 
+    /// What waits for one subscriber that keeps all. A guest is a stranger, and what it publishes fills its host's memory.
+    private var backlog: Int { session.node.peer.host == nil ? Session.largestMessage : 4 << 20 }
+
     func subscribers(of kind: String) -> [Peer] {
         Set(state.withLock { $0.subscribers[kind]?.map(\.peer) ?? [] }).sorted()
     }
@@ -56,21 +57,23 @@ final class Publisher: Sendable {
     // MARK: Publishing
 
     /// Gives those who miss it.
-    func publish<Value: Message>(_ value: Value, isKept: Bool) throws -> [Peer] {
-        let message = try Published.value(value).encodedMessage()
+    func publish<Value: Message>(_ value: Value, to name: String, isKept: Bool) throws -> [Peer] {
+        let message = try Published.value(value).encoded(for: name)
         guard message.bytes.count <= Session.largestMessage else {
             throw EarshotError(.tooLarge, "A topic's message must be smaller than 64 MiB.")
         }
         lazy var frame = Framing.bytes(of: UInt32(message.bytes.count - 1)) + message.bytes.dropLast()
         return try state.withLock { state in
             guard !state.hasEnded else { throw EarshotError.sessionEnded }
-            state.latest[Value.kind] = isKept ? frame : nil
+            state.latest[name] = isKept ? frame : nil
             var (served, missed) = (Set<Peer>(), [Peer]())
-            for subscriber in state.subscribers[Value.kind] ?? [] {
+            for subscriber in state.subscribers[name] ?? [] {
                 if subscriber.keeping == .newest {
                     subscriber.waiting = frame
                     flush(subscriber, in: state)
-                } else if served.insert(subscriber.peer).inserted, try !send(message, of: Value.self, to: subscriber) {
+                } else if served.insert(subscriber.peer).inserted,
+                    try !send(message, of: Value.self, named: name, to: subscriber)
+                {
                     missed.append(subscriber.peer)
                 }
             }
@@ -105,24 +108,25 @@ final class Publisher: Sendable {
     }
 
     /// False if the subscriber is too far behind. It then gets nothing until it has taken all before, so it has one gap.
-    private func send<Value: Message>(_ message: EncodedMessage, of type: Value.Type, to subscriber: Subscriber) throws
-        -> Bool
-    {
+    private func send<Value: Message>(
+        _ message: EncodedMessage, of type: Value.Type, named name: String, to subscriber: Subscriber
+    ) throws -> Bool {
         if subscriber.missed == 0 {
             do {
                 subscriber.lastReceipt = try session.sendWithReceipt(
-                    message, to: subscriber.peer, backlog: Self.backlog)
+                    message, to: subscriber.peer, backlog: backlog)
                 return true
             } catch EarshotError.Code.notMember {
                 return true
             } catch EarshotError.Code.busy {
                 session.node.log(
-                    .error, "\(subscriber.peer) is 64 MiB behind, and misses messages of \"\(Value.kind)\".")
+                    .error, "\(subscriber.peer) is \(backlog >> 20) MiB behind, and misses messages of \"\(name)\".")
                 Task.detached { [self, receipt = subscriber.lastReceipt] in
                     try? await receipt?.waitUntilConfirmed()
                     state.withLock { _ in
                         let gap = Published<Value>.gap(exchange(&subscriber.missed, with: 0))
-                        subscriber.lastReceipt = try? session.sendWithReceipt(gap, to: subscriber.peer, backlog: .max)
+                        subscriber.lastReceipt = try? session.sendWithReceipt(
+                            gap.encoded(for: name), to: subscriber.peer, backlog: .max)
                     }
                 }
             }

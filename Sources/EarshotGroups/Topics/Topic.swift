@@ -13,6 +13,7 @@ public enum Keeping: UInt8, Hashable, Sendable {
 ///
 /// Iterating it subscribes, for as long as the loop runs.
 public struct Topic<Value: Message>: AsyncSequence, Sendable {
+    public let name: String
     public let keeping: Keeping
     let hub: Hub
 
@@ -24,16 +25,16 @@ public struct Topic<Value: Message>: AsyncSequence, Sendable {
     /// - Throws: `tooLarge` beyond 64 MiB, or `closed`.
     @discardableResult
     public func publish(_ value: Value) throws -> [Peer] {
-        try hub.publisher.publish(value, isKept: keeping == .newest)
+        try hub.publisher.publish(value, to: name, isKept: keeping == .newest)
     }
 
     /// The members that subscribe. With none, a publisher can save itself the work.
     public var subscribers: Live<[Peer]> {
-        Live(signal: hub.publisher.signal(for: Value.kind)) { [hub] in hub.publisher.subscribers(of: Value.kind) }
+        Live(signal: hub.publisher.signal(for: name)) { [hub, name] in hub.publisher.subscribers(of: name) }
     }
 
     /// Subscribes now, for as long as the result lives.
-    public func subscribe() -> Subscription<Value> { Subscription(keeping: keeping, hub: hub) }
+    public func subscribe() -> Subscription<Value> { Subscription(name: name, keeping: keeping, hub: hub) }
 
     public func makeAsyncIterator() -> Subscription<Value>.Iterator { subscribe().makeAsyncIterator() }
 }
@@ -46,6 +47,7 @@ public struct Topic<Value: Message>: AsyncSequence, Sendable {
 public final class Subscription<Value: Message>: AsyncSequence, Sendable {
     public typealias Element = (message: Value, sender: Peer)
 
+    private let name: String
     private let hub: Hub
     private let serial: Int
     /// Nil if it keeps all.
@@ -53,21 +55,22 @@ public final class Subscription<Value: Message>: AsyncSequence, Sendable {
     private let messages: (any AsyncSequence<(message: Published<Value>, sender: Peer), any Error> & Sendable)?
     private let earlierReader: Task<Void, Never>?
 
-    init(keeping: Keeping, hub: Hub) {
-        self.hub = hub
+    init(name: String, keeping: Keeping, hub: Hub) {
+        (self.name, self.hub) = (name, hub)
         inbox = keeping == .newest ? NewestInbox() : nil
-        messages = keeping == .all ? hub.session.messages(of: Published<Value>.self) : nil
-        earlierReader = keeping == .all ? hub.subscriptions.beginReading(Value.kind) : nil
-        serial = hub.subscriptions.add(Value.kind, into: inbox)
+        messages =
+            keeping == .all ? hub.session.messages(of: Published<Value>.self, kind: Published<Value>.kind + name) : nil
+        earlierReader = keeping == .all ? hub.subscriptions.beginReading(name) : nil
+        serial = hub.subscriptions.add(name, into: inbox)
     }
 
     deinit {
         hub.subscriptions.remove(serial)
-        if let messages { hub.subscriptions.endReading(Value.kind, from: messages) }
+        if let messages { hub.subscriptions.endReading(name, from: messages) }
     }
 
     /// Throwing would let one member with another version of the app end the loop for all.
-    private func complain() { hub.complainOfUndecodable("message of the topic \"\(Value.kind)\"") }
+    private func complain() { hub.complainOfUndecodable("message of the topic \"\(name)\"") }
 
     public func makeAsyncIterator() -> Iterator { Iterator(source: self) }
 
@@ -89,7 +92,7 @@ public final class Subscription<Value: Message>: AsyncSequence, Sendable {
                 case .gap(let count):
                     throw EarshotError(
                         .incomplete,
-                        "This node fell too far behind the topic \"\(Value.kind)\", and has missed \(count) of \(sender)'s messages. To go on with no further gap, keep what subscribe() gives, and iterate that again.",
+                        "This node fell too far behind the topic \"\(source.name)\", and has missed \(count) of \(sender)'s messages. To go on with no further gap, keep what subscribe() gives, and iterate that again.",
                         peers: [sender])
                 }
             }
@@ -104,7 +107,8 @@ enum Published<Value: Message>: BinaryMessage {
     /// So many were left out here.
     case gap(UInt64)
 
-    static var kind: String { "earshot.topic." + Value.kind }
+    /// The topic's name follows it.
+    static var kind: String { "earshot.topic." }
 
     init(messageBytes: [UInt8]) throws {
         let body = messageBytes.dropLast()
@@ -115,6 +119,10 @@ enum Published<Value: Message>: BinaryMessage {
                 throw Refusal("its \"\(Value.kind)\" does not decode there")
             }
         }
+    }
+
+    func encoded(for topic: String) throws -> EncodedMessage {
+        try EncodedMessage(messageBytes(), kind: Self.kind + topic)
     }
 
     func messageBytes() throws -> [UInt8] {

@@ -3,7 +3,7 @@ import EarshotPlatform
 import Glibc
 
 /// A timer on the clock that runs through system sleep. libuv's timers stand still then.
-package final class Alarm {
+package final class Alarm: NetworkAlarm {
     private let timer: WatchedDescriptor
 
     package init(on loop: EventLoop, ring: @escaping () -> Void) throws(PlatformError) {

@@ -68,6 +68,7 @@ final class Admission {
     func setNearbyService(_ service: String?, in session: SessionID) { gates[session]?.nearbyService = service }
     func setRequiredInfo(_ info: [String: String], in session: SessionID) { gates[session]?.requiredInfo = info }
     func lastAddresses(of key: KeyID) -> [Address] { addresses[key] ?? [] }
+    func guests(of session: SessionID) -> GuestList? { gates[session]?.guests }
     func open(_ session: SessionID, _ settings: SessionSettings) {
         gates[session] = Gate(session: session, settings: settings)
     }
@@ -116,6 +117,7 @@ final class Admission {
             return context.operations.failed(.closed, peer: decision.peer)
         }
         let node = decision.peer.id
+        if case .guests(let host) = decision.kind { answer(.yes, aboutGuestsOf: host.id, in: decision.session) }
         if let asker = decision.session.flatMap({ gates[$0] }), asker.asking[node] == id {
             asker.asking[node] = nil
             asker.agree(to: node)
@@ -132,6 +134,7 @@ final class Admission {
         answering.refuseRequest(awaiting: id, .declined, text: text)
         if let candidate = candidate(checkedBy: decision) { joining.refuse(candidate, .declined, text: text) }
         decisions.withdraw(id)
+        if case .guests(let host) = decision.kind { return answer(.no, aboutGuestsOf: host.id, in: decision.session) }
         guard let gate = decision.session.flatMap({ gates[$0] }) else { return }
         // Not wanting to invite a peer is no refusal of its own invitation.
         shun(decision.peer.id, at: gate, as: decision.kind == .nearby ? .leftAlone : .declined)
@@ -195,20 +198,22 @@ final class Admission {
         if !members.isMember(node, of: session) { gate.forgetConsent(to: node) }
     }
 
-    func wouldInvite(_ node: NodeID, into session: SessionID) -> Bool {
-        gates[session]?.wouldInvite(node, isTrusted: trusted.contains(node.key)) ?? false
+    func wouldInvite(_ peer: NamedNode, into session: SessionID) -> Bool {
+        gates[session]?.wouldInvite(peer, as: context.me, isTrusted: trusted.contains(peer.id.key)) ?? false
     }
 
     /// Asks the app if the policy wants that, or else dials. A `target` with no instance may not be there at all.
     func approach(_ peer: NamedNode, at target: Target, introducedTo: SessionID?, for session: SessionID) -> Approach {
-        guard let gate = gates[session], wouldInvite(peer.id, into: session), gate.asking[peer.id] == nil else {
+        guard let gate = gates[session], wouldInvite(peer, into: session), gate.asking[peer.id] == nil else {
             return .notNow
         }
         guard gate.offers.count(where: { $0.dial.winner == nil }) < Limits.automaticDials else { return .tooManyDials }
         guard !isBeingAdmitted(peer.id, at: gate) else { return .tryAgain(after: Timing.redial) }
         if let reason = members.obstacle(toAdmitting: peer.id, into: session) { return .noRoom(reason) }
         let (service, introducer) = (gate.nearbyService ?? gate.settings.service, gate.introducers[peer.id])
-        if case .asking = gate.settings.policy, !gate.hasConsent(to: peer.id),
+        if peer.isGuest {
+            guard context.me.isGuest || hasConsent(toGuest: peer, at: gate) else { return .notNow }
+        } else if case .asking = gate.settings.policy, !gate.hasConsent(to: peer.id),
             !(gate.settings.admitsPaired && trusted.contains(peer.id.key)),
             introducer == nil || !gate.trustsIntroduction(of: peer.id.key)
         {
@@ -225,6 +230,41 @@ final class Admission {
             expecting: target.instance == nil ? nil : peer, service: service, context: [],
             timeout: Timing.automaticInvitation)
         return .dialling
+    }
+
+    /// Asks the app, if that is due. A `mayInvite` follows its yes.
+    private func hasConsent(toGuest guest: NamedNode, at gate: Gate) -> Bool {
+        guard let host = gate.introducers[guest.id], members.isMember(host.id, of: gate.session) else {
+            return false
+        }
+        guard gate.guests.policy(forGuestsOf: host.id) == .ask else { return true }
+        if gate.guests.answers[host.id] == nil {
+            gate.guests.answers[host.id] = .pending(
+                decisions.pose(
+                    .guests(of: host), about: guest, for: gate, service: gate.settings.service,
+                    deadline: expiry.after(Timing.automaticInvitation)))
+        }
+        return false
+    }
+
+    /// With nil, the host's next guest raises the question again.
+    private func answer(_ answer: GuestList.Answer?, aboutGuestsOf host: NodeID, in session: SessionID?) {
+        guard let gate = session.flatMap({ gates[$0] }) else { return }
+        if case .pending(let id) = exchange(&gate.guests.answers[host], with: answer) { decisions.withdraw(id) }
+        context.signal(.roster(gate.session))
+        guard answer == .yes else { return }
+        for node in gate.introducers.filter({ $1.id == host }).keys.sorted() {
+            emit(gate.session, .mayInvite(node, after: .zero))
+        }
+    }
+
+    /// A guest is a member only for as long as its host is, and it has no other members either.
+    private func endGuestLinks(after member: NamedNode, _ departure: Departure, at gate: Gate) {
+        gate.guests.left(member.id, departure)
+        answer(nil, aboutGuestsOf: member.id, in: gate.session)
+        let dependsOnIt = { [me = context.me] (peer: NamedNode) in peer.host == member.id || me.host == member.id }
+        abandonCandidates(Failure(.local(.left)), telling: .left) { $0.gate === gate && dependsOnIt($0.peer) }
+        members.endLinks(in: gate.session, with: dependsOnIt)
     }
 
     /// The session invites this peer by itself no more.
@@ -245,6 +285,9 @@ final class Admission {
 
     private func expireDecisions() {
         for decision in decisions.all {
+            if case .guests(let host) = decision.kind, expiry.isDue(decision.deadline) {
+                answer(nil, aboutGuestsOf: host.id, in: decision.session)
+            }
             guard let gate = decision.session.flatMap({ gates[$0] }), gate.asking[decision.peer.id] == decision.id,
                 expiry.isDue(decision.deadline)
             else { continue }
@@ -300,6 +343,7 @@ final class Admission {
             admitWaitingRequests(from: node, into: gate)
         case .moved(let addresses): saw(member.peer, at: addresses)
         case .left(let departure):
+            endGuestLinks(after: member.peer, departure, at: gate)
             if [.removed, .notPaired, .protocolViolation].contains(departure.reason) {
                 shun(node, at: gate, as: .leftAlone)
             }
@@ -308,6 +352,7 @@ final class Admission {
     }
 
     private func saw(_ peer: NamedNode, at new: [Address]) {
+        guard !peer.isGuest else { return }
         trusted.saw(peer, at: new)
         addresses[peer.id.key] = new
         addresses.dropOldest(keeping: Limits.knownPeers)

@@ -82,6 +82,7 @@ final class Answering {
         if invite.isAutomatic, context.advertised[request.greeting.service] == nil {
             return refuse(request, .notListening)
         }
+        if request.peer.isGuest, !context.me.isGuest { return consider(fromGuest: request) }
         let addressed = gates.all.filter { isAddressed($0, by: request) }
         let fitting = addressed.filter { $0.groupKey == request.provenKey }
         guard let gate = fitting.first(where: { $0.isInviting(peer) }) ?? fitting.first else {
@@ -94,14 +95,44 @@ final class Answering {
                 request, addressed.isEmpty ? .notListening : request.provenKey == nil ? .keyRequired : .wrongKey)
         }
         if gate.barred.contains(peer.key) { return refuse(request, .removed) }
-        if invite.room?.belongs(with: gate.room(in: context)) == false { return refuse(request, .otherRoom) }
+        if !context.me.isGuest, invite.room?.belongs(with: gate.room(in: context)) == false {
+            return refuse(request, .otherRoom)
+        }
         if let reason = members.obstacle(toAdmitting: peer, into: gate.session) { return refuse(request, reason) }
         if members.isMember(peer, of: gate.session) || gate.isInviting(peer)
             || (gate.settings.admitsPaired && trusted.contains(peer.key))
         {
             return accept(request, into: gate)
         }
-        applyPolicy(of: gate, to: request)
+        guard context.me.isGuest else { return applyPolicy(of: gate, to: request) }
+        // A guest is linked with whomever its host is.
+        if gate.introducers[peer] == nil { awaitIntroduction(for: request) } else { accept(request, into: gate) }
+    }
+
+    /// Only our own guests ask us. We dial those of another host, once we have agreed to them.
+    private func consider(fromGuest request: Request) {
+        let guest = request.peer.id
+        guard let gate = gates.all.first(where: { $0.guests.expected[guest] != nil }),
+            request.connection.id.carrier == .process, let isReturning = gate.guests.expected[guest]
+        else { return refuse(request, .notListening) }
+        if gate.barred.contains(guest.key) { return refuse(request, .removed) }
+        if let reason = members.obstacle(toAdmitting: guest, into: gate.session) { return refuse(request, reason) }
+        switch gate.guests.policyForOwn {
+        case .admit: accept(request, into: gate)
+        case .ask: ask(.ownGuest(isReturning: isReturning), about: request, for: gate)
+        case .refuse:
+            context.log(
+                .error,
+                "A session turns a guest away, since its admission lets in none. Add admittingGuests or askingAboutGuests to it."
+            )
+            refuse(request, .declined, text: "it admits no guests")
+        }
+    }
+
+    private func awaitIntroduction(for request: Request) {
+        waiting[request.connection.id] = request
+        guard request.connection.stage != .awaitingIntroduction else { return }
+        request.connection.enter(.awaitingIntroduction, for: Timing.introduction)
     }
 
     private func isAddressed(_ gate: Gate, by request: Request) -> Bool {
@@ -124,11 +155,7 @@ final class Answering {
             ask(.invitation, about: request, for: gate)
         case .asking, .invited, .invitedOrIntroduced:
             // Only a member's own word counts as an introduction, never the newcomer's claim.
-            guard let introducer = gate.introducers[peer] else {
-                waiting[request.connection.id] = request
-                guard request.connection.stage != .awaitingIntroduction else { return }
-                return request.connection.enter(.awaitingIntroduction, for: Timing.introduction)
-            }
+            guard let introducer = gate.introducers[peer] else { return awaitIntroduction(for: request) }
             if gate.isDeclined(peer) { return refuse(request, .declined) }
             if gate.hasConsent(to: peer) || gate.trustsIntroduction(of: peer.key) {
                 accept(request, into: gate)

@@ -9,6 +9,7 @@ final class Gate {
 
     let session: SessionID
     let settings: SessionSettings
+    let guests: GuestList
     /// Set while the session invites whom it finds under this service.
     var nearbyService: String?
     /// What it looks for among those, or last did.
@@ -30,6 +31,7 @@ final class Gate {
     init(session: SessionID, settings: SessionSettings) {
         self.session = session
         self.settings = settings
+        guests = GuestList(settings)
     }
 
     var groupKey: [UInt8]? { if case .groupKey(let key) = settings.policy { key } else { nil } }
@@ -53,8 +55,11 @@ final class Gate {
     func isInviting(_ node: NodeID) -> Bool { offers.contains { $0.key == node.key && $0.peer?.id ?? node == node } }
 
     /// Whether the session would invite this peer by itself, if need be after asking the app.
-    func wouldInvite(_ node: NodeID, isTrusted: Bool) -> Bool {
-        guard shunned[node] == nil, !barred.contains(node.key) else { return false }
+    func wouldInvite(_ peer: NamedNode, as me: NamedNode, isTrusted: Bool) -> Bool {
+        guard case let node = peer.id, shunned[node] == nil, !barred.contains(node.key) else { return false }
+        // A device decides once about a host's guests, so it is the one that dials.
+        if me.isGuest { return peer.isGuest }
+        if let host = peer.host { return guests.policy(forGuestsOf: host) != .refuse }
         switch settings.policy {
         case .paired: return isTrusted
         case .invited: return hasConsent(to: node)

@@ -31,7 +31,9 @@ final class Inviting {
         var target = target
         // A device that was only remembered is no member of anyone's, or it would have been introduced.
         let isRemembered = if case .automatic = origin { target.instance == nil } else { false }
-        if target.key != nil, !isRemembered, !channels.relays(in: gate.session).isEmpty {
+        if let peer, peer.sharesProcess(with: context.me), peer.id != context.me.id {
+            target.addresses = [Address(inProcess: peer.id)]
+        } else if target.key != nil, !isRemembered, !channels.relays(in: gate.session).isEmpty {
             target.addresses.append(Address(.anyMember(of: gate.session)))
         }
         let dial = dialler.start(

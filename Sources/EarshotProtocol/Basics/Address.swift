@@ -17,6 +17,9 @@ package struct Address: Hashable, Sendable {
         (port, carrier, self.detour) = (0, .relay, detour)
     }
 
+    /// Of a host or a guest in this process. It too is never told to a peer.
+    package init(inProcess node: NodeID) { (host, port, carrier) = (node.instance.bytes.hex, 0, .process) }
+
     var isLoopback: Bool { host.utf8.starts(with: "127.".utf8) || host == "::1" }
 
     /// A zone names one of this machine's interfaces, so it means nothing to a peer.

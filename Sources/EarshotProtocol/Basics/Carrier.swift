@@ -1,5 +1,7 @@
 /// What a connection travels over. All that the protocol does differently for one kind is stated here, best kind first.
 package enum Carrier: Comparable, CaseIterable, Sendable {
+    /// Memory, between a host and the guests that it runs.
+    case process
     /// TCP and UDP, over a cable or Wi-Fi.
     case ip
     /// A Bluetooth LE channel.
@@ -15,13 +17,13 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
         self = isRadio ? .radio : .ip
     }
 
-    /// A link on any other keeps trying to move to a better one.
+    /// A link on a worse one keeps trying to move to a better one.
     static let best = Carrier.ip
 
     /// The head start that the address before one of this kind gets in a race.
     var handicap: Duration {
         switch self {
-        case .ip: .milliseconds(50)
+        case .process, .ip: .milliseconds(50)
         case .radio: .milliseconds(500)
         case .relay: .seconds(1)
         }
@@ -32,7 +34,7 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
     func timeToAnswer(isRedial: Bool) -> Duration {
         switch self {
         case .ip: .seconds(isRedial ? 2 : 6)
-        case .radio, .relay: Timing.step
+        case .process, .radio, .relay: Timing.step
         }
     }
 
@@ -41,7 +43,7 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
     var packetSize: Int? {
         switch self {
         case .ip: Limits.packet
-        case .radio, .relay: nil
+        case .process, .radio, .relay: nil
         }
     }
 
@@ -49,14 +51,14 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
     var hasSegments: Bool {
         switch self {
         case .ip: true
-        case .radio, .relay: false
+        case .process, .radio, .relay: false
         }
     }
 
     /// What one tunnel may put on a connection before the others have their turn. Their heartbeats wait for that long.
     var tunnelTurn: Int {
         switch self {
-        case .ip, .relay: 6 * Limits.streamData
+        case .process, .ip, .relay: 6 * Limits.streamData
         case .radio: 4 << 10
         }
     }
@@ -65,7 +67,15 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
     var dialsOneAtATime: Bool {
         switch self {
         case .ip: false
-        case .radio, .relay: true
+        case .process, .radio, .relay: true
+        }
+    }
+
+    /// Whether a guest can be at its other end. A guest has no sockets, and no radio.
+    var carriesGuests: Bool {
+        switch self {
+        case .process, .relay: true
+        case .ip, .radio: false
         }
     }
 
@@ -73,7 +83,7 @@ package enum Carrier: Comparable, CaseIterable, Sendable {
     var sharesHosts: Bool {
         switch self {
         case .ip: true
-        case .radio, .relay: false
+        case .process, .radio, .relay: false
         }
     }
 }

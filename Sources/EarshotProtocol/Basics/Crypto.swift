@@ -37,3 +37,13 @@ package struct Crypto: Sendable {
         hmac(key, Array((byDialler ? "earshot group dialler" : "earshot group listener").utf8) + exporter)
     }
 }
+
+extension Crypto {
+    /// A guest has no key of its own. Its ID follows from its host's, so no other host can pose as that guest's.
+    package func key(ofGuest tag: RandomID, at host: KeyID) -> KeyID {
+        guard let key = KeyID(bytes: sha256(Array("earshot guest".utf8) + host.bytes + tag.bytes)) else {
+            preconditionFailure("a digest has 32 bytes")
+        }
+        return key
+    }
+}

@@ -61,11 +61,27 @@ package struct NodeID: Hashable, Comparable, Sendable {
 package struct NamedNode: Hashable, Sendable {
     package var id: NodeID
     package var name: String
+    package var role: Role
 
-    package init(id: NodeID, name: String) {
+    package init(id: NodeID, name: String, role: Role = .device) {
         self.id = id
         self.name = name
+        self.role = role
     }
+
+    /// Nil unless it is a guest.
+    package var host: NodeID? { if case .guest(let host) = role { host } else { nil } }
+    package var isGuest: Bool { host != nil }
+
+    /// A host and its guests run in one process.
+    func sharesProcess(with other: NamedNode) -> Bool { (host ?? id) == (other.host ?? other.id) }
+}
+
+/// Whether a node speaks for itself.
+package enum Role: Hashable, Sendable {
+    case device
+    /// Its host runs it for someone else, such as a browser. The case is boxed, since each message copies its sender.
+    indirect case guest(of: NodeID)
 }
 
 package typealias SessionID = RandomID

@@ -235,3 +235,14 @@ extension Timing {
     /// A relay that leaves goes on for this long, since those whom it serves may be leaving too.
     static let lastRelaying = Duration.milliseconds(500)
 }
+
+// Guests.
+extension Limits {
+    /// What is kept for a guest at least, so that a phone in a pocket holds up no sender.
+    static let guestBacklog = 4 << 20
+}
+
+extension Timing {
+    /// As `stalledMember`, for a guest.
+    static let stalledGuest = Duration.seconds(1)
+}

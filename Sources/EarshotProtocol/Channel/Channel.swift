@@ -68,7 +68,8 @@ final class Channel {
     var listener: Address { route.detour.map(Address.init) ?? route.listener }
     /// Where it was last reached directly, and where else it says that it listens.
     var addresses: [Address] {
-        parent?.addresses ?? [route.listener].filter { $0.carrier != .relay } + route.toldAddresses
+        parent?.addresses ?? [route.listener].filter { $0.carrier != .relay }
+            + (peer.isGuest || context.me.isGuest ? [] : route.toldAddresses)
     }
     var bulkChannels: [Channel] { [bulk.ours, bulk.theirs].compactMap(\.self) }
     /// Bytes that have crossed, in either direction.

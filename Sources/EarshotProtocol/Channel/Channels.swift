@@ -44,7 +44,7 @@ final class Channels {
 
     /// The services under which interrupted peers may turn up at a new address.
     var searchedServices: [String] {
-        all.filter { $0.isInterrupted && $0.parent == nil }.map(\.route.service).uniqued()
+        all.filter { $0.isInterrupted && $0.parent == nil && !$0.peer.isGuest }.map(\.route.service).uniqued()
     }
 
     // MARK: Beginning and ending
@@ -60,7 +60,10 @@ final class Channels {
         (route.toldAddresses, route.detour) = (addresses, greeting.listener.detour)
         let channel = Channel(
             id: link, peer: greeting.peer, additions: greeting.additions, route: route, parent: nil, context: context)
-        if let mesh, greeting.additions.contains(.relays) { channel.relayRole = RelayRole(session: mesh) }
+        let isBetweenOwnGuests = context.me.isGuest && context.me.host == greeting.peer.host
+        if let mesh, greeting.additions.contains(.relays), !isBetweenOwnGuests {
+            channel.relayRole = RelayRole(session: mesh)
+        }
         add(channel)
         if let connection { table.attach(connection, to: channel) }
         redialler.considerMoving(channel)

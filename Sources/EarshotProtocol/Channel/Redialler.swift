@@ -112,6 +112,7 @@ final class Redialler {
     private func detour(for channel: Channel) -> Detour? {
         let link = channel.parent ?? channel
         guard let session = link.relayRole?.session, table.relays(in: session).count > 1,
+            !link.peer.sharesProcess(with: context.me),
             let since = channel.route.interruption?.since,
             link.route.detour != nil || context.now - since >= Carrier.relay.handicap
         else { return nil }

@@ -55,7 +55,7 @@ final class Route {
 
     var redialHandicap: Duration { weDialledFirst ? .zero : Timing.redialHandicap }
     var hops: Int { detour?.hops ?? 1 }
-    var couldBeBetter: Bool { connection.map { $0.address.carrier != .best } ?? false }
+    var couldBeBetter: Bool { connection.map { $0.address.carrier > .best } ?? false }
 
     /// Where the peer would listen if it had moved to its successor's host. A namesake is needed, since two machines
     /// may share a copied identity.

@@ -7,6 +7,11 @@ final class Connection {
         let service: String
         /// Set to ask TCP for small segments.
         let segmentSize: Int?
+        /// Set for a guest, for which its host shakes hands.
+        var hostKey: KeyID?
+
+        /// The key that the handshake must prove.
+        var provingKey: KeyID? { hostKey ?? key }
     }
 
     let id: ConnectionID

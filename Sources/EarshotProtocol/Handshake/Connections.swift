@@ -67,7 +67,7 @@ final class Connections {
         guard connection.stage == .securing else { return }
         connection.secured(key: key, exporter: exporter)
         guard let intent = connection.intent else { return }
-        guard intent.key ?? key == key else { return drop(connection, Failure(.wrongIdentity(found: key))) }
+        guard intent.provingKey ?? key == key else { return drop(connection, Failure(.wrongIdentity(found: key))) }
         sendHello(on: connection, service: intent.service)
     }
 
@@ -75,10 +75,18 @@ final class Connections {
         guard case .hello(let hello) = frame, let key = connection.provenKey else {
             throw Violation("a frame came before the hello")
         }
-        let peer = NamedNode(id: NodeID(key: key, instance: hello.instance), name: hello.name)
+        var peer = NamedNode(id: NodeID(key: key, instance: hello.instance), name: hello.name)
+        if let guest = hello.guest {
+            guard connection.id.carrier.carriesGuests else { throw Violation("a guest came by itself") }
+            peer.id.key = context.crypto.key(ofGuest: guest.tag, at: key)
+            peer.role = .guest(of: NodeID(key: key, instance: guest.hostInstance))
+        }
+        guard connection.intent?.key ?? peer.id.key == peer.id.key else {
+            return drop(connection, Failure(.wrongIdentity(found: peer.id.key)))
+        }
         let greeting = Greeting(
             peer: peer, service: connection.intent?.service ?? hello.service,
-            listener: connection.isOutgoing || connection.id.carrier == .relay
+            listener: connection.isOutgoing || connection.id.carrier.carriesGuests
                 ? connection.address : Address(host: connection.address.host, port: hello.port),
             additions: hello.additions.intersection(context.additions),
             startedAt: context.now - .milliseconds(hello.uptimeMilliseconds))
@@ -95,9 +103,12 @@ final class Connections {
     private func sendHello(on connection: Connection, service: String) {
         let carrier = connection.address.carrier
         let port = carrier == .ip ? context.port : context.addresses.first { $0.carrier == carrier }?.port ?? 0
-        let hello = Frame.Hello(
+        var hello = Frame.Hello(
             instance: context.me.id.instance, uptimeMilliseconds: (context.now - context.startedAt).wholeMilliseconds,
             port: port, name: context.me.name, service: service, additions: context.additions)
+        if let tag = context.guestTag, let host = context.me.host {
+            hello.guest = Frame.Hello.Guest(tag: tag, hostInstance: host.instance)
+        }
         connection.send(.hello(hello))
     }
 

@@ -176,7 +176,8 @@ final class Dialler {
         guard !dial.race.isLost else { return fail(dial, dial.race.failure) }
         guard dial.race.hasUntried, dial.alarm.isDue(dial.race.nextStart) else { return }
         let intent = Connection.Intent(
-            key: dial.target.key, instance: dial.target.instance, service: dial.service, segmentSize: dial.segmentSize)
+            key: dial.target.key, instance: dial.target.instance, service: dial.service, segmentSize: dial.segmentSize,
+            hostKey: dial.peer?.host?.key)
         dial.race.start(now: context.now) { address in
             let time = address.carrier.timeToAnswer(isRedial: dial.purpose == .resume)
             let id = connections.dial(address, intent, within: time).id

@@ -166,6 +166,13 @@ final class Members {
         parting.sayGoodbye(to: table[id]?.present.filter { isMeant($0.peer.id) } ?? [], reason, text: text)
     }
 
+    /// For links that nothing carries any more, so that a goodbye would wait in vain.
+    func endLinks(in id: SessionID, with isMeant: (NamedNode) -> Bool) {
+        for member in table[id]?.present ?? [] where isMeant(member.peer) {
+            channels.end(member.channel, member.channel.isInterrupted ? .lost : .left, isOurDoing: false)
+        }
+    }
+
     /// False for one that leaves megabytes unacknowledged: more for it would only pile up.
     func isKeepingUp(_ node: NodeID, in id: SessionID) -> Bool { table[id]?.member(node)?.channel.isKeepingUp == true }
     func tell(_ news: Frame, to node: NodeID, in id: SessionID) { table[id]?.member(node)?.channel.post(news) }

@@ -1,5 +1,7 @@
 /// Fans a session's messages out to its members, and keeps one that is stuck from holding up the others.
 final class Sending {
+    private static let stalled = "it took no messages while other members waited"
+
     private let context: Context
     private let table: SessionTable
     private let channels: Channels
@@ -44,6 +46,10 @@ final class Sending {
                 continue
             }
             if sendIfRoom(payload, to: member) { continue }
+            let backlog = member.backlog(atLeast: backlog)
+            if !member.sender.hasRoom(for: payload, within: backlog), endIfAbsentGuest(member, holdingUp: recipients) {
+                continue
+            }
             if member.sender.keep(payload, backlog: backlog, orBlock: { caller().extended() }) {
                 context.log(.trace, "send waits for room", ["peer": recipient, "bytes": payload.bytes.count])
                 watchForStall(of: member, holdingUp: recipients)
@@ -66,12 +72,14 @@ final class Sending {
         guard !members.isEmpty else { return .refused(recipients.map { Failure(.notMember, peer: $0) }) }
         let full = members.filter { member in
             guard let limit else {
-                return !member.sender.hasRoomForReceipt(of: payload, backlog: session.settings.backlog)
+                return !member.sender.hasRoomForReceipt(
+                    of: payload, backlog: member.backlog(atLeast: session.settings.backlog))
             }
             return !member.sender.hasRoom(for: payload, within: limit)
         }
-        for member in full { watchForStall(of: member, holdingUp: recipients) }
-        guard full.isEmpty else { return .refused(full.map { Failure(.backlog, peer: $0.peer) }) }
+        let inTheWay = full.filter { !endIfAbsentGuest($0, holdingUp: recipients) }
+        for member in inTheWay { watchForStall(of: member, holdingUp: recipients) }
+        guard inTheWay.isEmpty else { return .refused(inTheWay.map { Failure(.backlog, peer: $0.peer) }) }
 
         let receipt = Fanout(context)
         for peer in recipients where session.member(peer.id) == nil { receipt.miss(Failure(.notMember, peer: peer)) }
@@ -118,9 +126,17 @@ final class Sending {
 
     // MARK: A member that holds the others up
 
+    /// A guest that is away with a full backlog is not waited for. Says whether its link has ended.
+    private func endIfAbsentGuest(_ member: Member, holdingUp recipients: [NamedNode]) -> Bool {
+        guard member.peer.isGuest, member.channel.isInterrupted, recipients.count > 1 else { return false }
+        channels.end(member.channel, .busy, text: Self.stalled, isOurDoing: true)
+        return true
+    }
+
     private func watchForStall(of member: Member, holdingUp recipients: [NamedNode]) {
-        guard member.session.settings.backlog > 0, recipients.count > 1, member.stall == nil else { return }
-        member.stall = (member.sender.progress, member.alarm.after(Timing.stalledMember), recipients.map(\.id))
+        guard member.backlog(atLeast: member.session.settings.backlog) > 0, recipients.count > 1, member.stall == nil
+        else { return }
+        member.stall = (member.sender.progress, member.alarm.after(member.stallTerm), recipients.map(\.id))
     }
 
     /// Ends its link if its backlog is full, it has taken nothing for a whole term, and others could take more.
@@ -128,12 +144,17 @@ final class Sending {
         guard let (progress, deadline, recipients) = member.stall, member.alarm.isOverdue(deadline) else { return }
         let sender = member.sender
         member.stall =
-            sender.hasBlockedCallers ? (sender.progress, member.alarm.after(Timing.stalledMember), recipients) : nil
+            sender.hasBlockedCallers ? (sender.progress, member.alarm.after(member.stallTerm), recipients) : nil
         guard member.isPresent, sender.progress == progress, !sender.isIdle,
             recipients.compactMap(member.session.member).contains(where: {
                 $0.sender.isIdle && !$0.channel.isInterrupted
             })
         else { return }
-        channels.end(member.channel, .busy, text: "it took no messages while other members waited", isOurDoing: true)
+        channels.end(member.channel, .busy, text: Self.stalled, isOurDoing: true)
     }
+}
+
+extension Member {
+    fileprivate var stallTerm: Duration { peer.isGuest ? Timing.stalledGuest : Timing.stalledMember }
+    fileprivate func backlog(atLeast bytes: Int) -> Int { peer.isGuest ? max(bytes, Limits.guestBacklog) : bytes }
 }

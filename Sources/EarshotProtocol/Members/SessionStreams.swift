@@ -22,8 +22,9 @@ final class SessionStreams {
         return channels.streams.open(kind, named: name, header: header, on: channel, nested: nested)
     }
 
-    /// Says whether the app takes streams of a kind. Of requests and named streams, it takes only these `names`.
-    func setHandles(_ kind: StreamKind, _ handles: Bool, names: Set<String>, in id: SessionID) {
+    /// Says whether the app takes streams of a kind. Of requests and named streams, it takes only these `names`;
+    /// nil is any.
+    func setHandles(_ kind: StreamKind, _ handles: Bool, names: Set<String>?, in id: SessionID) {
         guard let session = table[id] else { return }
         if kind == .request || kind == .named { session.streamNames[kind] = names }
         let isTaken = { (stream: IncomingStream) in handles && session.streamNames[kind]?.contains(stream.name) != false

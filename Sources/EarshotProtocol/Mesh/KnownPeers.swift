@@ -30,7 +30,7 @@ final class KnownPeers {
     var absent: (peers: [NamedNode], isAnyExpected: Bool) {
         let absent = peers.values.filter { $0.introducer != nil && !members.isMember($0.node.id, of: session) }
         return (
-            absent.map(\.node), absent.contains { !$0.hasFailed && admission.wouldInvite($0.node.id, into: session) }
+            absent.map(\.node), absent.contains { !$0.hasFailed && admission.wouldInvite($0.node, into: session) }
         )
     }
 
@@ -59,12 +59,12 @@ final class KnownPeers {
         let node = introduction.node.id
         guard node != context.me.id, node != member.id, node.instance != .zero,
             vouchedFor[member.id].map({ $0.count < Limits.introductions || $0.contains(node) }) ?? true,
-            let peer = peer(introduction.node)
+            let peer = peer(introduction.node), peer.node.role == introduction.node.role
         else { return }
         vouchedFor[member.id, default: []].insert(node)
         guard peer.introduced(introduction, by: member) else { return }
         context.log(.debug, "peer introduced", ["peer": peer.node, "by": member])
-        trySoon(peer, invitesByItself: true)
+        trySoon(peer, invitesByItself: peer.node.isGuest == context.me.isGuest)
         groundsChanged(for: peer)
     }
 
@@ -85,7 +85,8 @@ final class KnownPeers {
     func left(_ member: NamedNode, _ departure: Departure) {
         // The word of a member that we threw out ends with it.
         for peer in (vouchedFor.removeValue(forKey: member.id) ?? []).sorted().compactMap({ peers[$0] }) {
-            peer.lose(introducer: member, keepingFor: departure.isOurDoing ? nil : Timing.orphanedIntroduction)
+            let isVoid = departure.isOurDoing || peer.node.isGuest || context.me.isGuest
+            peer.lose(introducer: member, keepingFor: isVoid ? nil : Timing.orphanedIntroduction)
             groundsChanged(for: peer)
         }
         guard let peer = peers[member.id] else {

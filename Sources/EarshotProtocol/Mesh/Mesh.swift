@@ -5,6 +5,7 @@ final class Mesh {
     private struct Group {
         let known: KnownPeers
         let introducer: Introducer
+        let guests: GuestIntroducer
         /// Set while the session invites whom it finds.
         var nearby: [Sighting]?
     }
@@ -22,11 +23,12 @@ final class Mesh {
     }
 
     func open(_ session: SessionID) {
+        let tell: Introducer.Tell = { [members] in members.tell($0, to: $1, in: session) }
         groups[session] = Group(
             known: KnownPeers(of: session, context: context, members: members, admission: admission),
             introducer: Introducer(
                 of: session, context: context, isKeepingUp: { [members] in members.isKeepingUp($0, in: session) },
-                tell: { [members] in members.tell($0, to: $1, in: session) }))
+                tell: tell), guests: GuestIntroducer(me: context.me.id, tell: tell))
     }
 
     func close(_ session: SessionID) {
@@ -79,18 +81,30 @@ final class Mesh {
 
     func handle(_ event: Admission.Event, in session: SessionID) { groups[session]?.known.handle(event) }
 
+    /// Whether introductions count that come from this member. A guest listens to its host alone, and nobody to a guest.
+    private func isNeighbour(_ member: NamedNode) -> Bool { context.me.host.map { $0 == member.id } ?? !member.isGuest }
+
     func handle(_ event: Members.Event, of member: Membership) {
         guard let group = groups[member.session], case let peer = member.peer else { return }
         switch event {
         case .joined(let addresses):
             group.known.joined(peer.id)
-            if member.isMesh { group.introducer.joined(member, at: addresses) }
+            guard member.isMesh else { break }
+            group.guests.joined(member)
+            if isNeighbour(peer) { group.introducer.joined(member, at: addresses) }
         case .left(let departure):
             group.known.left(peer, departure)
             group.introducer.left(peer.id, departure.reason)
+            group.guests.left(peer.id)
         case .moved(let addresses): return group.introducer.moved(peer.id, to: addresses)
-        case .told(.introduce(let introduction)): return group.known.receive(introduction, from: peer)
-        case .told(.withdraw(let node)): return group.known.withdrawIntroduction(of: node, by: peer)
+        case .told where !isNeighbour(peer): return
+        case .told(.introduce(let introduction)):
+            guard context.me.isGuest || introduction.node.host ?? peer.id == peer.id else { return }
+            return group.known.receive(introduction, from: peer)
+        case .told(.withdraw(let node)):
+            // A host that has parted from one end of a guest's link carries it no more.
+            members.endLinks(in: member.session) { $0.id == node && (context.me.isGuest || $0.host == peer.id) }
+            return group.known.withdrawIntroduction(of: node, by: peer)
         case .told(.roster(let digest, let isComplete)):
             return group.introducer.receive(digest: digest, isComplete: isComplete, from: peer.id)
         case .told(.known(let tags)): return group.introducer.receive(known: tags, from: peer.id)

@@ -31,7 +31,10 @@ final class RelaySearches {
 
     func start(for connection: Connection) {
         guard let peer = connection.soughtNode, let session = connection.address.detour?.session else { return }
-        let (id, members) = (UInt32(truncatingIfNeeded: connection.id.number), candidates(for: peer, in: session))
+        let id = UInt32(truncatingIfNeeded: connection.id.number)
+        // The only way to or from a guest leads through its host.
+        let host = context.me.host?.key ?? connection.intent?.hostKey
+        let members = candidates(for: peer, in: session, withKey: host)
         let search = Search(for: connection, asking: members, alarm: Alarm(context.deadlines))
         search.alarm.ring = { [unowned self] in end(id) }
         search.alarm.after(Timing.silence)
@@ -62,14 +65,14 @@ final class RelaySearches {
     func giveUp(on member: Channel) { for id in searches.keys { receive(.notNow, answering: id, from: member) } }
 
     /// Asking all would cost a large group n² frames for each peer that has gone.
-    private func candidates(for peer: NodeID, in session: SessionID) -> [Channel] {
+    private func candidates(for peer: NodeID, in session: SessionID, withKey key: KeyID?) -> [Channel] {
         func rank(_ member: Channel) -> (Int, Int, Int) {
             let isLikely = member.relayRole?.introduced.contains(peer) == true
             return (member.route.hops, member.relayRole?.hasServed == true ? 0 : 1, isLikely ? 0 : 1)
         }
         let usable = channels.relays(in: session).filter {
             $0.isUsableForRelaying && $0.peer.id != peer && $0.route.detour?.relay?.id != peer
-                && $0.route.hops < Limits.hops
+                && $0.route.hops < Limits.hops && !$0.peer.isGuest && key ?? $0.peer.id.key == $0.peer.id.key
         }
         let ranked = usable.sorted { rank($0) < rank($1) }
         let rest = Array(ranked.dropFirst(Limits.likelyRelays))

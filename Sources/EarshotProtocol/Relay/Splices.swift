@@ -44,6 +44,7 @@ final class Splices {
 
     /// Whether we would relay from one member to another, and over which link.
     func way(from origin: Channel, to node: NodeID) -> (reach: Frame.Reach, link: Channel?) {
+        guard !context.me.isGuest else { return (.notNow, nil) }
         let matching = (origin.relayRole.map { channels.relays(in: $0.session) } ?? []).filter {
             $0 !== origin && $0.peer.id.key == node.key && [.zero, $0.peer.id.instance].contains(node.instance)
         }

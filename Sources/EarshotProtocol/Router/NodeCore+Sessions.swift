@@ -12,7 +12,7 @@ extension NodeCore {
     package var openSessions: [SessionID] { router.members.sessions.filter(isOpen) }
     package func isOpen(_ id: SessionID) -> Bool { router.members.isOpen(id) }
     package func hasEnded(_ id: SessionID) -> Bool { router.members.hasEnded(id) }
-    package func purpose(of id: SessionID) -> String? { router.members.settings(of: id)?.purpose }
+    package func settings(of id: SessionID) -> SessionSettings? { router.members.settings(of: id) }
 
     /// Says goodbye after what is queued. The operation misses those whom that did not reach within the drain time.
     package func leave(_ id: SessionID, text: String) -> OperationID {
@@ -65,6 +65,18 @@ extension NodeCore {
             $0.admission.invite(target, expecting: peer, to: id, service: service, context: context, timeout: timeout)
         }
     }
+
+    /// Our own guest will ask to join this session.
+    package func expect(guest: NodeID, isReturning: Bool, in id: SessionID) {
+        router.admission.guests(of: id)?.expected[guest] = isReturning
+    }
+
+    /// How the link with a guest that was expected has ended, once it has.
+    package func departure(ofGuest guest: NodeID, from id: SessionID) -> Departure? {
+        router.admission.guests(of: id)?.departures[guest]
+    }
+
+    package func forget(guest: NodeID, in id: SessionID) { router.admission.guests(of: id)?.forget(guest) }
 
     /// Where a device was when it was last a member, and where discovery sees it.
     package func likelyAddresses(of key: KeyID) -> [Address] {
@@ -173,7 +185,7 @@ extension NodeCore {
         try router.members.streams.open(kind, named: name, header: header, to: peer, in: id, nested: nested)
     }
 
-    package func setHandles(_ kind: StreamKind, _ handles: Bool, names: Set<String> = [], in id: SessionID) {
+    package func setHandles(_ kind: StreamKind, _ handles: Bool, names: Set<String>? = [], in id: SessionID) {
         router.members.streams.setHandles(kind, handles, names: names, in: id)
     }
 

@@ -10,8 +10,9 @@ package final class NodeCore {
     private let outlet: Outlet
     package let log: Log
 
-    package init(me: NamedNode, crypto: Crypto, now: Instant) {
+    package init(me: NamedNode, guestTag: RandomID? = nil, crypto: Crypto, now: Instant) {
         context = Context(me: me, crypto: crypto, now: now)
+        context.guestTag = guestTag
         router = Router(context)
         (outlet, log) = (context.outlet, context.log)
     }
@@ -191,7 +192,7 @@ package final class NodeCore {
 
     /// Nil once the dial has been given up.
     package func details(ofDial id: ConnectionID) -> DialDetails? {
-        router.connections[id]?.intent.map { DialDetails(key: $0.key, segmentSize: $0.segmentSize) }
+        router.connections[id]?.intent.map { DialDetails(key: $0.provingKey, segmentSize: $0.segmentSize) }
     }
 
     /// The next bytes to write. Ask only while the transport has room: that is what keeps its buffer bounded.

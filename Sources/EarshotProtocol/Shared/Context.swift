@@ -15,6 +15,8 @@ final class Context {
     var isHidden = false
     /// What it announces in its hellos.
     var additions = Additions.known
+    /// Set if it is a guest: what its ID follows from.
+    var guestTag: RandomID?
     /// The port that it listens on over IP.
     var port: UInt16 = 0
     /// Where it tells others that it listens.

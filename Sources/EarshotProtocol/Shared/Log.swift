@@ -51,7 +51,11 @@ extension NamedNode: CustomStringConvertible {
 
 extension Address: CustomStringConvertible {
     package var description: String {
-        carrier == .relay ? host : host.utf8.contains(UInt8(ascii: ":")) ? "[\(host)]:\(port)" : "\(host):\(port)"
+        switch carrier {
+        case .process: "this process"
+        case .relay: host
+        case .ip, .radio: host.utf8.contains(UInt8(ascii: ":")) ? "[\(host)]:\(port)" : "\(host):\(port)"
+        }
     }
 }
 

@@ -10,6 +10,11 @@ package enum Policy: Equatable, Sendable {
     case invitedOrIntroduced
 }
 
+/// What a session does about its own guests, and about those of another member.
+package enum GuestPolicy: Equatable, Sendable {
+    case refuse, ask, admit
+}
+
 /// What the app has chosen for a session.
 package struct SessionSettings: Sendable {
     package var policy: Policy
@@ -28,6 +33,8 @@ package struct SessionSettings: Sendable {
     package var hasOneMemberPerDevice = false
     /// Whether admission pauses before `joined` for a last question to the app.
     package var checksMembers = false
+    /// Nil follows the policy.
+    package var guests: GuestPolicy?
 
     package init(policy: Policy, service: String) {
         self.policy = policy
@@ -44,6 +51,9 @@ package struct Decision: Equatable, Sendable {
         /// Whether to invite a peer that discovery found.
         case nearby
         case lastCheck
+        case ownGuest(isReturning: Bool)
+        /// About all guests of a member. The decision's peer is the first of them.
+        case guests(of: NamedNode)
     }
 
     package let id: DecisionID

@@ -37,8 +37,10 @@ extension Frame {
         case .release: self = .release(id: try body.u32())
         case .addresses: self = .addresses(try body.addresses())
         case .introduce:
-            let node = NamedNode(id: try body.nodeID(), name: try body.name())
-            self = .introduce(Introduction(node: node, session: try body.randomID(), addresses: try body.addresses()))
+            var node = NamedNode(id: try body.nodeID(), name: try body.name())
+            let (session, addresses) = (try body.randomID(), try body.addresses())
+            node.role = (try? body.nodeID()).map(Role.guest) ?? .device
+            self = .introduce(Introduction(node: node, session: session, addresses: addresses))
         case .withdraw: self = .withdraw(try body.nodeID())
         case .datagram: self = .datagram(try body.format(), body.rest())
         case .packetsArrive: self = .packetsArrive
@@ -73,9 +75,13 @@ extension Frame {
 
 extension ByteReader {
     fileprivate mutating func hello() throws(Violation) -> Frame.Hello {
-        Frame.Hello(
+        var hello = Frame.Hello(
             instance: try randomID(), uptimeMilliseconds: try u64(), port: try u16(), name: try name(),
             service: try text(), extensionBytes: try blob(), additions: Additions(rawValue: (try? u32()) ?? 0))
+        if hello.additions.contains(.guests), let tag = try? randomID(), let instance = try? randomID(), tag != .zero {
+            hello.guest = Frame.Hello.Guest(tag: tag, hostInstance: instance)
+        }
+        return hello
     }
 
     fileprivate mutating func verdict() throws(Violation) -> Frame.Verdict {

@@ -39,6 +39,10 @@ extension Frame {
             body.put(hello.service)
             body.put(blob: hello.extensionBytes)
             if !hello.additions.isEmpty { body.put(hello.additions.rawValue) }
+            if let guest = hello.guest {
+                body.put(guest.tag)
+                body.put(guest.hostInstance)
+            }
         case .refuse(let reason, let text):
             type = .refuse
             body.append(reason.rawValue)
@@ -138,6 +142,7 @@ extension Frame {
             body.put(introduction.node.name)
             body.put(introduction.session)
             body.put(introduction.addresses)
+            if let host = introduction.node.host { body.put(host) }
         case .withdraw(let node):
             type = .withdraw
             body.put(node)

@@ -19,7 +19,9 @@ struct Additions: OptionSet {
     static let reports = Additions(rawValue: 4)
     /// Members carry each other's connections: `seek`, `reach` and streams of the kind `tunnel`.
     static let relays = Additions(rawValue: 8)
-    static let known: Additions = [.kinds, .digests, .reports, .relays]
+    /// A `hello` and an `introduce` may be about a guest.
+    static let guests = Additions(rawValue: 16)
+    static let known: Additions = [.kinds, .digests, .reports, .relays, .guests]
 }
 
 package struct Payload: Equatable, Sendable {
@@ -95,6 +97,13 @@ enum Frame: Equatable {
         /// Opaque, for layers above.
         var extensionBytes: [UInt8] = []
         var additions: Additions = []
+        var guest: Guest?
+
+        /// Its sender is a guest of the key that the handshake has proved.
+        struct Guest: Equatable {
+            var tag: RandomID
+            var hostInstance: RandomID
+        }
     }
 
     struct Invite: Equatable {
