@@ -23,6 +23,7 @@ let package = Package(
         .library(name: "Earshot", targets: ["Earshot"]),
         .library(name: "EarshotBluetooth", targets: ["EarshotBluetooth"]),
         .library(name: "EarshotGroups", targets: ["EarshotGroups"]),
+        .library(name: "EarshotGuests", targets: ["EarshotGuests"]),
         .library(name: "EarshotTesting", targets: ["EarshotTesting"]),
         .executable(name: "earshot", targets: ["EarshotCLI"]),
     ],
@@ -30,19 +31,26 @@ let package = Package(
         .executableTarget(
             name: "EarshotCLI",
             dependencies: [
-                "EarshotWeb", "EarshotApp", "EarshotBluetooth", "Earshot", "CEarshotEdit", "CEarshotMalloc",
+                "EarshotWeb", "EarshotApp", "EarshotGuests", "EarshotBluetooth", "Earshot", "CEarshotEdit",
+                "CEarshotMalloc",
                 "EarshotLocking",
             ],
             packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotWeb",
-            dependencies: [
-                "EarshotApp", "Earshot", "CEarshotMicroHTTPD", "CEarshotQREncode", "CEarshotOpenSSL", "EarshotLocking",
-            ],
+            dependencies: ["EarshotApp", "EarshotGuests", "EarshotHTTP", "Earshot", "EarshotLocking"],
             resources: pageFiles.map { .embedInCode("Page/\($0)") }, packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotApp", dependencies: ["Earshot", "CEarshotSQLite"], packageAccess: false,
             swiftSettings: settings),
+        .target(
+            name: "EarshotGuests",
+            dependencies: ["EarshotHTTP", "EarshotGroups", "Earshot", "CEarshotQREncode", "EarshotLocking"],
+            resources: [.embedInCode("Script/earshot.js"), .embedInCode("Script/earshot.d.ts")], packageAccess: false,
+            swiftSettings: settings),
+        .target(
+            name: "EarshotHTTP", dependencies: ["Earshot", "CEarshotMicroHTTPD", "CEarshotOpenSSL", "EarshotLocking"],
+            packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotGroups", dependencies: ["Earshot", "EarshotLocking"], packageAccess: false,
             swiftSettings: settings),
@@ -111,7 +119,10 @@ let package = Package(
             name: "EarshotGroupsTests", dependencies: ["EarshotGroups", "Earshot", "EarshotTesting", "EarshotLocking"]),
         .testTarget(name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotPlatform"]),
         .testTarget(
-            name: "EarshotAppTests", dependencies: ["EarshotApp", "EarshotWeb", "Earshot"], exclude: ["Fixtures"]),
+            name: "EarshotGuestsTests", dependencies: ["EarshotGuests", "EarshotHTTP", "Earshot"], exclude: ["Fixtures"]
+        ),
+        .testTarget(name: "EarshotHTTPTests", dependencies: ["EarshotHTTP", "Earshot"]),
+        .testTarget(name: "EarshotAppTests", dependencies: ["EarshotApp", "Earshot"], exclude: ["Fixtures"]),
         .testTarget(
             name: "EarshotCLITests", dependencies: ["EarshotCLI", "EarshotApp", "Earshot"], exclude: ["Fixtures"]),
     ]
@@ -119,7 +130,8 @@ let package = Package(
 
 // The fuzz targets are tests, except for scripts/fuzz, which links them with libFuzzer.
 let fuzzed: [Target.Dependency] = [
-    "Earshot", "EarshotApp", "EarshotBluetooth", "EarshotLinux", "EarshotPlatform", "EarshotProtocol", "EarshotWeb",
+    "Earshot", "EarshotApp", "EarshotBluetooth", "EarshotLinux", "EarshotPlatform", "EarshotProtocol", "EarshotHTTP",
+    "EarshotGuests",
     "EarshotFiles", "EarshotLocking", "EarshotSystem", "MulticastDNS",
 ]
 package.targets.append(

@@ -1,4 +1,5 @@
 import EarshotApp
+import EarshotHTTP
 
 // What the routes for entries have in common on both pages.
 
@@ -25,3 +26,5 @@ extension HTTPRequest {
         return (entry, index)
     }
 }
+
+extension AppError: @retroactive HTTPErrorConvertible {}

@@ -1,5 +1,6 @@
 import Earshot
 import EarshotApp
+import EarshotHTTP
 
 // What the owner can do: each is a POST with a few fields.
 extension OwnerSite {
@@ -54,7 +55,13 @@ extension OwnerSite {
         case "invite": .action(About.self) { try await messenger.invite($0.device) }
         case "dial": .action(Link.self) { try await messenger.invite(link: $0.link) }
         case "link": .question(NoFields.self) { _ in Link(link: messenger.node.link.description) }
-        case "disconnect": .action(About.self) { try await messenger.disconnect($0.conversation) }
+        case "disconnect":
+            .action(About.self) { [guests] about in
+                guard case .guest = about.conversation else {
+                    return try await messenger.disconnect(about.conversation)
+                }
+                try await guests?.remove(about.conversation)
+            }
         case "answer": .action(Answer.self) { try await messenger.answer(prompt: $0.prompt, isYes: $0.accept) }
         case "message": .action(Line.self) { try await messenger.send($0.text, to: $0.conversation) }
         case "read": .action(About.self) { await messenger.markRead($0.conversation) }
@@ -69,10 +76,12 @@ extension OwnerSite {
         case "forget": .action(About.self) { try await messenger.forget($0.device) }
         case "history": .action(Switch.self) { try await messenger.keepHistory($0.isOn) }
         case "clear": .action(Clearing.self) { try await messenger.clearHistory(of: $0.target()) }
-        case "renew": .action(NoFields.self) { [guests] _ in guests?.renewLink() }
+        case "renew": .action(NoFields.self) { [guests] _ in guests?.server.renewLink() }
         case "uploads":
-            .question(About.self) { [uploads, uploadFolder] about in
-                uploads.add(try Upload(for: about.conversation, in: uploadFolder, largest: nil, onlyHolding: true))
+            .question(About.self) { [self] about in
+                uploads.add(try Upload(in: uploadFolder, limit: .none, onlyHolding: true)) {
+                    try await self.send($0, to: about.conversation)
+                }
             }
         default: throw HTTPError.notFound
         }

@@ -1,5 +1,7 @@
 import Earshot
 import EarshotApp
+import EarshotGuests
+import EarshotHTTP
 import EarshotLocking
 import FoundationEssentials
 import Glibc
@@ -9,7 +11,7 @@ final class OwnerSite: Site {
     private struct State {
         var pages: [EventStream] = []
         var overview: Overview?
-        var guestAccess: GuestAccess?
+        var guestAccess: GuestLink?
         var opener: Secret?
     }
 
@@ -19,7 +21,7 @@ final class OwnerSite: Site {
         }
 
         let overview: Overview
-        let guestAccess: GuestAccess?
+        let guestAccess: GuestLink?
 
         func encode(to encoder: any Encoder) throws {
             try overview.encode(to: encoder)
@@ -36,13 +38,13 @@ final class OwnerSite: Site {
 
     let token = Secret()
     let messenger: Messenger
-    let guests: GuestSite?
+    let guests: Guests?
     let uploads = Uploads()
     /// Where uploads wait until they are sent.
     let uploadFolder: String
     private let state = Lock(State())
 
-    init(messenger: Messenger, guests: GuestSite?, uploadFolder: String) {
+    init(messenger: Messenger, guests: Guests?, uploadFolder: String) {
         self.messenger = messenger
         self.guests = guests
         self.uploadFolder = uploadFolder
@@ -63,7 +65,7 @@ final class OwnerSite: Site {
             throw HTTPError(403, "wrongToken", "Open the address that \"earshot ui\" printed. It is new at each start.")
         }
         guard token.matches(given), !request.path.isEmpty else { return .respond(.redirect(to: "/\(token.text)/")) }
-        if let handling = try uploads.handle(request, sending: send) { return handling }
+        if let handling = try uploads.handle(request) { return handling }
         if request.method == "POST", request.path.count == 2, request.path.first == "api" {
             return try action(named: request.path.last ?? "")
         }
@@ -82,9 +84,9 @@ final class OwnerSite: Site {
     private func answer(_ request: HTTPRequest) async throws -> HTTPResponse {
         switch request.route {
         case "GET ":
-            return try .pageFile("index.html")
+            return try PageFiles.response(for: "index.html")
         case "GET api/events":
-            return openEvents()
+            return openEvents(for: request)
         case "GET api/entries":
             guard let conversation = request.text("conversation").flatMap(ConversationID.init) else {
                 throw HTTPError(400, "invalidArgument", "Name a conversation.")
@@ -94,20 +96,20 @@ final class OwnerSite: Site {
             return try .json(Findings(await messenger.node.diagnose()))
         case "GET api/guests.svg":
             guard let access = state.withLock(\.guestAccess) else { throw HTTPError.notFound }
-            return HTTPResponse(.bytes(Array(try QRCode(access.url).svg.utf8)), type: "image/svg+xml")
+            return HTTPResponse(.bytes(Array(access.qrCode.svg.utf8)), type: "image/svg+xml")
         default:
             if let (id, index) = request.namedFile, let entry = try await messenger.entry(id) {
                 return try .download(item: index, of: entry)
             }
             guard request.method == "GET" else { throw HTTPError.notFound }
-            return try .pageFile(request.path.joined(separator: "/"))
+            return try PageFiles.response(for: request.path.joined(separator: "/"))
         }
     }
 
-    private func send(_ upload: Upload) async throws {
-        if case .guest = upload.conversation, let guests { return try await guests.offer(upload) }
-        let paths = try upload.seal().names.map { "\(upload.landing.path)/\($0)" }
-        try await messenger.send(paths, to: upload.conversation, keeping: upload)
+    func send(_ upload: Upload, to conversation: ConversationID) async throws {
+        if case .guest = conversation, let guests { return try await guests.offer(upload, to: conversation) }
+        _ = try upload.seal()
+        try await messenger.send(upload.paths, to: conversation, keeping: upload)
     }
 
     // MARK: Events
@@ -124,13 +126,13 @@ final class OwnerSite: Site {
                 for page in state.pages { page.send("cleared", [String: String]()) }
             case .notice(let text, let isProblem):
                 for page in state.pages { page.send("notice", Notice(text: text, isProblem: isProblem)) }
-            case .chat, .transferred, .guestRemoved:
+            case .chat, .transferred:
                 break
             }
         }
     }
 
-    func show(_ access: GuestAccess?) {
+    func show(_ access: GuestLink?) {
         state.withLock { state in
             state.guestAccess = access
             Self.sendOverview(of: state, to: state.pages)
@@ -149,15 +151,14 @@ final class OwnerSite: Site {
         }
     }
 
-    private func openEvents() -> HTTPResponse {
+    private func openEvents(for request: HTTPRequest) -> HTTPResponse {
         let page = EventStream()
         state.withLock { state in
             state.pages.append(page)
             Self.sendOverview(of: state, to: [page])
         }
-        var response = HTTPResponse(.events(page), type: "text/event-stream")
-        response.ended = { self.state.withLock { $0.pages.removeAll { $0 === page } } }
-        return response
+        request.whenEnded { self.state.withLock { $0.pages.removeAll { $0 === page } } }
+        return HTTPResponse(.events(page), type: "text/event-stream")
     }
 
     private static func sendOverview(of state: State, to pages: [EventStream]) {

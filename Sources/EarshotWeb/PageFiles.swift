@@ -1,6 +1,13 @@
+import EarshotHTTP
+
 /// The files of the two pages, which are built into the program. Package.swift lists them too.
 enum PageFiles {
-    static func bytes(of name: String) -> [UInt8]? {
+    static func response(for name: String) throws -> HTTPResponse {
+        guard let bytes = bytes(of: name) else { throw HTTPError.notFound }
+        return HTTPResponse(.bytes(bytes), named: name)
+    }
+
+    private static func bytes(of name: String) -> [UInt8]? {
         switch name {
         case "base.css": PackageResources.base_css
         case "chat.css": PackageResources.chat_css

@@ -12,7 +12,7 @@ struct GuestTransferTests {
             let entry = try await messenger.beginUpload(transfer, fromGuest: guest) {}
             #expect(await messenger.commitUpload(entry))
             #expect(await !messenger.cancel(entry))
-            await messenger.removeGuest(guest)
+            await messenger.guestLeft(guest, story: "left")
             await messenger.endUpload(entry, with: .success(transfer))
             #expect(try await messenger.entry(entry)?.status == .delivered)
         }
@@ -23,7 +23,11 @@ struct GuestTransferTests {
         try await withMessenger { messenger in
             let guest = await messenger.seatGuest()
             let entry = try await messenger.beginUpload(transfer, fromGuest: guest) {}
-            if status == .cancelled { await messenger.cancel(entry) } else { await messenger.removeGuest(guest) }
+            if status == .cancelled {
+                await messenger.cancel(entry)
+            } else {
+                await messenger.guestLeft(guest, story: "left")
+            }
             #expect(await !messenger.commitUpload(entry))
             #expect(try await messenger.entry(entry)?.status == status)
         }
@@ -42,8 +46,8 @@ struct GuestTransferTests {
 
 extension Messenger {
     fileprivate func seatGuest() -> ConversationID {
-        guests[.guest(1)] = Guest(name: "phone")
-        return .guest(1)
+        guestJoined(node.peer)
+        return ConversationID(guest: node.peer.id)
     }
 
     /// In one turn of the actor, so that the cancel cannot finish first.

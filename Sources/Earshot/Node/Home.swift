@@ -22,12 +22,17 @@ public struct Home: Hashable, Sendable {
     /// The user's folder for Earshot, by the XDG Base Directory rules.
     ///
     /// For a user with no home it is a path that nobody can make, and a node that is given it fails to start.
-    public static var userFolder: String {
+    public static var userFolder: String { folder(by: "XDG_DATA_HOME", or: ".local/share") }
+
+    /// The user's folder for files that Earshot holds only for a while, by the same rules.
+    public static var cacheFolder: String { folder(by: "XDG_CACHE_HOME", or: ".cache") }
+
+    private static func folder(by variable: String, or usual: String) -> String {
         let environment = ProcessInfo.processInfo.environment
         let absolute = { (path: String?) in path?.hasPrefix("/") == true ? path : nil }
-        if let data = absolute(environment["XDG_DATA_HOME"]) { return "\(data)/earshot" }
+        if let data = absolute(environment[variable]) { return "\(data)/earshot" }
         // Foundation would fall back on the current folder, which is no place for a private key.
-        return (absolute(environment["HOME"]) ?? absolute(loginFolder())).map { "\($0)/.local/share/earshot" }
+        return (absolute(environment["HOME"]) ?? absolute(loginFolder())).map { "\($0)/\(usual)/earshot" }
             ?? missing
     }
 

@@ -50,6 +50,9 @@ public actor ChatGate {
 
     /// Cancelling takes the question down, unless others wait for it.
     @Sendable public func admits(_ invitation: Invitation) async -> Bool {
+        if case .guests(let host) = invitation.origin {
+            return await ask(invitation, "wants to chat, with all other guests of \(Labels(node: node).brief(host))")
+        }
         guard case .introduction(let introducer) = invitation.origin else {
             let listed = (try? JSONDecoder().decode(Listing.self, from: Data(invitation.context)))?.members ?? []
             return await ask(invitation, with: listed.filter { Node.isValid(name: $0.name) }, ending: "")

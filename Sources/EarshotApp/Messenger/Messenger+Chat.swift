@@ -39,10 +39,9 @@ extension Messenger {
         changed()
     }
 
-    /// Withdraws an invitation, or ends the chat with a guest, or with a device, which then stays out until it is invited.
+    /// Withdraws an invitation, or ends the chat with a device, which then stays out until it is invited.
     /// For the group, this device leaves it, and bars nobody.
     public func disconnect(_ conversation: ConversationID) throws {
-        if case .guest = conversation { return removeGuest(conversation) }
         if case .device(let id) = conversation { invitations[id]?.cancel() }
         let chat = try chat
         for member in members(in: conversation) {

@@ -1,42 +1,65 @@
 import Earshot
 
+/// A browser that is here, or that is let in when it comes again.
 struct Guest {
+    let id: PeerID
     let name: String
-    var openPages = 0
+    /// Nil while it is not a member.
+    var peer: Peer?
 }
 
 // Guests are people with a browser. Their transport is the caller's; their conversations are here.
 extension Messenger {
-    /// Asks the owner. Cancelling takes the prompt down.
-    /// - Returns: The guest's conversation, or nil if the answer was no, or none came.
-    public func admitGuest(named name: String) async -> ConversationID? {
-        let time = Self.usualTimeToAnswer
-        guard
-            await ask(prompt(.guest, from: name, wish: "wants to join as a guest", timeLeft: time), expiringAfter: time)
-        else { return nil }
-        let id = ConversationID.guest(.random(in: 0...UInt64.max))
-        guests[id] = Guest(name: name)
-        note("\(name.escapedForDisplay) joined as a guest.", in: id)
-        return id
+    /// A star, so that no guest learns of another or of a device. The owner is asked about each that is new.
+    public func openGuestSession() throws -> Session {
+        let admission = Admission.invited.askingAboutGuests { invitation in
+            guard case .guest(let isReturning) = invitation.origin else { return false }
+            return isReturning ? true : await self.ask(aboutGuest: invitation)
+        }
+        // A phone may lie in a pocket for days. Its lines wait in the history, and not in the session.
+        let session = try node.openSession(
+            admitting: admission, options: .init(purpose: "guests", topology: .star, gracePeriod: .seconds(Int32.max)))
+        guestSession = session
+        startJob { messenger in
+            var events = session.events.makeAsyncIterator()
+            while (try? await events.next(isolation: messenger)) != nil { messenger.changed() }
+        }
+        return session
     }
 
-    public func removeGuest(_ id: ConversationID, story: String = "was removed") {
-        guard let guest = guests[id] else { return }
+    private func ask(aboutGuest invitation: Invitation) async -> Bool {
+        let wish = "wants to join as a guest, until you remove it"
+        return await ask(
+            prompt(.guest, from: invitation.peer.name, wish: wish, timeLeft: invitation.timeLeft), expiringAfter: nil)
+    }
+
+    public func guestID(of conversation: ConversationID) -> PeerID? { guests[conversation]?.id }
+
+    public func rememberGuest(_ id: PeerID, named name: String) {
+        guests[ConversationID(guest: id)] = guests[ConversationID(guest: id)] ?? Guest(id: id, name: name)
+        changed()
+    }
+
+    public func forgetGuest(_ conversation: ConversationID) {
+        guests[conversation] = nil
+        changed()
+    }
+
+    public func guestJoined(_ peer: Peer) {
+        let id = ConversationID(guest: peer.id)
+        let isBack = exchange(&guests[id], with: Guest(id: peer.id, name: peer.name, peer: peer)) != nil
+        note("\(peer.name.escapedForDisplay) \(isBack ? "is back" : "joined as a guest").", in: id)
+    }
+
+    /// `story` follows its name, as in "was removed".
+    public func guestLeft(_ id: ConversationID, story: String) {
+        guard let guest = try? requireGuest(id) else { return }
         for running in live.values where running.entry.conversation == id && !running.isBeingStored {
             running.cancel?()
             finish(running.entry.id, .failed, problem: "\(guest.name.escapedForDisplay) \(story) before this arrived.")
         }
         note("\(guest.name.escapedForDisplay) \(story).", in: id)
-        guests[id] = nil
-        publish(.guestRemoved(id))
-    }
-
-    public func hasGuest(_ id: ConversationID) -> Bool { guests[id] != nil }
-
-    /// A guest with no page open is shown as reconnecting.
-    public func countPages(ofGuest id: ConversationID, change: Int) {
-        guests[id]?.openPages += change
-        changed()
+        guests[id]?.peer = nil
     }
 
     public func receive(_ text: String, fromGuest id: ConversationID) throws {
@@ -114,7 +137,7 @@ extension Messenger {
 
     @discardableResult
     func requireGuest(_ id: ConversationID) throws -> Guest {
-        guard let guest = guests[id] else { throw AppError("notMember", "That guest has gone.") }
+        guard let guest = guests[id], guest.peer != nil else { throw AppError("notMember", "That guest has gone.") }
         return guest
     }
 }

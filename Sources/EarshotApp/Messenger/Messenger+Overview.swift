@@ -98,9 +98,11 @@ extension Messenger {
     private var guestConversations: [Conversation] {
         Set(Array(guests.keys) + history.headings.keys).compactMap { id in
             guard case .guest = id else { return nil }
-            let state: Conversation.State = guests[id].map { $0.openPages > 0 ? .connected : .reconnecting } ?? .away
+            let state: Conversation.State =
+                guests[id]?.peer.map { guestSession?.state(of: $0) == .connected ? .connected : .reconnecting } ?? .away
             return Conversation(
-                id: id, kind: .guest, name: name(of: id), state: state, takesChat: state.isMember,
+                id: id, kind: .guest, name: name(of: id), state: state, isRemembered: guests[id] != nil,
+                takesChat: state.isMember,
                 takesFiles: state.isMember)
         }
     }

@@ -58,6 +58,7 @@ public actor Messenger {
     var invitations: [PeerID: Task<Void, Never>] = [:]
     var pairing: Pairing?
     var guests: [ConversationID: Guest] = [:]
+    var guestSession: Session?
 
     public nonisolated var unownedExecutor: UnownedSerialExecutor { executor.asUnownedSerialExecutor() }
 
@@ -106,11 +107,13 @@ public actor Messenger {
     public func stop() async {
         guard exchange(&isRunning, with: false) else { return }
         node.stopAdvertising()
-        for guest in guests.keys { removeGuest(guest, story: "was disconnected") }
+        for guest in guests.keys { guestLeft(guest, story: "was disconnected") }
         for entry in live.values { entry.cancel?() }
         for task in services + invitations.values + [pairing?.task].compactMap(\.self) { task.cancel() }
         for task in exchange(&services, with: []) { await task.value }
-        for session in [openChat].compactMap(\.self) + exchange(&doors, with: []) { try? await session.leave() }
+        for session in [openChat, guestSession].compactMap(\.self) + exchange(&doors, with: []) {
+            try? await session.leave()
+        }
         for job in jobs.values { await job.value }
         await reading?.value
     }

@@ -26,6 +26,9 @@ public enum ConversationID: Hashable, Sendable, LosslessStringConvertible, Codab
     case group
     case guest(UInt64)
 
+    /// A guest has the same conversation at each of its visits.
+    public init(guest: PeerID) { self = .guest(UInt64(guest.description.prefix(16), radix: 16) ?? 0) }
+
     public init?(_ description: String) {
         if description == "group" {
             self = .group
@@ -74,6 +77,8 @@ public struct Conversation: Equatable, Sendable, Encodable {
     public let state: State
     public var shortID: String?
     public var isPaired = false
+    /// For a guest: whether it is let in with no question when it comes again.
+    public var isRemembered = false
     /// Set when it goes by the name of another device, which is paired.
     public var warning: String?
     /// `bluetooth` or `network`: what carries a device's link, or would. Nil while it is away.
@@ -138,5 +143,4 @@ public enum Update: Sendable {
     case chat(SessionEvent, in: Session)
     /// Files have arrived, here or there. Some may have been skipped.
     case transferred(Entry, with: Peer, TransferResult)
-    case guestRemoved(ConversationID)
 }

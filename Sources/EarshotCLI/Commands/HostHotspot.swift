@@ -1,6 +1,6 @@
 import Earshot
 import EarshotBluetooth
-import EarshotWeb
+import EarshotGuests
 import Glibc
 
 enum HostHotspot: Command {

@@ -1,5 +1,6 @@
 import Earshot
 import EarshotApp
+import EarshotGuests
 import EarshotWeb
 import FoundationEssentials
 import Glibc
@@ -9,7 +10,8 @@ enum UserInterface: Command {
     static let listen = Option(
         name: "listen", value: "PORT", help: "The page's port on loopback (default: any free one)")
     static let guests = Option(name: "guests", help: "Let phones on this network join from their browsers")
-    static let guestPort = Option(name: "guest-port", value: "PORT", help: "A fixed port for the guests, for firewalls")
+    static let guestPort = Option(
+        name: "guest-port", value: "PORT", help: "The guests' port (default: that of the last run)")
     static let noBrowser = Option(name: "no-browser", help: "Only print the address")
 
     static let syntax = Syntax(
@@ -46,21 +48,21 @@ enum UserInterface: Command {
     }
 
     private static func webSettings(_ arguments: Arguments) throws -> WebApp.Settings {
-        let cache = ProcessInfo.processInfo.environment["XDG_CACHE_HOME"].flatMap { $0.hasPrefix("/") ? $0 : nil }
-        var settings = WebApp.Settings(uploadFolder: "\(cache ?? "\(userHome)/.cache")/earshot")
+        var settings = WebApp.Settings(uploadFolder: Home.cacheFolder)
         settings.port = UInt16(try arguments.number(listen, in: 0...65_535) ?? 0)
         let port = try arguments.number(guestPort, in: 0...65_535)
         guard arguments.has(guests) || port == nil else { throw CommandError.usage("--guest-port needs --guests.") }
-        settings.guestPort = arguments.has(guests) ? UInt16(port ?? 0) : nil
+        (settings.hasGuests, settings.guestPort) = (arguments.has(guests), port.map(UInt16.init))
         return settings
     }
 
-    private static func show(_ access: GuestAccess?, isFirst: Bool, on output: Output) {
+    private static func show(_ access: GuestLink?, isFirst: Bool, on output: Output) {
         guard let access else {
             return output.warning("noNetwork", "This device has no IPv4 address, so guests must wait until it has.")
         }
-        let code = (try? QRCode(access.url))?.lines(usesColor: Style.of(STDERR_FILENO).usesColor) ?? ""
-        let minutes = Int((access.expires.timeIntervalSinceNow / 60).rounded())
+        let code = access.qrCode.lines(usesColor: Style.of(STDERR_FILENO).usesColor)
+        let expires = access.expires ?? .distantFuture
+        let minutes = Int((expires.timeIntervalSinceNow / 60).rounded())
         let warning = """
 
             The phone's browser warns that the connection is not private, since no authority vouches for a device in a room.
@@ -73,7 +75,7 @@ enum UserInterface: Command {
             "guests",
             [
                 "url": .string(access.url), "otherURLs": .texts(access.otherURLs),
-                "expires": .number(Int64(access.expires.timeIntervalSince1970 * 1000)),
+                "expires": .number(Int64(expires.timeIntervalSince1970 * 1000)),
                 "fingerprint": .string(access.fingerprint),
             ],
             text:

@@ -50,7 +50,7 @@ final class ChatScreen: Sendable {
                 output.warnIfCopiedIdentity(joining: event, session)
             case .notice(let text, let isProblem): output.notice(isProblem ? "earshot: \(text)" : text)
             case .transferred(let entry, let peer, let result): end(entry, with: peer, result)
-            case .cleared, .guestRemoved: break
+            case .cleared: break
             }
             editor?.setStatus(state.status.lines)
         }

@@ -44,6 +44,9 @@ final class Sender {
         return !isKept
     }
 
+    /// Lets every caller go on, whatever the backlog.
+    func keepAllBlocked() { while let caller = queue.unblockFirst(within: .max) { caller.settle() } }
+
     func hasRoom(for payload: Payload, within limit: Int) -> Bool { queue.hasRoom(for: payload, within: limit) }
 
     func hasRoomForReceipt(of payload: Payload, backlog: Int) -> Bool {

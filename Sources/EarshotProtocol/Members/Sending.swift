@@ -150,6 +150,8 @@ final class Sending {
                 $0.sender.isIdle && !$0.channel.isInterrupted
             })
         else { return }
+        // A guest's departure tells of the loss. The send that has waited for it is not to fail as well.
+        if member.peer.isGuest { sender.keepAllBlocked() }
         channels.end(member.channel, .busy, text: Self.stalled, isOurDoing: true)
     }
 }

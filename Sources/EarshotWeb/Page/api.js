@@ -88,7 +88,8 @@ export function follow(handlers, onLink) {
     lossTimer ??= setTimeout(() => onLink("lost"), GRACE_MS);
     // The browser retries by itself, except after an HTTP error, and it does not say which that was.
     if (source.readyState !== EventSource.CLOSED) return;
-    const response = await fetch("./").catch(() => null);
+    const response = await fetch("api/events").catch(() => null);
+    response?.body?.cancel();
     if (isStopped) return;
     if (response?.status === 403) {
       stop();

@@ -1,6 +1,6 @@
 // A guest's page: give a name, wait to be let in, then one conversation.
 
-import { follow, get, post } from "./api.js";
+import { UNREACHABLE, follow, get, post } from "./api.js";
 import { Composer } from "./composer.js";
 import { avatar, button, iconButton, nameplate } from "./controls.js";
 import { confirm } from "./dialog.js";
@@ -134,9 +134,20 @@ function received(entry) {
   acknowledge([entry]);
 }
 
+/** Earshot has been started again, and knows this page only if it has remembered it. */
+async function comeBack() {
+  try {
+    await post("join");
+    listen();
+  } catch (error) {
+    if (error.message === UNREACHABLE) listen();
+    else end("The visit has ended", " no longer knows this page.");
+  }
+}
+
 function listen() {
   stopFollowing = follow({ overview: draw, entry: received, cleared: () => timeline.reload() }, (link) => {
-    if (link === "refused") return end("The visit has ended", " no longer knows this page.");
+    if (link === "refused") return comeBack();
     banner(link === "lost" ? "Reconnecting… Check that you are on the same network, and Earshot runs." : undefined);
     if (link === "open") timeline.reload();
   });
@@ -148,6 +159,7 @@ try {
   hostName = host.name;
   document.title = `Earshot on ${hostName}`;
   if (host.joined) listen();
+  else if (host.remembered) comeBack();
   else askForName();
 } catch (error) {
   showDoor(["Cannot join"], h("p", {}, error.message), button("Try again", () => location.reload()));

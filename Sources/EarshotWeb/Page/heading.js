@@ -94,7 +94,7 @@ function tools(conversation) {
     kind === "device" && !isPaired && state !== "away" && button("Pair", run("pair"), { icon: "shield" }),
     kind === "device" && isPaired && iconButton("unpair", "Forget pairing", forget),
     kind === "device" && isLinked(conversation) && iconButton("leave", "Disconnect", run("disconnect")),
-    kind === "guest" && state !== "away" && iconButton("leave", "Remove guest", remove),
+    kind === "guest" && conversation.isRemembered && iconButton("leave", "Remove guest", remove),
     iconButton("trash", "Clear conversation", clear),
   ];
 }

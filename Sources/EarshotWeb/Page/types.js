@@ -23,6 +23,7 @@
  * @property {string} [shortID]
  * @property {"away" | "nearby" | "inviting" | "connected" | "reconnecting"} state
  * @property {boolean} isPaired
+ * @property {boolean} isRemembered
  * @property {string} [warning]
  * @property {string} [path]
  * @property {boolean} takesChat

@@ -7,7 +7,7 @@ extension FuzzTarget {
             Parser(seeds: { transfers }, check: checkTransfer), Parser(seeds: { replies }, check: checkReply),
             Parser(seeds: { fileNames.map { Array($0.utf8) } }, check: checkFileName),
             Parser(seeds: { ["a", "../a/./b", "../..//x/"].map { [3] + Array($0.utf8) } }, check: checkLinkTarget),
-            .uploadPath, .fileSummary, Parser(seeds: { contents }, check: checkContent),
+            .uploadPath, .pageReport, .byteRange, .fileSummary, Parser(seeds: { contents }, check: checkContent),
             Parser(
                 seeds: { [ShareRequest(.update, paths: [[], [FileName("a".utf8)!]]).encoded!] }, check: checkRequest),
         ])

@@ -9,6 +9,7 @@ from rig.tools import earshot_binary
 
 from . import pairs
 from .figure import Figure
+from .guests import guests
 from .mesh import idle_mesh
 from .page import page
 
@@ -22,6 +23,7 @@ MEASUREMENTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "mesh-32": partial(idle_mesh, 32),
     "mesh-64": partial(idle_mesh, 64),
     "page": page,
+    "guests": guests,
 }
 
 

@@ -1,0 +1,162 @@
+internal import CEarshotMicroHTTPD
+import Dispatch
+import EarshotLocking
+import FoundationEssentials
+import Glibc
+
+/// One request and its answer, on the connection's thread. Each step says whether the connection may go on.
+final class Exchange {
+    private static let tooLarge = HTTPError(413, "tooLarge", "The request is over \(HTTPLimits.jsonBody >> 10) KiB.")
+
+    private let connection: OpaquePointer
+    private let server: HTTPServer
+    /// Nil once the answer is known.
+    private var handling: Handling?
+    private var response: HTTPResponse?
+    private var request: HTTPRequest?
+    private var isQueued = false
+    private var isForPerson = false
+    private var body = Data()
+
+    init(on connection: OpaquePointer, of server: HTTPServer) {
+        self.connection = connection
+        self.server = server
+    }
+
+    func begin(method: String, url: String) -> Bool {
+        let socket = earshot_http_socket(connection)
+        let headers = values(of: .HEADER_KIND).map { ($0.lowercased(), String(decoding: $1, as: UTF8.self)) }
+        let parts = url.utf8.split(separator: UInt8(ascii: "/"), omittingEmptySubsequences: false)
+        let request = HTTPRequest(
+            method: method, path: parts.map { String(decoding: $0, as: UTF8.self) }.dropFirst(),
+            query: Dictionary(values(of: .GET_ARGUMENT_KIND)) { first, _ in first },
+            // A header that comes twice matches nothing that is expected.
+            headers: Dictionary(headers) { "\($0), \($1)" },
+            local: SocketEnd(of: socket, isLocal: true), remote: SocketEnd(of: socket, isLocal: false))
+        self.request = request
+        isForPerson = request.headers["accept"]?.hasPrefix("text/html") ?? false
+        let length = request.headers["content-length"].map { Int64($0) ?? .max } ?? 0
+        do {
+            handling = try waiting { [site = server.site] in try await site.handle(request) }
+            if case .gather = handling, length > HTTPLimits.jsonBody { throw Self.tooLarge }
+            if case .respond(let answer) = handling { (handling, response) = (nil, answer) }
+        } catch {
+            fail(error)
+            // Else a stranger could keep its connection by asking again.
+            response?.headers["Connection"] = "close"
+        }
+        // A body that nobody wants is not read. The early answer closes the connection.
+        return response != nil && (length > 0 || request.headers["transfer-encoding"] != nil) ? queue() : true
+    }
+
+    func take(_ bytes: UnsafeRawBufferPointer) -> Bool {
+        switch handling {
+        case .gather:
+            body.append(contentsOf: bytes)
+            return body.count <= HTTPLimits.jsonBody
+        case .stream(let sink):
+            do { try sink.take(bytes) } catch {
+                guard !(error is CancellationError) else { return false }
+                sink.abandon()
+                fail(error)
+            }
+        case .respond, nil:
+            break
+        }
+        return true
+    }
+
+    func finish() -> Bool {
+        do {
+            switch handling {
+            case .gather(let answer):
+                response = try waiting { [body] in try await answer(body) }
+            case .stream(let sink):
+                handling = nil
+                try sink.finish()
+                response = try .json([String: String]())
+            case .respond, nil:
+                break
+            }
+        } catch {
+            fail(error)
+        }
+        return queue()
+    }
+
+    func end() {
+        if case .stream(let sink) = handling { sink.abandon() }
+        if case .events(let stream) = response?.body { server.forget(stream) }
+        if case .file(let descriptor, _) = response?.body, !isQueued { close(descriptor) }
+        for work in request?.cleanUp.withLock({ exchange(&$0, with: []) }) ?? [] { work() }
+    }
+
+    private func fail(_ error: any Error) {
+        (handling, response) = (nil, HTTPResponse(server.site.disclose(error), isForPerson: isForPerson))
+    }
+
+    private func queue() -> Bool {
+        guard !isQueued else { return true }
+        guard let response, let native = makeNative(response.body) else { return false }
+        defer { MHD_destroy_response(native) }
+        isQueued = true
+        return response.headers.allSatisfy { MHD_add_response_header(native, $0.key, $0.value) == MHD_Result.YES }
+            && MHD_queue_response(connection, response.status, native) == MHD_Result.YES
+    }
+
+    private func makeNative(_ body: HTTPResponse.Body) -> OpaquePointer? {
+        switch body {
+        case .bytes(var bytes):
+            return MHD_create_response_from_buffer(bytes.count, &bytes, .RESPMEM_MUST_COPY)
+        case .file(let descriptor, let range):
+            return FileBody(
+                descriptor, range: range, socket: earshot_http_socket(connection), wasRead: response?.wasRead
+            )
+            .makeResponse()
+        case .events(let stream):
+            server.follow(stream)
+            let read: MHD_ContentReaderCallback = { stream, _, buffer, capacity in
+                guard let stream,
+                    let bytes = Unmanaged<EventStream>.fromOpaque(stream).takeUnretainedValue().next(upTo: capacity)
+                else { return earshot_http_end_of_stream }
+                UnsafeMutableRawBufferPointer(start: buffer, count: bytes.count).copyBytes(from: bytes)
+                return bytes.count
+            }
+            return MHD_create_response_from_callback(.max, 32 << 10, read, Unmanaged.passRetained(stream).toOpaque()) {
+                if let stream = $0 { Unmanaged<EventStream>.fromOpaque(stream).release() }
+            }
+        }
+    }
+
+    private func values(of kind: MHD_ValueKind) -> [(String, [UInt8])] {
+        var found: [(String, [UInt8])] = []
+        let collect: MHD_KeyValueIteratorN = { list, _, name, nameSize, value, valueSize in
+            list?.assumingMemoryBound(to: [(String, [UInt8])].self).pointee.append(
+                (
+                    String(decoding: UnsafeRawBufferPointer(start: name, count: nameSize), as: UTF8.self),
+                    Array(UnsafeRawBufferPointer(start: value, count: value == nil ? 0 : valueSize))
+                ))
+            return MHD_Result.YES
+        }
+        withUnsafeMutablePointer(to: &found) { _ = MHD_get_connection_values_n(connection, kind, collect, $0) }
+        return found
+    }
+
+    /// Blocks this thread, which is the connection's own, until the work is done.
+    private func waiting<Value: Sendable>(for work: @escaping @Sendable () async throws -> Value) throws -> Value {
+        let answer = Answer<Value>()
+        Task {
+            let result: Result<Value, any Error>
+            do { result = .success(try await work()) } catch { result = .failure(error) }
+            answer.result.withLock { $0 = result }
+            answer.isReady.signal()
+        }
+        answer.isReady.wait()
+        return try answer.result.withLock(\.self).get()
+    }
+}
+
+private final class Answer<Value: Sendable>: Sendable {
+    let result = Lock<Result<Value, any Error>>(.failure(CancellationError()))
+    let isReady = DispatchSemaphore(value: 0)
+}

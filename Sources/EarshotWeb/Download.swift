@@ -1,0 +1,12 @@
+import EarshotApp
+import EarshotHTTP
+
+extension HTTPResponse {
+    /// One item of a transfer.
+    static func download(item index: Int, of entry: Entry) throws -> HTTPResponse {
+        guard let items = entry.transfer?.items, items.indices.contains(index), items[index].canDownload,
+            let path = items[index].path
+        else { throw HTTPError.notFound }
+        return try download(path, named: items[index].name, mayShowPicture: items[index].isPicture)
+    }
+}
