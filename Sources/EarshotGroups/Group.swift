@@ -10,6 +10,9 @@ public struct Group: Sendable {
 
     public init(_ session: Session) { hub = Hub.of(session) }
 
+    /// For a guest that uses its host's maps, so that fifty guests do not keep fifty copies. Its own maps stay empty.
+    @_spi(Guests) public init(withoutMaps session: Session) { hub = Hub.of(session, keepsMaps: false) }
+
     public var session: Session { hub.session }
 
     /// The topic of one type of message. Publish to it, or iterate it to subscribe.

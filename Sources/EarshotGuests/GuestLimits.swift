@@ -8,6 +8,8 @@ enum GuestLimits {
     static let knocks = 64
     static let visits = 256
     static let remembered = 1000
+    /// In this time, one address may begin as many visits as it may have.
+    static let knockingTime = Duration.seconds(10)
     /// Ended visits whose browsers can still learn why.
     static let endings = 256
 
@@ -17,14 +19,16 @@ enum GuestLimits {
     static let commandsAtOnce = 256
     /// Requests, confirmations and transfers that wait for a result.
     static let openCommands = 64
-    /// Subscriptions, maps and kinds of presence that it follows.
-    static let watches = 32
+    /// Of the topics, maps and kinds of presence that it has used.
+    static let names = 64
+    static let mapsOfAll = 1024
     static let messageFromBrowser = 256 << 10
     static let messageToBrowser = 1 << 20
     /// What is kept of one guest's messages for a member that has fallen behind.
     static let backlog = 4 << 20
-    /// One guest's part of the group's maps.
+    /// One guest's part of the group's maps, and that of all.
     static let sharedBytes = 256 << 10
+    static let sharedBytesOfAll = 2 << 20
     static let openOffers = 8
 
     /// A page that has not been heard for this long is interrupted. It speaks every two seconds.

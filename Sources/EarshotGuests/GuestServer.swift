@@ -16,7 +16,7 @@ public final class GuestServer: Sendable {
     public struct Options: Sendable {
         /// The port; 0 for any. Nil is the one of the last run, so that bookmarks keep working, or else any that is free.
         public var port: UInt16?
-        /// After this long a link is replaced by a new one. With nil it lasts until ``renewLink()``.
+        /// How long a link works. The next one comes when a fifth of that is left. With nil it lasts until ``renewLink()``.
         public var linkLifetime: Duration? = .seconds(600)
         /// How many guests may come from one IP address. Raise it for guests behind a router that hides theirs.
         public var guestsPerAddress = 8

@@ -79,7 +79,7 @@ extension OwnerSite {
         case "renew": .action(NoFields.self) { [guests] _ in guests?.server.renewLink() }
         case "uploads":
             .question(About.self) { [self] about in
-                uploads.add(try Upload(in: uploadFolder, limit: .none, onlyHolding: true)) {
+                try uploads.add(Upload(in: uploadFolder, limit: .none, onlyHolding: true)) {
                     try await self.send($0, to: about.conversation)
                 }
             }

@@ -57,7 +57,7 @@ public final class WebApp: Sendable {
         } else {
             await waitForInterruption()
         }
-        owner.uploads.cancelAll()
+        owner.uploads.close()
         await ownerServer.stop()
     }
 }

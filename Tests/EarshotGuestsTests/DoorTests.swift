@@ -91,8 +91,8 @@ struct DoorTests {
     }
 
     @Test func aGuestThatIsTooQuickWaitsForItsShare() {
-        let (pace, start) = (Pace(), ContinuousClock.now + .seconds(10))
-        #expect(pace.charge(actions: GuestLimits.actionsPerSecond, bytes: 0, now: start) == start)
-        #expect(pace.charge(actions: 1, bytes: 2 * GuestLimits.bytesPerSecond, now: start) == start + .seconds(2))
+        let (pace, start) = (Pace(burst: .seconds(1)), ContinuousClock.now + .seconds(10))
+        #expect(pace.charge(.seconds(1), now: start) == start)
+        #expect(pace.charge(.seconds(2), now: start) == start + .seconds(2))
     }
 }

@@ -14,6 +14,17 @@ struct RequestTests {
         #expect(throws: HTTPError.self) { try UploadPath([0xFF]) }
     }
 
+    @Test func aStreamKnowsWhichEventsThePageCannotHave() {
+        let stream = EventStream()
+        for id in 1...2 { stream.send("event", json: Array(repeating: 0x31, count: 100), id: id) }
+        #expect(stream.firstUnsentID == 1)
+        #expect(
+            [200, 200].map {
+                _ = stream.next(upTo: $0)
+                return stream.firstUnsentID
+            } == [2, nil])
+    }
+
     @Test func aPageThatDoesNotReadIsCutOff() {
         let stream = EventStream()
         for _ in 0..<100 { stream.send("entry", String(repeating: "x", count: 100_000)) }

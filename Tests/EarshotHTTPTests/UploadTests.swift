@@ -39,3 +39,14 @@ struct UploadTests {
         #expect(throws: EarshotError.self) { try put("name/", into: upload) }
     }
 }
+
+struct UploadsTests {
+    @Test func oneThatBeginsAfterTheEndLeavesNothing() throws {
+        let folder = try ScratchFolder()
+        let uploads = Uploads()
+        uploads.close()
+        #expect(throws: HTTPError.self) { try uploads.add(Upload(in: folder.path, limit: .none)) { _ in } }
+        let left = try FileManager.default.contentsOfDirectory(atPath: folder.path)
+        #expect(left == [])
+    }
+}

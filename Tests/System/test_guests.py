@@ -8,6 +8,7 @@ import pytest
 from guests import CONNECT, WEB, Member, join
 from rig import WaitError, faults
 from rig.phones import ENGINES, Chromium
+from web import Client
 
 in_each_engine = pytest.mark.parametrize("engine", ENGINES)
 
@@ -55,11 +56,14 @@ def test_a_browser_is_a_member_with_everything_that_a_device_has(rig, host, bob,
         return [await room.request("double", { number: 21 }, { to }),
           await room.request("double", { number: -1 }).catch((error) => error.failure),
           await outcome(room.request("triple")), await outcome(room.send("x", { to: "bob" })),
+          await outcome(room.send("x", to)), await outcome(room.send("x", { to: undefined })),
+          (await room.request("double", {}).catch((error) => error.message)).endsWith('"number" is missing.'),
           await outcome(room.send("x".repeat(300000)))];""") == [
         42,
         {"reason": "negative"},
         "notListening",
-        "invalidArgument",
+        *["invalidArgument"] * 3,
+        True,
         "tooLarge",
     ]
     assert other.do("request", to="Ada <b>", number=4) == {"result": "8"}
@@ -192,8 +196,9 @@ def test_a_phone_is_remembered_across_runs_until_it_is_forgotten(rig, alice, pho
 
     second = Member(alice, web=WEB, admit="phone")
     assert second.ready["fingerprint"] == first.ready["fingerprint"]
-    assert join(phone, bookmark, "not asked")["id"] == me["id"]
     second.hears("asked", origin="guest(isReturning: true)")
+    phone.run("await until(() => window.room.state === 'connected'); await room.send('again')")
+    assert join(phone, bookmark, "not asked")["id"] == me["id"]
     with pytest.raises(WaitError, match="belongs to another browser"):
         join(Chromium(rig.host("friend")), bookmark)
 
@@ -260,3 +265,35 @@ def test_markup_that_a_page_lets_in_runs_no_script(host, phone):
         return window.hasRun ?? false;""")
         is False
     )
+
+
+def test_a_page_that_starts_slowly_gets_all_of_a_long_backlog(host, phone):
+    join(phone, host.ready["url"])
+    bookmark = phone.run("return location.href")
+    phone.open("about:blank")
+    host.do("flood", number=1000)
+    phone.open(bookmark)
+    assert phone.run("""
+        await until(() => window.earshot);
+        const room = await earshot.connect({ name: "phone" }), texts = [];
+        for (const number of [1, 2, 3, 4, 5]) await fetch("earshot.js");
+        room.on("message", ({ text }) => texts.push(text));
+        return until(() => texts.at(-1) === "999" && texts);""") == numbers(1000)
+
+
+def test_a_page_keeps_its_files_when_its_link_has_ended(rig, host, phone):
+    join(phone, host.ready["url"])
+    host.do("renew")
+    assert (
+        phone.run("return (await fetch(args[0] + 'earshot.js')).status", host.ready["url"]) == 200
+    )
+    assert Client(rig.host("late"), host.ready["url"]).get("earshot.js").status == 403
+
+
+def test_a_guest_that_is_declined_on_its_return_asks_only_once(alice, phone):
+    first = Member(alice, web=WEB)
+    join(phone, first.ready["url"])
+    first.process.kill()
+    second = Member(alice, web=WEB, admit="nobody")
+    phone.run("await until(() => window.heard.includes('declined'))")
+    assert len(second.process.events("asked")) == 1

@@ -71,11 +71,11 @@ def test_a_guest_has_limits(link):
     guest = Guest(link, "guest")
     assert guest.report(*[{"type": "send", "text": ""}] * 257).status == 400
     assert guest.report(first=2**63 - 1).status == 400
-    watches = [{"type": "watchMap", "name": str(number)} for number in range(33)]
-    assert list(guest.report(*watches).json["failures"]) == ["33"]
+    watches = [{"type": "watchMap", "name": str(number)} for number in range(65)]
+    assert list(guest.report(*watches).json["failures"]) == ["65"]
     value = json.dumps("x" * 100_000)
-    writes = [{"type": "write", "name": "notes", "key": key, "json": value} for key in "abc"]
-    assert guest.report(*writes, first=34).json["failures"]["36"]["code"] == "tooLarge"
+    writes = [{"type": "write", "name": "1", "key": key, "json": value} for key in "abc"]
+    assert guest.report(*writes, first=66).json["failures"]["68"]["code"] == "tooLarge"
     # Each is held open, since its body never comes.
     for connection in (held := [guest.client.connect() for _ in range(15)]):
         headers = {"Origin": link.origin, "Content-Length": "9", "Expect": "100-continue"}
@@ -83,7 +83,7 @@ def test_a_guest_has_limits(link):
             "POST", f"{guest.client.url.path}api/here?key={guest.key}", None, headers
         )
         assert b" 100 " in connection.sock.recv(100)
-    assert guest.report(first=37).status == 429
+    assert guest.report(first=69).status == 429
     assert Guest(link, "another").report().status == 200
     del held
 
@@ -95,6 +95,6 @@ def test_a_guest_that_reads_nothing_is_dropped_and_the_others_get_everything(rig
         await until(() => window.earshot);
         window.count = 0;
         (await earshot.connect({ name: "phone" })).on("message", () => window.count++);""")
-    assert host.do("flood", number=100, text="x" * 100_000) == {}
+    assert host.do("flood", number=120, text="x" * 100_000) == {}
     assert int(host.hears("left", name=stalled.hello["me"]["name"])["unconfirmed"]) > 0
-    phone.run("await until(() => window.count === 100)")
+    phone.run("await until(() => window.count === 120)")

@@ -1,10 +1,11 @@
 """A phone's browser as a guest, and what others write on both pages."""
 
 import re
+import signal
 
 from pages import make_picture
 from rig import faults
-from steps import listen, start, wait_until
+from steps import listen, ready, start, wait_until
 from transfers import MIB, differences, make_file
 
 # With no slash, so that it is also a file's name.
@@ -120,3 +121,31 @@ def assert_fits(page):
     """Nothing needs scrolling sideways."""
     for element in (page.find("log"), page.find("main")):
         assert element.get_property("scrollWidth") <= element.get_property("clientWidth")
+
+
+def test_a_guest_is_one_guest_across_scans_and_runs_until_it_is_removed(pages, rig, alice):
+    owner, phone = pages.owner(alice, "--guests"), pages.guest(rig.host("phone"))
+    for expected in ("net::ERR_", "status of 403"):
+        phone.expect_error(expected)
+        owner.expect_error(expected)
+    phone.join(owner, "Ada")
+    phone.say("before")
+    owner.entry("before")
+    phone.open(owner.process.events("guests")[-1]["url"])
+    phone.entry("before")
+
+    for is_phone_open in (True, False):
+        owner.process.send_signal(signal.SIGTERM)
+        owner.process.wait_for_exit()
+        if not is_phone_open:
+            bookmark = phone.driver.current_url
+            phone.open("about:blank")
+        owner.process = start(alice, "ui", "--guests", "--to", owner.inbox)
+        owner.open(ready(owner.process)["url"])
+        owner.device("Ada", "Connected" if is_phone_open else "Away")
+    owner.choose("Ada")
+    owner.click("Remove guest")
+    owner.confirm("Remove guest", "Remove")
+    owner.entry("Ada was removed.")
+    phone.open(bookmark)
+    assert "expired" in phone.evaluate("document.body.innerText")

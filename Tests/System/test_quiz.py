@@ -21,6 +21,7 @@ QUESTIONS = (
 def see(phone, text, picture=None):
     phone.run("await until(() => document.body.innerText.includes(args[0]))", text)
     if picture and (folder := os.environ.get("EARSHOT_SCREENSHOTS")):
+        phone.run("for (const _ of [1, 2, 3]) await new Promise((go) => requestAnimationFrame(go))")
         phone.screenshot(Path(folder) / f"{type(phone).__name__}-{picture}.png")
 
 
@@ -37,6 +38,7 @@ def test_a_phone_and_a_computer_play_a_quiz(rig, alice, bob, engine):
     phone = engine(rig.host("phone"))
     phone.open(re.search(r"https://\S+", host.stdout)[0])
     see(phone, "Play", "door")
+    assert phone.run("return innerWidth") <= 400
     phone.run("document.getElementById('name').value = 'Kitchen'")
     tap(phone, "Play")
     see(phone, "Study", "lobby")

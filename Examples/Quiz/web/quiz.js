@@ -12,8 +12,9 @@ function make(tag, properties, ...children) {
   return element;
 }
 
-/** @returns {Promise<string>} */
-function askForName() {
+/** @type {(refusal?: Error) => Promise<string>} */
+function askForName(refusal) {
+  $("status").textContent = refusal?.message ?? "";
   $("door").hidden = false;
   return new Promise((resolve) => {
     $("door").onsubmit = (event) => {
@@ -24,17 +25,10 @@ function askForName() {
   });
 }
 
-/** @returns {Promise<import("./earshot.js").Room>} */
-async function join() {
-  try {
-    return await connect({ name: askForName });
-  } catch (error) {
-    $("status").textContent = error.message;
-    return error.code === "invalidArgument" ? join() : new Promise(() => {});
-  }
-}
-
-const room = await join();
+const room = await connect({ name: askForName }).catch((error) => {
+  $("status").textContent = error.message;
+  throw error;
+});
 let screen;
 let drawn;
 let picked = { round: 0, choice: -1 };
@@ -58,7 +52,8 @@ function draw() {
   const trouble = {
     interrupted: "Reconnecting…",
     otherTab: "You are playing in another tab.",
-    closed: "The quiz has ended.",
+    hostLeft: "The quiz has ended.",
+    closed: "You are out of the quiz.",
   };
 
   $("round").textContent = isPlaying ? `Question ${round} of ${rounds}` : "Quiz";
@@ -86,6 +81,7 @@ function draw() {
 room.topic("screen", { keeping: "newest" }).subscribe((published, sender) => {
   if (sender !== room.host) return;
   screen = published;
+  if (screen.stage === "lobby") picked.round = 0;
   draw();
 });
 room.on("state", () => screen && draw());

@@ -100,11 +100,30 @@ func decodeJSON<Value: Decodable>(_ bytes: ArraySlice<UInt8>, kind: String, from
     }
 }
 
+extension Error {
+    /// Where a value's JSON is wrong, as a sentence.
+    fileprivate var decodingFault: String? {
+        let place = { (keys: [any CodingKey]) in
+            keys.isEmpty
+                ? "The value"
+                : "The field \(keys.map(\.stringValue).joined(separator: ".").prefix(utf8Count: 80).quoted)"
+        }
+        switch self as? DecodingError {
+        case .keyNotFound(let key, let context): return "\(place(context.codingPath + [key])) is missing."
+        case .typeMismatch(let type, let context), .valueNotFound(let type, let context):
+            return "\(place(context.codingPath)) is no \(type)."
+        case .dataCorrupted(let context):
+            return "\(place(context.codingPath)) is not valid, or has a number that does not fit."
+        default: return nil
+        }
+    }
+}
+
 extension EarshotError {
     fileprivate init(undecodable kind: String, from sender: Peer, cause: any Error) {
         self.init(
             .invalidData,
-            "\(sender) sent a \(kind.quoted) that does not decode. It may run another version of this app.",
+            "\(sender) sent a \(kind.quoted) that does not decode. It may run another version of this app.\(cause.decodingFault.map { " \($0)" } ?? "")",
             peers: [sender], cause: cause)
     }
 }

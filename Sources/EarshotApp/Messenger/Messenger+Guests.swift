@@ -45,6 +45,12 @@ extension Messenger {
         changed()
     }
 
+    /// For one that is away, and so has no visit whose end would tell of it.
+    public func noteRemoval(ofGuest conversation: ConversationID) {
+        if let guest = guests[conversation] { note("\(guest.name.escapedForDisplay) was removed.", in: conversation) }
+        forgetGuest(conversation)
+    }
+
     public func guestJoined(_ peer: Peer) {
         let id = ConversationID(guest: peer.id)
         let isBack = exchange(&guests[id], with: Guest(id: peer.id, name: peer.name, peer: peer)) != nil

@@ -16,9 +16,9 @@ final class GroupDriver: Sendable {
     private let node: Node
     private let guarded: Lock<Guarded>
 
-    init(_ session: Session) {
+    init(_ session: Session, keepsMaps: Bool) {
         (self.session, node) = (session, session.node)
-        guarded = Lock(Guarded(state: GroupState(me: node.peer, now: node.clock.now.offset)))
+        guarded = Lock(Guarded(state: GroupState(me: node.peer, now: node.clock.now.offset, keepsMaps: keepsMaps)))
         change { _, _ in }
     }
 
@@ -106,7 +106,7 @@ final class GroupDriver: Sendable {
             try body(&guarded, now.offset)
             guard !guarded.hasEnded else { return ([Signal](), [String]()) }
             guarded.state.settle(now: now.offset, wallTime: node.clock.wallTime)
-            flush(&guarded)
+            flush(&guarded, now: now.offset)
             setAlarm(&guarded, now: now)
             let changes = exchange(&guarded.state.changes, with: [])
             return (
@@ -118,10 +118,10 @@ final class GroupDriver: Sendable {
         for problem in problems { node.log(.error, problem) }
     }
 
-    private func flush(_ guarded: inout Guarded) {
+    private func flush(_ guarded: inout Guarded, now: Duration) {
         for writer in guarded.writers {
             while writer.hasRoom,
-                let record = guarded.state.nextRecord(for: writer.stream.peer, now: node.clock.now.offset)
+                let record = guarded.state.nextRecord(for: writer.stream.peer, now: now)
             {
                 // It has nothing but numbers, texts and bytes, which always encode.
                 if let json = try? Record.json(of: record) { writer.write(frame: Framing.frame(Array(json))) }

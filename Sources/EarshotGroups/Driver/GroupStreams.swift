@@ -79,7 +79,7 @@ final class GroupStreams: Sendable {
 
     /// Gives what has ended it.
     private func serve(_ stream: ByteStream) async -> any Error {
-        let writer = StreamFrameWriter(stream)
+        let writer = StreamFrameWriter(stream) { [driver] _ in driver.change { _, _ in } }
         var reader = StreamFrameReader(stream, limit: Record.largest)
         driver.link(over: writer)
         defer {
@@ -87,7 +87,6 @@ final class GroupStreams: Sendable {
             subscriptions.unlinked(stream)
             stream.close()
         }
-        async let _ = writer.run { [driver] in driver.change { _, _ in } }
         do {
             var frame = try await reader.next()
             subscriptions.linked(stream)

@@ -15,17 +15,19 @@ final class Hub: Sendable {
     let leadersMaps = Lock<Set<String>>([])
     private let complaints = Lock<Set<String>>([])
 
-    static func of(_ session: Session) -> Hub {
+    static func of(_ session: Session, keepsMaps: Bool = true) -> Hub {
         all.withLock { all in
-            let hub = all[ObjectIdentifier(session)] ?? Hub(session)
+            let hub = all[ObjectIdentifier(session)] ?? Hub(session, keepsMaps: keepsMaps)
             all[ObjectIdentifier(session)] = hub
             return hub
         }
     }
 
-    private init(_ session: Session) {
+    private init(_ session: Session, keepsMaps: Bool) {
         self.session = session
-        (driver, publisher, subscriptions) = (GroupDriver(session), Publisher(session), Subscriptions(session))
+        (driver, publisher, subscriptions) = (
+            GroupDriver(session, keepsMaps: keepsMaps), Publisher(session), Subscriptions(session)
+        )
         let streams = GroupStreams(session, driver: driver, subscriptions: subscriptions)
         session.beforeLeaving { await self.flush() }
         Task.detached { [self] in

@@ -29,6 +29,7 @@ struct GroupState {
     private static let comparisonDelay = Duration.milliseconds(200)
 
     private let me: Peer
+    private let keepsMaps: Bool
     private(set) var election: Election
     var clock = ClockEstimate()
     private(set) var replica = Replica()
@@ -49,7 +50,9 @@ struct GroupState {
     var problems: [String] = []
     private var hasToldOfNoRoom = false
 
-    init(me: Peer, now: Duration) { (self.me, election) = (me, Election(me: me, now: now)) }
+    init(me: Peer, now: Duration, keepsMaps: Bool = true) {
+        (self.me, election, self.keepsMaps) = (me, Election(me: me, now: now), keepsMaps)
+    }
 
     var deadline: Duration? { [election.deadline, clock.nextPing, compareAt].compactMap(\.self).min() }
 
@@ -141,9 +144,9 @@ struct GroupState {
             guard let known = neighbours[peer]?.presence, Self.fits(value, of: kind, in: known) else { return }
             neighbours[peer]?.presence[kind] = value
             changes.append(.presence(kind: kind))
-        case .digest(let digest): neighbours[peer]?.reconciler.receive(digest: digest, of: replica)
+        case .digest(let digest): neighbours[peer]?.reconciler.answer(isSame: !keepsMaps || digest == replica.digest)
         case .comparison(let isSame): neighbours[peer]?.reconciler.receiveComparison(isSame: isSame)
-        case .entries(let entries): for entry in entries { merge(entry, from: peer, now: now) }
+        case .entries(let entries): for entry in entries where keepsMaps { merge(entry, from: peer, now: now) }
         case .caughtUp: neighbours[peer]?.hasCaughtUp = true
         }
     }
@@ -207,7 +210,12 @@ struct GroupState {
     /// Ask only while the neighbour's stream has room: each record is then as new as it can be.
     mutating func nextRecord(for peer: Peer, now: Duration) -> Record? {
         guard let index = neighbours.index(forKey: peer) else { return nil }
-        if !interrupted.contains(peer), let record = nextTimelyRecord(at: index, now: now) { return record }
+        // No guest's way to the leader leads through another guest.
+        if me.host == nil || peer.host == nil, !interrupted.contains(peer),
+            let record = nextTimelyRecord(at: index, now: now)
+        {
+            return record
+        }
         if let kind = neighbours.values[index].owedPresence.min() {
             neighbours.values[index].owedPresence.remove(kind)
             return .presence(kind: kind, value: presence[kind])

@@ -23,7 +23,7 @@ struct Reconciler {
     mutating func owe(_ place: Entry.Place) { owed.insert(place) }
     mutating func doubt(_ place: Entry.Place) { doubtful.insert(place) }
     mutating func compareSoon() { isDigestDue = isDigestDue || !doubtful.isEmpty }
-    mutating func receive(digest: UInt64, of replica: Replica) { answer = digest == replica.digest }
+    mutating func answer(isSame: Bool) { answer = isSame }
 
     mutating func receiveComparison(isSame: Bool) {
         guard let places = offered.take() else { return }

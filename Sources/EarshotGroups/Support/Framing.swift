@@ -54,10 +54,12 @@ final class StreamFrameWriter: Sendable {
     private static let pieceSize = 8 << 10
 
     let stream: ByteStream
-    private let rests = AsyncStream<ArraySlice<UInt8>>.makeStream()
+    private let roomIsBack: @Sendable (StreamFrameWriter) -> Void
     private let isBusy = Lock(false)
 
-    init(_ stream: ByteStream) { self.stream = stream }
+    init(_ stream: ByteStream, whenRoomIsBack: @escaping @Sendable (StreamFrameWriter) -> Void) {
+        (self.stream, roomIsBack) = (stream, whenRoomIsBack)
+    }
 
     var hasRoom: Bool { !isBusy.withLock(\.self) }
 
@@ -71,15 +73,11 @@ final class StreamFrameWriter: Sendable {
         }
         guard count < frame.count else { return }
         isBusy.withLock { $0 = true }
-        rests.continuation.yield(frame[count...])
-    }
-
-    /// Runs until it is cancelled or the stream fails.
-    func run(whenRoomIsBack resume: () -> Void) async throws {
-        for await rest in rests.stream {
-            try await stream.write(rest)
+        // Closing the stream ends it.
+        Task.detached { [self, rest = frame[count...]] in
+            guard (try? await stream.write(rest)) != nil else { return }
             isBusy.withLock { $0 = false }
-            resume()
+            roomIsBack(self)
         }
     }
 }

@@ -17,9 +17,7 @@ final class Publisher: Sendable {
 
         var peer: Peer { writer.stream.peer }
 
-        init(keeping: Keeping, over stream: ByteStream) {
-            (self.keeping, writer) = (keeping, StreamFrameWriter(stream))
-        }
+        init(keeping: Keeping, writer: StreamFrameWriter) { (self.keeping, self.writer) = (keeping, writer) }
     }
 
     private struct State {
@@ -155,9 +153,15 @@ final class Publisher: Sendable {
         var reader = StreamFrameReader(stream, limit: 256)
         let request = try await reader.next()
         guard let keeping = request.first.flatMap(Keeping.init) else { return }
-        let (kind, subscriber) = (
-            String(decoding: request.dropFirst(), as: UTF8.self), Subscriber(keeping: keeping, over: stream)
-        )
+        let kind = String(decoding: request.dropFirst(), as: UTF8.self)
+        let writer = StreamFrameWriter(stream) { [self] writer in
+            state.withLock { state in
+                if let subscriber = state.subscribers[kind]?.first(where: { $0.writer === writer }) {
+                    flush(subscriber, in: state)
+                }
+            }
+        }
+        let subscriber = Subscriber(keeping: keeping, writer: writer)
         change(kind) { state in
             state.subscribers[kind, default: []].append(subscriber)
             subscriber.waiting = keeping == .newest ? state.latest[kind] : nil
@@ -169,7 +173,6 @@ final class Publisher: Sendable {
                 state.subscribers[kind] = rest.isEmpty ? nil : rest
             }
         }
-        async let _ = subscriber.writer.run { self.state.withLock { self.flush(subscriber, in: $0) } }
         while true {
             let total = Int(clamping: Framing.number(from: try await reader.next()))
             state.withLock { state in

@@ -6,11 +6,13 @@ import EarshotHTTP
 struct AppPages: GuestPages {
     private let files: WebFolder
     private let group: Group
+    private let maps: GuestMaps
     private let options: GuestServer.Options
 
     /// The host takes part in the group from now on, since a guest cannot lead and needs a leader for its clock.
     init(_ files: WebFolder, of session: Session, options: GuestServer.Options) {
         (self.files, group, self.options) = (files, Group(session), options)
+        maps = GuestMaps(of: group)
     }
 
     /// People pass on what is in their address bar.
@@ -25,5 +27,7 @@ struct AppPages: GuestPages {
         }
     }
 
-    func attendant(for visit: Visit) -> any Attendant { Bridge(for: visit, hostGroup: group, options: options) }
+    func attendant(for visit: Visit) -> any Attendant {
+        Bridge(for: visit, hostGroup: group, maps: maps, options: options)
+    }
 }

@@ -33,12 +33,12 @@ final class Bridge: Attendant {
     private let commands = Lock(Commands())
     private let page = Lock(Page())
 
-    init(for visit: Visit, hostGroup: Group, options: GuestServer.Options) {
+    init(for visit: Visit, hostGroup: Group, maps: GuestMaps, options: GuestServer.Options) {
         (self.visit, self.hostGroup) = (visit, hostGroup)
         run = (try? JSONDecoder().decode([String: String].self, from: JSONEncoder().encode(visit.peer)))?["instance"]
         (jobs, questions) = (Jobs(feed: feed), Questions(feed: feed))
         messages = MessageBridge(session: visit.session, feed: feed, jobs: jobs, questions: questions)
-        group = GroupBridge(session: visit.session, hostGroup: hostGroup, feed: feed, jobs: jobs)
+        group = GroupBridge(session: visit.session, maps: maps, feed: feed, jobs: jobs)
         files = FileBridge(session: visit.session, jobs: jobs, questions: questions, options: options)
         messages.start()
         files.start()
@@ -103,7 +103,7 @@ final class Bridge: Attendant {
     private func greeting() -> Greeting {
         let (session, (isReady, taken)) = (visit.session, page.withLock { ($0.isReady, $0.taken) })
         return Greeting(
-            me: visit.peer, host: hostGroup.session.node.peer, taken: taken,
+            me: visit.peer, host: hostGroup.session.node.peer, taken: taken, isWaiting: !visit.isAdmitted,
             members: isReady ? session.members.current : nil,
             interrupted: isReady ? session.states.current.filter { $1 == .interrupted }.map(\.key) : [],
             leader: isReady ? hostGroup.leader.current : nil)
@@ -138,7 +138,7 @@ final class Bridge: Attendant {
                 "invalidArgument", "A report has up to \(GuestLimits.commandsAtOnce) commands, counted from 1.")
         }
         try feed.take(report)
-        try await visit.pace.wait(actions: report.commands.count, bytes: size)
+        try await visit.waitForTurn(actions: report.commands.count, bytes: size)
         var answer = commands.withLock { commands in
             commands.failures = commands.failures.filter { $0.key >= report.first }
             for (number, command) in zip(report.first..., report.commands) where number > commands.taken {

@@ -112,7 +112,9 @@ final class Feed: Sendable {
         let verdicts = Dictionary(report.verdicts.map { ($0.event, $0) }) { first, _ in first }
         let settled: [(Entry, refusal: String?)] = try state.withLock { state in
             guard state.page == report.page else { throw Self.otherTab }
-            let received = state.unreceived.prefix { $0.number <= report.received }
+            // On a page's word alone, its stream would fill without bound.
+            let last = min(report.received, (state.stream?.firstUnsentID ?? .max) - 1)
+            let received = state.unreceived.prefix { $0.number <= last }
             state.unreceived.removeFirst(received.count)
             state.unreceivedBytes -= received.map(\.json.count).reduce(0, +)
             var (settled, bytes) = ([(Entry, refusal: String?)](), 0)

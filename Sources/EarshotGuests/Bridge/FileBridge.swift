@@ -46,7 +46,7 @@ final class FileBridge: Sendable {
         }
     }
 
-    func cancelUploads() { uploads.cancelAll() }
+    func cancelUploads() { uploads.close() }
 
     /// Nil for a request that is not about files.
     func handle(_ request: HTTPRequest) throws -> Handling? {
@@ -67,7 +67,7 @@ final class FileBridge: Sendable {
         }
         guard !state.withLock(\.isSending) else { throw Self.busy }
         let limit = Upload.Limit(bytes: largest, inWords: largestInWords, entries: 1000)
-        return uploads.add(try Upload(in: folder, limit: limit, onlyHolding: true)) { [self] upload in
+        return try uploads.add(Upload(in: folder, limit: limit, onlyHolding: true)) { [self] upload in
             _ = try upload.seal()
             try jobs.requireRoomForCommand()
             guard !state.withLock({ exchange(&$0.isSending, with: true) }) else { throw Self.busy }

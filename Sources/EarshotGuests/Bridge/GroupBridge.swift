@@ -1,10 +1,10 @@
 import Earshot
-import EarshotGroups
+@_spi(Guests) import EarshotGroups
 import EarshotHTTP
 import EarshotLocking
 import FoundationEssentials
 
-/// Gives a page the topics, maps and presence of its stand-in's group, which it joins when the page first uses one.
+/// Gives a page the topics, maps and presence of the group. Its stand-in joins that when it first needs a topic or presence.
 final class GroupBridge: Sendable {
     /// Tells the page what has changed since it was last told.
     private typealias Tell = @Sendable () -> Void
@@ -14,21 +14,21 @@ final class GroupBridge: Sendable {
         var watches: [String: Tell] = [:]
         /// The topics that are subscribed to with every message kept.
         var keepingAll: Set<String> = []
-        /// The size of what it has last written at each place.
-        var written: [[String]: Int] = [:]
+        /// All that it has used. The group keeps something for each.
+        var names: Set<String> = []
     }
 
     private let session: Session
-    private let hostGroup: Group
+    private let maps: GuestMaps
     private let feed: Feed
     private let jobs: Jobs
     private let state = Lock(State())
 
-    init(session: Session, hostGroup: Group, feed: Feed, jobs: Jobs) {
-        (self.session, self.hostGroup, self.feed, self.jobs) = (session, hostGroup, feed, jobs)
+    init(session: Session, maps: GuestMaps, feed: Feed, jobs: Jobs) {
+        (self.session, self.maps, self.feed, self.jobs) = (session, maps, feed, jobs)
     }
 
-    private var group: Group { Group(session) }
+    private var group: Group { Group(withoutMaps: session) }
 
     // MARK: Topics
 
@@ -44,7 +44,6 @@ final class GroupBridge: Sendable {
         let wasKeepingAll = state.withLock { $0.keepingAll.contains(topic.name) }
         // A reloaded page goes on where the last one stopped.
         guard !wasKeepingAll || topic.keeping == .newest else { return }
-        try register("topic \(topic.name)") {}
         state.withLock {
             if topic.keeping == .all { $0.keepingAll.insert(topic.name) } else { $0.keepingAll.remove(topic.name) }
         }
@@ -69,57 +68,41 @@ final class GroupBridge: Sendable {
     }
 
     func unsubscribe(_ command: PageCommand) throws {
-        let name = try command.checkedName()
-        state.withLock { state in
-            state.watches["topic \(name)"] = nil
-            state.keepingAll.remove(name)
-        }
+        let name = try name(of: command)
+        state.withLock { _ = $0.keepingAll.remove(name) }
         jobs.start("topic \(name)") {}
     }
 
     private func topic(of command: PageCommand) throws -> Topic<Opaque> {
-        group.topic(Opaque.self, named: try command.checkedName(), keeping: command.newest == true ? .newest : .all)
+        group.topic(Opaque.self, named: try name(of: command), keeping: command.newest == true ? .newest : .all)
     }
 
     // MARK: Maps and presence
 
     func watchMap(_ command: PageCommand) throws {
-        let map = group.sharedJSON(named: try command.checkedName())
-        try watch(.map, named: map.name, changes: map, read: { map.values }) { key, json in
+        let map = try maps.map(named: name(of: command))
+        watch(.map, named: map.name, changes: map, read: { map.values }) { key, json in
             PageEvent.Change(key: key, json: json.map { String(decoding: $0, as: UTF8.self) })
         }
     }
 
     func watchPresence(_ command: PageCommand) throws {
-        let name = try command.checkedName()
+        let name = try name(of: command)
         let presence = group.presence(Opaque.self, named: name)
-        try watch(.presence, named: name, changes: presence, read: { presence.values.mapValues(\.bytes) }) {
+        watch(.presence, named: name, changes: presence, read: { presence.values.mapValues(\.bytes) }) {
             peer, json in
             PageEvent.Change(peer: peer, json: json.map { String(decoding: $0, as: UTF8.self) })
         }
     }
 
     func write(_ command: PageCommand, number: Int) throws {
-        let (name, key) = (try command.checkedName(), command.key ?? "")
-        guard hostGroup.writers(ofMapNamed: name) == .anyone else {
-            throw HTTPError("notPermitted", "Only the leader writes to \"\(name)\", and a guest never leads.")
-        }
-        let map = group.sharedJSON(named: name)
-        try state.withLock { state in
-            var written = state.written
-            // A key that is removed is remembered too.
-            written[[name, key]] = 128 + name.utf8.count + key.utf8.count + (command.json?.utf8.count ?? 0)
-            guard written.values.reduce(0, +) <= GuestLimits.sharedBytes else {
-                throw HTTPError("tooLarge", "A guest may keep 256 KiB in the group's maps.")
-            }
-            if let json = command.json { try map.set(Data(json.utf8), for: key) } else { try map.remove(key) }
-            state.written = written
-        }
+        let name = try name(of: command)
+        try maps.write(command.json, for: command.key ?? "", in: name, by: session.node.peer.id)
         finish(number, after: "map \(name)")
     }
 
     func setPresence(_ command: PageCommand, number: Int) throws {
-        let name = try command.checkedName()
+        let name = try name(of: command)
         try group.presence(Opaque.self, named: name).set(command.payload.map(Opaque.init))
         finish(number, after: "presence \(name)")
     }
@@ -134,7 +117,7 @@ final class GroupBridge: Sendable {
     private func watch<Key: Hashable & Sendable, Value: Equatable & Sendable>(
         _ kind: PageEvent.Kind, named name: String, changes: some AsyncSequence & Sendable,
         read: @escaping @Sendable () -> [Key: Value], change: @escaping @Sendable (Key, Value?) -> PageEvent.Change
-    ) throws {
+    ) {
         let told = Lock<[Key: Value]?>(nil)
         let tell: Tell = { [feed] in
             told.withLock { told in
@@ -146,7 +129,7 @@ final class GroupBridge: Sendable {
                     PageEvent(type: kind, name: name, changes: keys.map { change($0, new[$0]) }, isWhole: old == nil))
             }
         }
-        try register("\(kind) \(name)", tell)
+        state.withLock { $0.watches["\(kind) \(name)"] = tell }
         jobs.start("\(kind) \(name)") { [feed] in
             for try await _ in changes {
                 try await feed.waitForRoom()
@@ -155,12 +138,15 @@ final class GroupBridge: Sendable {
         }
     }
 
-    private func register(_ job: String, _ tell: @escaping Tell) throws {
+    private func name(of command: PageCommand) throws -> String {
+        let name = try command.checkedName()
         try state.withLock { state in
-            guard state.watches[job] != nil || state.watches.count < GuestLimits.watches else {
-                throw HTTPError("busy", "A guest may follow \(GuestLimits.watches) topics, maps and kinds of presence.")
+            guard state.names.contains(name) || state.names.count < GuestLimits.names else {
+                throw HTTPError(
+                    "busy", "A guest may use \(GuestLimits.names) names of topics, maps and presence in one visit.")
             }
-            state.watches[job] = tell
+            state.names.insert(name)
         }
+        return name
     }
 }

@@ -69,7 +69,14 @@ struct MessageBridge: Sendable {
         guard let member = command.to?.first else { throw HTTPError("invalidArgument", "A request needs a member.") }
         let timeout = Duration.milliseconds(command.timeout ?? 30_000)
         try jobs.start(command: number) {
-            let reply = try await session.request(kind: kind, json: json, to: member, timeout: timeout)
+            let reply: [UInt8]
+            do {
+                reply = try await session.request(kind: kind, json: json, to: member, timeout: timeout)
+            } catch EarshotError.Code.notListening {
+                throw Problem(
+                    code: "notListening", message: "\(member) has no handler for \"\(kind)\" requests.", peers: [member]
+                )
+            }
             guard reply.count <= GuestLimits.messageToBrowser else {
                 throw HTTPError("tooLarge", "The reply has \(reply.count) bytes, and a browser takes up to 1 MiB.")
             }

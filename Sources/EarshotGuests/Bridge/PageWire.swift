@@ -34,7 +34,7 @@ struct Checked<Value: Decodable & Sendable>: Decodable {
     func get() throws -> Value {
         guard let value else {
             throw HTTPError(
-                "invalidArgument", "An argument has the wrong type. Give a member as it is in room.members.")
+                "invalidArgument", "An argument has the wrong type.")
         }
         return value
     }
@@ -167,6 +167,8 @@ struct Greeting: Encodable {
     let host: Peer
     /// The last command that has been carried out.
     let taken: Int
+    /// Whether the host's app has yet to decide on it.
+    let isWaiting: Bool
     /// Nil until it is let in.
     let members: [Peer]?
     let interrupted: [Peer]

@@ -38,6 +38,9 @@ final class Door: Site {
         let token = Secret.digest(of: given)
         let (attended, guest) = (visits[token], guest(withToken: token))
         guard guest != nil || links.isValid(given) else {
+            if visits.hasGuest(by: token, from: request.remote.host), let file = try pages.answer(request) {
+                return .respond(file)
+            }
             if let ending = visits.ending(of: token) { throw HTTPError(403, ending.code, ending.message) }
             return .respond(try redirectWithinPage(incoming))
         }
@@ -51,7 +54,10 @@ final class Door: Site {
             guard request.route == "POST api/join" else { throw HTTPError.notFound }
             return .question(Knock.self) { try await self.join(as: $0.name, by: given, from: incoming.remote.host) }
         }
-        guard pages.isAddressEnough || request.text("key").map(Secret.digest) == guest.key else {
+        guard
+            pages.isAddressEnough && request.route != "POST api/join"
+                || request.text("key").map(Secret.digest) == guest.key
+        else {
             throw HTTPError(403, "wrongKey", "This address belongs to another browser. Scan the code to join.")
         }
         if request.route == "POST api/join" {
@@ -86,7 +92,7 @@ final class Door: Site {
         let (token, key) = (Secret().text, Secret().text)
         let entry = GuestBook.Entry(
             token: Secret.digest(of: token), key: Secret.digest(of: key), name: try Self.checked(name ?? ""))
-        try await visits.begin(entry, from: address, isReturning: false)
+        try await visits.begin(entry, from: address, by: Secret.digest(of: link))
         return ["path": "/\(token)/", "key": key]
     }
 
@@ -96,7 +102,7 @@ final class Door: Site {
         try await book.change { _ in }
         guard var entry = book.entry(forToken: guest.token) else { throw Self.expired }
         entry.name = try name.map(Self.checked) ?? entry.name
-        try await visits.begin(entry, from: address, isReturning: true)
+        try await visits.begin(entry, from: address, by: nil)
     }
 
     private static func checked(_ typed: String) throws -> String {

@@ -3,7 +3,8 @@ import EarshotHTTP
 
 /// What a ``GuestServer`` serves. An app's folder with `earshot.js` is one kind, and the `earshot` command has its own.
 @_spi(Pages) public protocol GuestPages: Sendable {
-    /// Whether a guest's address alone lets a browser act as that guest. If not, each call needs its key too.
+    /// Whether a guest's address alone lets a browser act as that guest during a visit. To begin another, and
+    /// otherwise for each call, it needs its key too.
     var isAddressEnough: Bool { get }
 
     /// For whoever has the link or a guest's address. Nil leaves the request to the guest's attendant.

@@ -9,6 +9,8 @@ final class Links: Sendable {
         var secret = Secret()
         /// The steady clock decides. The date is only for showing.
         var expiry: (instant: ContinuousClock.Instant, date: Date)?
+        /// The one before it, for someone who has scanned that and is still typing a name.
+        var previous: (secret: Secret, expiry: ContinuousClock.Instant)?
         var told: GuestLink?
         /// Nil once it has ended.
         var listeners: [UUID: AsyncStream<GuestLink?>.Continuation]? = [:]
@@ -36,7 +38,10 @@ final class Links: Sendable {
     var current: GuestLink? { state.withLock(\.told) }
 
     func isValid(_ secret: String) -> Bool {
-        state.withLock { $0.secret.matches(secret) && $0.expiry.map { .now < $0.instant } ?? true }
+        state.withLock { state in
+            if let previous = state.previous, previous.secret.matches(secret) { return .now < previous.expiry }
+            return state.secret.matches(secret) && state.expiry.map { .now < $0.instant } ?? true
+        }
     }
 
     func changes() -> AsyncStream<GuestLink?> {
@@ -47,12 +52,14 @@ final class Links: Sendable {
             return state.listeners == nil
         }
         if hasEnded { listener.finish() }
-        listener.onTermination = { [weak self] _ in self?.state.withLock { $0.listeners?[id] = nil } }
+        // This runs under the lock of a task that is cancelled, which a yield under our own lock may be waiting for.
+        listener.onTermination = { [weak self] _ in Task { self?.state.withLock { $0.listeners?[id] = nil } } }
         return links
     }
 
-    func renew() {
+    func renew(keepingPrevious: Bool = false) {
         change { state in
+            state.previous = keepingPrevious ? state.expiry.map { (state.secret, $0.instant) } : nil
             state.secret = Secret()
             state.expiry = lifetime.map { (.now + $0, Date() + $0 / .seconds(1)) }
         }
@@ -66,8 +73,10 @@ final class Links: Sendable {
     }
 
     private func renewAsItExpires() async {
-        while let expiry = state.withLock(\.expiry)?.instant, (try? await Task.sleep(until: expiry)) != nil {
-            if state.withLock(\.expiry)?.instant == expiry { renew() }
+        while let lifetime, let expiry = state.withLock(\.expiry)?.instant,
+            (try? await Task.sleep(until: expiry - lifetime / 5)) != nil
+        {
+            if state.withLock(\.expiry)?.instant == expiry { renew(keepingPrevious: true) }
         }
     }
 
@@ -83,6 +92,9 @@ final class Links: Sendable {
                     url: $0, otherURLs: Array(urls.dropFirst()), expires: state.expiry?.date, fingerprint: fingerprint)
             }
             guard exchange(&state.told, with: link) != link else { return }
+            if hosts.first?.hasPrefix("127.") == true, node.chosenInterfaces == nil {
+                node.log(.error, "This device is on no IPv4 network, so no phone can open the guests' link yet.")
+            }
             for listener in state.listeners?.map(\.value) ?? [] { listener.yield(link) }
         }
     }

@@ -1,24 +1,26 @@
 import EarshotLocking
 
-/// Holds one guest to a rate. It makes the guest wait and refuses nothing, so a burst is late and not lost.
+/// Holds someone to a rate. It makes them wait and refuses nothing, so a burst is late and not lost.
 final class Pace: Sendable {
-    /// What the rate allows in this time may come at once.
-    private static let burst = Duration.seconds(1)
+    private let burst: Duration
+    /// When all that they have done will have been within the rate.
+    private let paidAt: Lock<ContinuousClock.Instant>
 
-    /// When all that it has done will have been within the rate.
-    private let paidAt = Lock(ContinuousClock.now - burst)
+    /// - Parameter burst: What the rate allows in this time may come at once.
+    init(burst: Duration) { (self.burst, paidAt) = (burst, Lock(.now - burst)) }
 
-    /// Gives the time at which it may go on.
-    func charge(actions: Int, bytes: Int, now: ContinuousClock.Instant = .now) -> ContinuousClock.Instant {
-        let cost = max(
-            Duration.seconds(actions) / GuestLimits.actionsPerSecond, .seconds(bytes) / GuestLimits.bytesPerSecond)
-        return paidAt.withLock { paidAt in
-            paidAt = max(paidAt, now - Self.burst) + cost
+    /// Whether it is as good as new.
+    var isIdle: Bool { paidAt.withLock { $0 + burst <= .now } }
+
+    /// Gives the time at which they may go on. The cost is the time in which the rate allows what they do.
+    func charge(_ cost: Duration, now: ContinuousClock.Instant = .now) -> ContinuousClock.Instant {
+        paidAt.withLock { paidAt in
+            paidAt = max(paidAt, now - burst) + cost
             return paidAt
         }
     }
 
-    func wait(actions: Int, bytes: Int = 0) async throws {
-        if case let time = charge(actions: actions, bytes: bytes), time > .now { try await Task.sleep(until: time) }
+    func wait(toPay cost: Duration) async throws {
+        if case let time = charge(cost), time > .now { try await Task.sleep(until: time) }
     }
 }

@@ -30,11 +30,14 @@ import EarshotLocking
     let entry: GuestBook.Entry
     /// The IP address that it knocked from.
     let address: String
-    let pace = Pace()
+    /// The digest of the link that it came by, if it is new.
+    let link: String?
+    private let pace = Pace(burst: .seconds(1))
     private let state = Lock(State())
     private let presence = AsyncStream<Bool>.makeStream(bufferingPolicy: .bufferingNewest(1))
 
-    init(_ standIn: StandIn, of host: Session, entry: GuestBook.Entry, from address: String) {
+    init(_ standIn: StandIn, of host: Session, entry: GuestBook.Entry, from address: String, by link: String?) {
+        self.link = link
         (self.standIn, self.host, self.entry, self.address) = (standIn, host, entry, address)
     }
 
@@ -82,7 +85,12 @@ import EarshotLocking
         guard count <= GuestLimits.requestsOfOneGuest else {
             throw HTTPError(429, "busy", "A guest may have \(GuestLimits.requestsOfOneGuest) requests open at once.")
         }
-        try await pace.wait(actions: 1)
+        try await waitForTurn(actions: 1, bytes: 0)
+    }
+
+    func waitForTurn(actions: Int, bytes: Int) async throws {
+        try await pace.wait(
+            toPay: max(.seconds(actions) / GuestLimits.actionsPerSecond, .seconds(bytes) / GuestLimits.bytesPerSecond))
     }
 
     /// - Parameters:

@@ -11,6 +11,7 @@ final class Visits: Sendable {
         /// Those that are still saying goodbye.
         var parting: [Visit] = []
         var endings: [(token: String, ending: Visit.Ending)] = []
+        var knocks: [String: Pace] = [:]
         var isClosed = false
     }
 
@@ -30,17 +31,28 @@ final class Visits: Sendable {
     /// How a guest's last visit has ended, if that was not long ago.
     func ending(of token: String) -> Visit.Ending? { state.withLock { $0.endings.last { $0.token == token }?.ending } }
 
-    /// It does nothing for a guest that is here.
-    func begin(_ given: GuestBook.Entry, from address: String, isReturning: Bool) async throws {
+    /// Whether a page that was loaded under this link is still open there. It may load more of its files at any time.
+    func hasGuest(by link: String, from address: String) -> Bool {
+        all.contains { $0.visit.address == address && $0.visit.link == link }
+    }
+
+    /// It does nothing for a guest that is here. One that is returning comes by no link.
+    func begin(_ given: GuestBook.Entry, from address: String, by link: String?) async throws {
         guard try state.withLock({ try needsVisit(given, from: address, in: $0) }) else { return }
+        let pace = state.withLock { state in
+            let pace = state.knocks[address] ?? Pace(burst: GuestLimits.knockingTime)
+            state.knocks = state.knocks.filter { !$1.isIdle }.merging([address: pace]) { $1 }
+            return pace
+        }
+        try await pace.wait(toPay: GuestLimits.knockingTime / guestsPerAddress)
         let standIn = try await StandIn(named: distinct(given), identifiedBy: given.identity, for: session)
-        let visit = Visit(standIn, of: session, entry: given, from: address)
+        let visit = Visit(standIn, of: session, entry: given, from: address, by: link)
         let isNeeded = Result {
             try state.withLock { state in
                 guard try needsVisit(given, from: address, in: state) else { return false }
                 let attendant = pages.attendant(for: visit)
                 state.open[given.token] = (visit, attendant)
-                visit.start(with: attendant, book: book, isReturning: isReturning) { self.remove(visit, for: $0) }
+                visit.start(with: attendant, book: book, isReturning: link == nil) { self.remove(visit, for: $0) }
                 return true
             }
         }

@@ -1,13 +1,14 @@
 /**
- * Asks to join, and resolves when the host has let this browser in. Call it once for each page.
+ * Asks to join, and resolves when the host has let this browser in. Until that room is closed, each call gives the same.
  * @param {object} options
- * @param {string | (() => string | null | Promise<string>)} options.name A function is called only for a new guest.
+ * @param {string | ((refusal?: EarshotError) => string | null | Promise<string>)} options.name A function is called only
+ *   for a new guest, and again if the host refuses its name. With null, it gives up.
  * @param {() => void} [options.onWaiting] Called if the host has yet to answer.
  * @param {Storage} [options.storage] Where the guest is kept. With `sessionStorage`, each tab is a guest of its own.
  * @returns {Promise<Room>}
  */
-export function connect({ name, onWaiting, storage }: {
-    name: string | (() => string | null | Promise<string>);
+export function connect(options: {
+    name: string | ((refusal?: EarshotError) => string | null | Promise<string>);
     onWaiting?: () => void;
     storage?: Storage;
 }): Promise<Room>;
@@ -190,7 +191,7 @@ export type FileOffer = {
     accept: () => Promise<File[]>;
     decline: (reason?: string) => void;
 };
-export type State = "connected" | "interrupted" | "otherTab" | "closed";
+export type State = "connected" | "interrupted" | "otherTab" | "hostLeft" | "closed";
 /**
  * What `room.on` tells of.
  */
@@ -209,7 +210,7 @@ export type Events = {
     leader: (leader: Member | undefined) => void;
     files: (offer: FileOffer) => void;
     /**
-     * The error says why it is closed.
+     * The error says why calls now reject.
      */
     state: (state: State, error?: EarshotError) => void;
     /**

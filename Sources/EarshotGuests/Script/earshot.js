@@ -34,7 +34,7 @@
  * @property {(reason?: string) => void} decline
  */
 
-/** @typedef {"connected" | "interrupted" | "otherTab" | "closed"} State */
+/** @typedef {"connected" | "interrupted" | "otherTab" | "hostLeft" | "closed"} State */
 
 /**
  * What `room.on` tells of.
@@ -46,7 +46,7 @@
  * @property {(member: Member) => void} resumed
  * @property {(leader: Member | undefined) => void} leader
  * @property {(offer: FileOffer) => void} files
- * @property {(state: State, error?: EarshotError) => void} state The error says why it is closed.
+ * @property {(state: State, error?: EarshotError) => void} state The error says why calls now reject.
  * @property {(error: EarshotError) => void} lost Something has not arrived, and no promise is left to say so.
  */
 
@@ -95,8 +95,8 @@ const SILENCE_MS = 6000;
 const RETRY_MS = 1000;
 /** A report waits this long for a command to travel with. */
 const REPORT_DELAY_MS = 50;
-/** A page has this long to say how it handles a request or an offer. */
-const HANDLER_DELAY_MS = 3000;
+/** A page has this long to add its listeners, and to say how it handles a request, an offer or a topic. */
+const HANDLER_DELAY_MS = 5000;
 const LARGEST_REPORT = 500_000;
 const LARGEST_OUTBOX = 2 << 20;
 const MOST_HELD = { count: 256, size: 4 << 20 };
@@ -123,15 +123,28 @@ export class EarshotError extends Error {
   }
 }
 
+/** @type {Promise<Room> | undefined} */
+let joined;
+
 /**
- * Asks to join, and resolves when the host has let this browser in. Call it once for each page.
+ * Asks to join, and resolves when the host has let this browser in. Until that room is closed, each call gives the same.
  * @param {object} options
- * @param {string | (() => string | null | Promise<string>)} options.name A function is called only for a new guest.
+ * @param {string | ((refusal?: EarshotError) => string | null | Promise<string>)} options.name A function is called only
+ *   for a new guest, and again if the host refuses its name. With null, it gives up.
  * @param {() => void} [options.onWaiting] Called if the host has yet to answer.
  * @param {Storage} [options.storage] Where the guest is kept. With `sessionStorage`, each tab is a guest of its own.
  * @returns {Promise<Room>}
  */
-export async function connect({ name, onWaiting, storage }) {
+export async function connect(options) {
+  if (!["string", "function"].includes(typeof options?.name)) throw invalid('Call it as connect({ name: "…" }).');
+  joined = (joined ?? Promise.reject()).then(
+    (room) => (room.state === "closed" ? join(options) : room),
+    () => join(options),
+  );
+  return joined;
+}
+
+async function join({ name, onWaiting = undefined, storage = undefined }) {
   const memory = new Memory(storage);
   const here = `/${location.pathname.split("/")[1]}/`;
   const recall = async () => {
@@ -145,10 +158,18 @@ export async function connect({ name, onWaiting, storage }) {
     }
   };
   let pass = await recall();
-  if (!pass) {
-    const typed = typeof name === "function" ? await name() : name;
-    // Another tab may have joined while the name was typed.
-    pass = (await recall()) ?? (await call({ path: here }, "join", { name: String(typed ?? "") }));
+  for (let refusal, refusals = 0; !pass; ) {
+    const typed = typeof name === "function" ? await name(refusal) : name;
+    if (typeof typed !== "string") throw invalid("No name was given.");
+    try {
+      // Another tab may have joined while the name was typed.
+      pass = (await recall()) ?? (await call({ path: here }, "join", { name: typed }));
+    } catch (error) {
+      if (error.code !== "invalidArgument" || typeof name !== "function") throw error;
+      // A function that always gives the same would be asked for ever.
+      if (++refusals === 5) throw error;
+      refusal = error;
+    }
   }
   memory.save("pass", pass);
   /** @type {Room} */
@@ -179,6 +200,7 @@ export class Room {
       startedAfresh: (hello) => this.#startAfresh(hello),
       event: (event) => this.#take(event),
       lost: (error) => this.#tellOfLoss(error),
+      firstHeld: () => this.#inbox.firstHeld,
       state: (state, error) => {
         this.#state = state;
         if (state === "connected") resolve(this);
@@ -187,7 +209,11 @@ export class Room {
       },
     });
     this.#transfers = new Transfers(this.#link);
-    this.#inbox = new Inbox(this.#link, (event) => this.#handlerOf(event));
+    this.#inbox = new Inbox(
+      this.#link,
+      (event) => this.#handlerOf(event),
+      (name) => this.#endSubscription(name),
+    );
   }
 
   /** @returns {Member} */
@@ -281,7 +307,7 @@ export class Room {
    * @returns {Promise<any>}
    */
   async request(kind, value = {}, options = {}) {
-    const { to = this.host, timeout = 30_000 } = options;
+    const { to = this.host, timeout = 30_000 } = this.#checked(options, "to", "timeout");
     const milliseconds = Math.round(Math.min(Math.max(timeout, 0), 2 ** 31 - 1));
     const command = { type: "request", name: kind, to: [to], timeout: milliseconds, ...encoded(value) };
     return decoded(await this.#link.ask(command, milliseconds));
@@ -304,7 +330,7 @@ export class Room {
    * @returns {Topic}
    */
   topic(name, options = {}) {
-    const { keeping = "all" } = options;
+    const { keeping = "all" } = this.#checked(options, "keeping");
     if (!["all", "newest"].includes(keeping)) throw invalid('keeping must be "all" or "newest".');
     const [key, newest] = [`topic ${name}`, keeping === "newest"];
     return {
@@ -314,8 +340,7 @@ export class Room {
         this.#wish(key, { type: "subscribe", name, newest }).catch(() => {});
         return () => {
           remove();
-          if (this.#listeners.has(key) || !this.#wishes.delete(key)) return;
-          this.#order({ type: "unsubscribe", name }).catch(() => {});
+          this.#endSubscription(name);
         };
       },
     };
@@ -356,6 +381,7 @@ export class Room {
    * @returns {Promise<void>}
    */
   async sendFiles(files, options = {}) {
+    this.#checked(options, "to", "name");
     await this.#transfers.send(
       files instanceof Blob ? [files] : [...files],
       options.to ?? this.host,
@@ -382,7 +408,22 @@ export class Room {
     return this.#listeners.add(name, listener);
   }
 
-  async #send(content, /** @type {SendOptions} */ { to, confirm = false } = {}) {
+  /** A slip here would send to all, or to the host, what was meant for one. */
+  #checked(options, ...known) {
+    if (typeof options !== "object" || !options || Object.keys(options).some((key) => !known.includes(key))) {
+      throw invalid(`The options must be an object with no more than { ${known.join(", ")} }.`);
+    }
+    if (Array.isArray(options)) throw invalid("Give the recipients as { to: members }.");
+    if (!("to" in options)) return options;
+    for (const member of [options.to].flat()) {
+      if (typeof member?.instance !== "string") throw invalid(`"to" takes members from room.members, not ${member}.`);
+      if (member.instance === this.me.instance) throw invalid("A guest cannot send to itself.");
+    }
+    return options;
+  }
+
+  async #send(content, options = {}) {
+    const { to, confirm = false } = this.#checked(options, "to", "confirm");
     const command = { type: "send", to: to && [to].flat(), confirm, ...content };
     await (confirm ? this.#link.ask(command) : this.#link.tell(command));
   }
@@ -399,10 +440,17 @@ export class Room {
       await this.#link.tell(command);
     } catch (error) {
       // The next start gives it again.
-      if (["lost", "otherTab"].includes(error.code)) return;
+      if (["lost", "otherTab", "hostLeft"].includes(error.code)) return;
       if (this.state !== "closed") this.#tellOfLoss(error);
       throw error;
     }
+  }
+
+  /** It may be that of an earlier page. */
+  #endSubscription(name) {
+    if (this.#listeners.has(`topic ${name}`)) return;
+    this.#wishes.delete(`topic ${name}`);
+    this.#order({ type: "unsubscribe", name }).catch(() => {});
   }
 
   #tellOfLoss(error) {
@@ -688,10 +736,12 @@ class Listeners {
 class Inbox {
   #link;
   #handlerOf;
+  #giveUpTopic;
   #held = [];
   #isRetryDue = false;
 
-  constructor(link, handlerOf) {
+  constructor(link, handlerOf, giveUpTopic) {
+    this.#giveUpTopic = giveUpTopic;
     this.#link = link;
     this.#handlerOf = handlerOf;
   }
@@ -708,10 +758,14 @@ class Inbox {
     if (this.#held.length >= MOST_HELD.count || size > MOST_HELD.size)
       return this.#refuse(event, "its page does not take it");
     this.#held.push(event);
-    if (!isQuestion) return;
+    if (event.type === "message") return;
     setTimeout(() => {
       if (this.#release(event.id)) this.#refuse(event, "its page has no handler for it");
     }, HANDLER_DELAY_MS);
+  }
+
+  get firstHeld() {
+    return this.#held[0]?.id ?? Infinity;
   }
 
   /** Later, so that a page can add all its listeners first. */
@@ -751,7 +805,8 @@ class Inbox {
     return true;
   }
 
-  #refuse({ id, type }, message) {
+  #refuse({ id, type, name }, message) {
+    if (type === "topic") this.#giveUpTopic(name);
     if (type === "request" || type === "offer") {
       this.#link
         .answerer(id)({ problem: { code: "notListening", message } })
@@ -761,34 +816,159 @@ class Inbox {
   }
 }
 
+/** The commands for the host, from a call until its promise is settled. They outlast a reload. */
+class Outbox {
+  /** The stand-in that all numbers count for. */
+  run;
+  /** The number of the first command that the host is not known to have. */
+  first = 1;
+  #commands = [];
+  #size = 0;
+  /** Those that wait for their numbers, until the host has said how far it is. Undefined once it has. */
+  #unnumbered = [];
+  /** @type {Map<number, Waiter>} Those of uploads have negative numbers. */
+  #results = new Map();
+  #isSaveDue = false;
+  #memory;
+  #tellOfLoss;
+
+  constructor(memory, tellOfLoss) {
+    this.#memory = memory;
+    this.#tellOfLoss = tellOfLoss;
+  }
+
+  get isEmpty() {
+    return this.#commands.length === 0;
+  }
+
+  /** What fits into one report. */
+  get batch() {
+    let size = 0;
+    return this.#commands.slice(0, 256).filter((each) => (size += each.size) <= LARGEST_REPORT);
+  }
+
+  /** Goes on where the last page stopped. */
+  load() {
+    const { run, first = 1, commands = [], isLost = false } = this.#memory.load("outbox") ?? {};
+    [this.run, this.first, this.#unnumbered] = [run, first, []];
+    this.#commands = commands.map((command) => ({ command, size: utf8.encode(toJSON(command)).length }));
+    this.#size = this.#commands.reduce((sum, { size }) => sum + size, 0);
+    if (isLost) this.#tellOfLoss(new EarshotError("lost", "What the last page sent last may not have arrived."));
+  }
+
+  startOver(run, error) {
+    this.abandon(error);
+    [this.run, this.first] = [run, 1];
+    this.save();
+  }
+
+  /** The host has carried out so many. Another tab, or storage that was cleared, may have kept that from us. */
+  resume(taken) {
+    const waiting = this.#unnumbered ?? [];
+    this.#unnumbered = undefined;
+    if (taken >= this.first + this.#commands.length) this.acknowledge({ taken, failures: {} });
+    for (const entry of waiting) this.#number(entry);
+  }
+
+  /**
+   * @param {object} command
+   * @param {Waiter} waiter
+   * @param {boolean} hasResult Whether it ends with an event, and not when the host has taken it.
+   */
+  add(command, waiter, hasResult) {
+    const size = utf8.encode(toJSON(command)).length;
+    if (size > LARGEST_REPORT)
+      throw new EarshotError("tooLarge", "A browser may send 256 KiB at a time. Send more as a file.");
+    if (this.#size + size > LARGEST_OUTBOX)
+      throw new EarshotError("busy", "2 MiB are waiting to be sent. Await each send.");
+    this.#size += size;
+    const entry = { command, size, waiter, hasResult };
+    if (this.#unnumbered) this.#unnumbered.push(entry);
+    else this.#number(entry);
+  }
+
+  /** For a result that no command asks for. `begin` gets its number. */
+  expect(begin) {
+    const number = -1 - Math.floor(Math.random() * 2 ** 40);
+    return new Promise((resolve, reject) => {
+      this.#results.set(number, { resolve, reject });
+      begin(number).catch((error) => this.#results.delete(number) && reject(error));
+    });
+  }
+
+  acknowledge({ taken, failures }) {
+    const first = this.first;
+    if (taken < first) return;
+    this.first = taken + 1;
+    for (const [index, { size, waiter, hasResult }] of this.#commands.splice(0, this.first - first).entries()) {
+      const [number, problem] = [first + index, failures[first + index]];
+      this.#size -= size;
+      if (!problem && (hasResult || !waiter)) continue;
+      if (!hasResult) this.#results.set(number, waiter);
+      this.settle({ number, problem });
+    }
+    this.save();
+  }
+
+  /** With no waiter, an earlier page has asked. */
+  settle(result) {
+    const waiter = this.#results.get(result.number);
+    this.#results.delete(result.number);
+    if (result.problem) (waiter?.reject ?? this.#tellOfLoss)(fromProblem(result.problem));
+    else waiter?.resolve(result);
+  }
+
+  abandon(error) {
+    for (const { waiter } of [...this.#commands.splice(0), ...(this.#unnumbered?.splice(0) ?? [])])
+      waiter?.reject(error);
+    for (const waiter of drained(this.#results)) waiter.reject(error);
+    this.#size = 0;
+  }
+
+  /** Once for all that one turn of the page has added. */
+  save() {
+    if (this.#isSaveDue) return;
+    this.#isSaveDue = true;
+    queueMicrotask(() => {
+      this.#isSaveDue = false;
+      if (!this.#memory.isOurs) return;
+      const [run, first, commands] = [this.run, this.first, this.#commands.map(({ command }) => command)];
+      // With no room for the commands, the next page must at least know that they are lost.
+      if (!this.#memory.save("outbox", { run, first, commands })) {
+        this.#memory.save("outbox", { run, first: first + commands.length, commands: [], isLost: true });
+      }
+    });
+  }
+
+  #number(entry) {
+    if (entry.hasResult) this.#results.set(this.first + this.#commands.length, entry.waiter);
+    this.#commands.push(entry);
+    this.save();
+  }
+}
+
 /**
  * The connection to this guest's stand-in on the host: numbered events come over a stream, and numbered commands go in
- * reports. Both ends keep what the other has not acknowledged, and this end keeps it across a reload.
+ * reports. It is made again after each cut, until the visit is over or another tab has the guest.
  */
 class Link {
   clock = new GroupClock();
   #memory;
   #owner;
-  #page = randomText();
+  #outbox;
   /** @type {State | undefined} Undefined until it is first let in. */
   #state;
+  /** Why it has stopped. */
   #error;
-  /** The stand-in that all numbers count for. */
-  #run;
-  /** Undefined until this page has been sent the start. */
+  /** The last event that has come. Undefined until this page has been sent the start. */
   #received;
   #reported = 0;
   #isGreeted = false;
   #isClosing = false;
-  /** @type {{command: object, size: number, waiter?: Waiter}[]} */
-  #outbox = [];
-  #outboxSize = 0;
-  #first = 1;
+  /** Whether the page may still be adding its listeners. */
+  #isStarting = true;
   /** @type {Map<number, string | undefined>} */
   #verdicts = new Map();
-  /** @type {Map<number, Waiter>} Those of uploads have negative numbers. */
-  #results = new Map();
-  #isSaveDue = false;
   /** @type {AbortController | undefined} Ends the stream, and the report under way. */
   #connection;
   #isReporting = false;
@@ -806,8 +986,10 @@ class Link {
     this.pass = pass;
     this.#memory = memory;
     this.#owner = owner;
+    this.#outbox = new Outbox(memory, owner.lost);
     setInterval(() => this.#watch(), HEARTBEAT_MS / 2);
     const wake = () => {
+      if (this.#connection && !memory.isOurs) this.#yield();
       if (this.#state === "otherTab" && !document.hidden) this.takeOver();
       else this.#watch();
     };
@@ -816,9 +998,8 @@ class Link {
     this.#claim();
   }
 
-  /** False once another tab has claimed the guest, even if the host has not said so yet. */
   get isOurs() {
-    return (this.#memory.load("page") ?? this.#page) === this.#page;
+    return this.#memory.isOurs;
   }
 
   /** Aborts at the next cut, which a fetch would not notice for minutes. */
@@ -831,51 +1012,40 @@ class Link {
 
   takeOver() {
     if (this.#state !== "otherTab") return;
-    this.#setState("interrupted");
     this.#claim();
+    this.#setState("interrupted");
   }
 
   /** Resolves when the host has carried it out. */
-  tell(command) {
-    return new Promise((resolve, reject) => this.#queue(command, { resolve, reject }));
+  async tell(command) {
+    await new Promise((resolve, reject) => this.#queue(command, { resolve, reject }, false));
   }
 
   /** Resolves with the event that has its result. */
-  ask(command, timeout) {
-    return new Promise((resolve, reject) => {
-      const number = this.#queue(command, {
-        resolve: () => {},
-        reject: (error) => this.#settle(number)?.reject(error),
+  async ask(command, timeout = Infinity) {
+    let timer;
+    try {
+      return await new Promise((resolve, reject) => {
+        this.#queue(command, { resolve, reject }, true);
+        // The host keeps the time too, but cannot say so while it is out of reach.
+        const giveUp = () => reject(new EarshotError("timedOut", "No answer came in time."));
+        if (timeout + RETRY_MS < 2 ** 31) timer = setTimeout(giveUp, timeout + RETRY_MS);
       });
-      // The host keeps the time too, but cannot say so while it is out of reach.
-      const timer =
-        timeout < 2 ** 31 - RETRY_MS &&
-        setTimeout(
-          () => this.#settle(number)?.reject(new EarshotError("timedOut", "No answer came in time.")),
-          timeout + RETRY_MS,
-        );
-      const finishing = (finish) => (value) => {
-        clearTimeout(timer);
-        finish(value);
-      };
-      this.#results.set(number, { resolve: finishing(resolve), reject: finishing(reject) });
-    });
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
-  /** For a result that no command asks for. `begin` gets its number. */
   expect(begin) {
-    const number = -1 - Math.floor(Math.random() * 2 ** 40);
-    return new Promise((resolve, reject) => {
-      this.#results.set(number, { resolve, reject });
-      begin(number).catch((error) => this.#settle(number)?.reject(error));
-    });
+    if (this.#error) throw this.#error;
+    return this.#outbox.expect(begin);
   }
 
   /** An event's number means nothing to a later stand-in. */
   answerer(event) {
-    const run = this.#run;
+    const { run } = this.#outbox;
     return async (fields) => {
-      if (run !== this.#run) throw lostVisit();
+      if (run !== this.#outbox.run) throw lostVisit();
       await this.tell({ type: "answer", event, ...fields });
     };
   }
@@ -886,87 +1056,56 @@ class Link {
 
   judge(event, refusal) {
     this.#verdicts.set(event, refusal);
-    this.#memory.save("verdicts", { run: this.#run, verdicts: [...this.#verdicts] });
+    this.#memory.save("verdicts", { run: this.#outbox.run, verdicts: [...this.#verdicts] });
     this.#reportSoon();
   }
 
   /** Tries again after each cut, for as long as this visit lasts. */
   async persistently(attempt) {
     // A file that cannot be read fails as a cut does, but with the link still up.
-    for (let run = this.#run, failures = 0; ; await sleep(RETRY_MS)) {
+    for (let run = this.#outbox.run, failures = 0; ; await sleep(RETRY_MS)) {
       const { signal } = this;
       try {
         return await attempt();
       } catch (error) {
         const isCut = !(error instanceof EarshotError) || error.code === "unreachable";
         if (!signal.aborted) failures++;
-        if (!isCut || failures > 3 || run !== this.#run || this.#error) throw this.#error ?? error;
+        if (!isCut || failures > 3 || run !== this.#outbox.run || this.#error) throw this.#error ?? error;
       }
     }
   }
 
   async leave() {
     try {
-      await this.ask({ type: "leave" }, SILENCE_MS);
+      if (this.#state !== "hostLeft") await this.ask({ type: "leave" }, SILENCE_MS);
     } finally {
       this.#stop("closed", new EarshotError("left", "You have left."));
     }
   }
 
-  #queue(command, waiter) {
+  #queue(command, waiter, hasResult) {
     if (this.#error) throw this.#error;
-    const size = utf8.encode(toJSON(command)).length;
-    if (size > LARGEST_REPORT)
-      throw new EarshotError("tooLarge", "A browser may send 256 KiB at a time. Send more as a file.");
-    if (this.#outboxSize + size > LARGEST_OUTBOX)
-      throw new EarshotError("busy", "2 MiB are waiting to be sent. Await each send.");
-    this.#outbox.push({ command, size, waiter });
-    this.#outboxSize += size;
-    this.#saveOutbox();
+    if ("name" in command && typeof command.name !== "string")
+      throw invalid("The kind or name must come first, as a string.");
+    this.#outbox.add(command, waiter, hasResult);
     queueMicrotask(() => this.#report());
-    return this.#first + this.#outbox.length - 1;
   }
 
-  #settle(number) {
-    const waiter = this.#results.get(number);
-    this.#results.delete(number);
-    return waiter;
-  }
-
-  #saveOutbox() {
-    if (this.#isSaveDue) return;
-    this.#isSaveDue = true;
-    queueMicrotask(() => {
-      this.#isSaveDue = false;
-      if (!this.isOurs) return;
-      const [run, first, commands] = [this.#run, this.#first, this.#outbox.map(({ command }) => command)];
-      // With no room for the commands, the next page must at least know that they are lost.
-      if (!this.#memory.save("outbox", { run, first, commands })) {
-        this.#memory.save("outbox", { run, first: first + commands.length, commands: [], isLost: true });
-      }
-    });
-  }
-
-  /** Makes this page the guest's, and goes on where the last one stopped. */
+  /** Makes this page the guest's. */
   #claim() {
-    this.#memory.save("page", this.#page);
-    const { run, first = 1, commands = [], isLost = false } = this.#memory.load("outbox") ?? {};
-    const judged = this.#memory.load("verdicts");
-    [this.#run, this.#first, this.#received, this.#isGreeted, this.#error] = [run, first, undefined, false, undefined];
-    this.#outbox = commands.map((command) => ({ command, size: utf8.encode(JSON.stringify(command)).length }));
-    this.#outboxSize = this.#outbox.reduce((sum, { size }) => sum + size, 0);
-    this.#verdicts = new Map(
-      judged && judged.run === run ? judged.verdicts.map(([event, refusal]) => [event, refusal ?? undefined]) : [],
-    );
-    if (isLost) this.#owner.lost(new EarshotError("lost", "What the last page sent last may not have arrived."));
+    this.#memory.claim();
+    this.#outbox.load();
+    [this.#received, this.#isGreeted, this.#error] = [undefined, false, undefined];
+    const { run, verdicts = [] } = this.#memory.load("verdicts") ?? {};
+    this.#verdicts = new Map(run === this.#outbox.run ? verdicts : []);
     this.#open();
   }
 
   #open() {
     this.#connection?.abort();
     const connection = (this.#connection = new AbortController());
-    const position = this.#received === undefined ? "" : `&run=${this.#run}&after=${this.#received}`;
-    const source = new EventSource(`${address(this.pass, "events")}&page=${this.#page}${position}`);
+    const position = this.#received === undefined ? "" : `&run=${this.#outbox.run}&after=${this.#received}`;
+    const source = new EventSource(`${address(this.pass, "events")}&page=${this.#memory.page}${position}`);
     connection.signal.onabort = () => source.close();
     this.#lastHeard = Date.now();
     const on = (name, take) =>
@@ -989,18 +1128,23 @@ class Link {
   }
 
   #greet(hello) {
-    if (hello.me.instance !== this.#run) {
-      if (this.#state || this.#outbox.length > 0) this.#owner.lost(lostVisit());
-      this.#abandon(lostVisit());
-      [this.#run, this.#first, this.#isGreeted] = [hello.me.instance, 1, false];
+    if (hello.me.instance !== this.#outbox.run) {
+      // A host that has said goodbye has left nothing open.
+      if (this.#state ? !this.#error : !this.#outbox.isEmpty) this.#owner.lost(lostVisit());
+      this.#error = undefined;
+      this.#outbox.startOver(hello.me.instance, lostVisit());
       this.#verdicts.clear();
-      this.#saveOutbox();
+      this.#isGreeted = false;
     }
     if (!this.#isGreeted) this.#received = this.#reported = 0;
-    // The browser's storage may have lost the count.
-    if (this.#outbox.length === 0) this.#first = Math.max(this.#first, hello.taken + 1);
-    if (!hello.members) return this.#state ? undefined : this.#owner.waiting();
-    if (!this.#isGreeted) this.#owner.startedAfresh(hello);
+    if (!hello.members) {
+      if (hello.isWaiting && !this.#state) this.#owner.waiting();
+      return;
+    }
+    if (!this.#isGreeted) {
+      this.#outbox.resume(hello.taken);
+      this.#owner.startedAfresh(hello);
+    }
     [this.#isGreeted, this.#isClosing] = [true, false];
     this.clock.startOver();
     this.#report();
@@ -1008,17 +1152,16 @@ class Link {
 
   #take(event, id) {
     this.#received = id;
-    if (event.type === "closing") {
-      this.#isClosing = true;
-    } else if (event.type !== "result") {
-      this.#owner.event({ ...event, id });
-    } else if (event.problem) {
-      this.#settle(event.number)?.reject(fromProblem(event.problem));
-    } else {
-      this.#settle(event.number)?.resolve(event);
-    }
-    if (id - this.#reported >= 32 || sizeOf(event) > 32 << 10) this.#report();
+    if (event.type === "closing") this.#isClosing = true;
+    else if (event.type === "result") this.#outbox.settle(event);
+    else this.#owner.event({ ...event, id });
+    if (this.#acknowledgeable - this.#reported >= 32 || sizeOf(event) > 32 << 10) this.#report();
     else this.#reportSoon();
+  }
+
+  /** While the page starts, a backlog is better left with the host than refused here. */
+  get #acknowledgeable() {
+    return Math.min(this.#received, this.#isStarting ? this.#owner.firstHeld() - 1 : Infinity);
   }
 
   #reportSoon() {
@@ -1031,45 +1174,33 @@ class Link {
     this.#reportTimer = undefined;
     const connection = this.#connection;
     if (this.#isReporting || !this.#isGreeted || !connection) return;
-    let size = 0;
-    const batch = this.#outbox.slice(0, 256).filter((each) => (size += each.size) <= LARGEST_REPORT);
-    const verdicts = [...this.#verdicts]
-      .filter(([event]) => event <= this.#received)
-      .map(([event, refusal]) => ({ event, refusal: refusal?.slice(0, 100) }))
-      .slice(0, 64 + (LARGEST_REPORT - Math.min(size, LARGEST_REPORT)) / 400);
-    const [page, run, first, received] = [this.#page, this.#run, this.#first, this.#received];
-    const report = { page, run, first, received, verdicts, commands: batch.map(({ command }) => command) };
+    const [{ run, first, batch }, received] = [this.#outbox, this.#acknowledgeable];
+    const room = 16 + (LARGEST_REPORT - batch.reduce((sum, { size }) => sum + size, 0)) / 1000;
+    const due = () => [...this.#verdicts].filter(([event]) => event <= this.#acknowledgeable);
+    const verdicts = due()
+      .slice(0, room)
+      .map(([event, refusal]) => ({ event, refusal: refusal?.slice(0, 200) }));
+    const commands = batch.map(({ command }) => command);
+    const report = { page: this.#memory.page, run, first, received, verdicts, commands };
     [this.#isReporting, this.#reported, this.#lastReport] = [true, received, Date.now()];
-    let isStuck = false;
+    // The host takes no commands from a page that is far behind with its events.
+    let isHeldBack = false;
     try {
       const sent = performance.now();
       const answer = await call(this.pass, "report", report, connection.signal);
-      this.clock.add(answer, sent, performance.now());
       if (connection.signal.aborted) return;
+      this.clock.add(answer, sent, performance.now());
       for (const { event } of verdicts) this.#verdicts.delete(event);
-      isStuck = batch.length > 0 && answer.taken < first;
-      this.#acknowledge(answer);
-      if (this.clock.isSettled) this.#setState("connected");
+      isHeldBack = batch.length > 0 && answer.taken < first;
+      this.#outbox.acknowledge(answer);
+      if (this.clock.isSettled && !this.#error) this.#setState("connected");
     } catch (error) {
       if (!connection.signal.aborted) this.#fail(error);
     } finally {
       this.#isReporting = false;
-      if (!isStuck && (this.#outbox.length > 0 || !this.clock.isSettled || this.#received - this.#reported >= 32))
-        this.#report();
-      else if (isStuck || this.#verdicts.size > 0 || this.#received > this.#reported) this.#reportSoon();
-    }
-  }
-
-  #acknowledge({ taken, failures }) {
-    const first = this.#first;
-    const done = this.#outbox.splice(0, Math.max(0, taken - first + 1));
-    this.#first = Math.max(first, taken + 1);
-    if (this.#first > first) this.#saveOutbox();
-    for (const [index, { size, waiter }] of done.entries()) {
-      this.#outboxSize -= size;
-      const problem = failures[first + index];
-      if (!problem) waiter?.resolve();
-      else (waiter?.reject ?? this.#owner.lost)(fromProblem(problem));
+      const news = this.#acknowledgeable - this.#reported;
+      if (!isHeldBack && (!this.#outbox.isEmpty || !this.clock.isSettled || news >= 32)) this.#report();
+      else if (isHeldBack || news > 0 || due().length > 0) this.#reportSoon();
     }
   }
 
@@ -1086,28 +1217,33 @@ class Link {
 
   #fail(error) {
     if (error.code === "otherTab") this.#yield();
+    else if (error.code === "hostLeft" && this.#state) this.#reconnect(error);
     else if (isFinal(error)) this.#stop("closed", error);
     else this.#reconnect();
   }
 
-  /** Joining does nothing for a guest that the host still has, and begins a new visit for one that it remembers. */
-  async #reconnect() {
+  /** A host that has stopped may be started again, so the page goes on trying. */
+  async #reconnect(farewell = this.#isClosing && new EarshotError("hostLeft", "The host has stopped.")) {
     if (!this.#connection) return;
-    if (this.#isClosing) return this.#stop("closed", new EarshotError("hostLeft", "The host has stopped."));
     this.#connection.abort();
     this.#connection = undefined;
-    if (this.#state) this.#setState("interrupted");
-    // The host's answer to a knock is final, and to join again would ask it again.
-    const route = this.#state ? "join" : "here";
+    if (farewell && this.#state) this.#stop("hostLeft", farewell);
+    else if (this.#state && this.#state !== "hostLeft") this.#setState("interrupted");
+    const isWanted = () => !this.#connection && (!this.#error || this.#state === "hostLeft");
     for (let pause = RETRY_MS / 4; ; pause = RETRY_MS) {
       await sleep(pause);
-      if (this.#error || this.#connection) return;
+      if (!isWanted()) return;
       if (!this.isOurs) return this.#yield();
       try {
-        await call(this.pass, route, {});
-        return this.#open();
+        // Only a visit that was lost is begun again. Any other end is the host's answer.
+        await call(this.pass, "here", {}).catch((error) =>
+          error.code === "lost" ? call(this.pass, "join", {}) : Promise.reject(error),
+        );
+        if (isWanted()) this.#open();
+        return;
       } catch (error) {
-        if (isFinal(error)) return this.#stop("closed", error);
+        if (error.code === "hostLeft" && this.#state) this.#stop("hostLeft", error);
+        else if (isFinal(error)) return this.#stop("closed", error);
       }
     }
   }
@@ -1124,19 +1260,14 @@ class Link {
     this.#connection?.abort();
     this.#connection = undefined;
     this.#error = error;
-    this.#abandon(error);
-    if (state === "closed") this.#saveOutbox();
+    this.#outbox.abandon(error);
+    if (state !== "otherTab") this.#outbox.save();
     this.#setState(state, error);
-  }
-
-  #abandon(error) {
-    for (const { waiter } of this.#outbox.splice(0)) waiter?.reject(error);
-    for (const waiter of drained(this.#results)) waiter.reject(error);
-    this.#outboxSize = 0;
   }
 
   #setState(state, error) {
     if (this.#state === state) return;
+    if (!this.#state) setTimeout(() => (this.#isStarting = false), HANDLER_DELAY_MS);
     this.#state = state;
     this.#owner.state(state, error);
   }
@@ -1152,6 +1283,18 @@ class GroupClock {
   #offset = 0;
   #measuredAt = 0;
   #samples = 0;
+  /** The last few reports: as this script saw them, and as the browser's network code did. */
+  #answers = [];
+  #timings = [];
+
+  constructor() {
+    // On a busy phone, most of the delay is in getting from a script to the network and back.
+    new PerformanceObserver((list) => {
+      const reports = list.getEntries().filter(({ name }) => name.includes("/api/report?"));
+      this.#timings = [...this.#timings, ...reports].slice(-4);
+      this.#refine();
+    }).observe({ type: "resource" });
+  }
 
   get isSettled() {
     return this.#samples >= 4;
@@ -1170,21 +1313,44 @@ class GroupClock {
   }
 
   async sleepUntil(instant) {
+    if (!Number.isFinite(instant)) throw invalid(`An instant is a number, not ${instant}.`);
     // In steps, so that it follows corrections.
     while (this.millisecondsUntil(instant) > 0) await sleep(Math.min(this.millisecondsUntil(instant), 250));
   }
 
   /** A browser's clock may stand still while its phone sleeps. */
   startOver() {
-    [this.#low, this.#high, this.#samples] = [-Infinity, Infinity, 0];
+    [this.#low, this.#high, this.#samples, this.#answers] = [-Infinity, Infinity, 0, []];
   }
 
-  add({ time, timeError }, sent, now) {
+  add({ time, timeError }, sent, answered) {
     this.#samples++;
     if (time === undefined) return;
-    // Some browsers round their time to a millisecond.
-    const slack = timeError + (Number.isInteger(Math.round(now * 100) / 100) ? 1 : 0.1);
-    const [low, high] = [time / 1e6 - now - slack, time / 1e6 - sent + slack];
+    const answer = { time: time / 1e6, timeError, sent, answered };
+    this.#answers = [...this.#answers, answer].slice(-4);
+    this.#narrow(answer, sent, answered);
+    this.#refine();
+  }
+
+  #refine() {
+    this.#answers = this.#answers.filter((answer) => {
+      const within = this.#timings.filter(
+        ({ startTime, requestStart, responseStart }) =>
+          answer.sent <= startTime &&
+          startTime <= requestStart &&
+          requestStart < responseStart &&
+          responseStart <= answer.answered,
+      );
+      if (within.length === 1) this.#narrow(answer, within[0].requestStart, within[0].responseStart);
+      return within.length === 0;
+    });
+  }
+
+  #narrow({ time, timeError }, sent, answered) {
+    const now = performance.now();
+    // Browsers round their times, some of them to a millisecond.
+    const slack = timeError + 1 + (now - sent) * DRIFT;
+    const [low, high] = [time - answered - slack, time - sent + slack];
     const drift = (now - this.#measuredAt) * DRIFT;
     const agrees = this.#low - drift <= high && this.#high + drift >= low;
     this.#low = agrees ? Math.max(low, this.#low - drift) : low;
@@ -1195,10 +1361,22 @@ class GroupClock {
 
 /** What outlasts the page. A browser may deny that, or have no room. */
 class Memory {
+  /** Tells this page from those in other tabs, and from those before a reload. */
+  page = crypto.getRandomValues(new Uint32Array(4)).join("-");
   #storage;
 
   constructor(storage) {
     this.#storage = () => storage ?? localStorage;
+  }
+
+  /** False once another tab has claimed the guest, even if the host has not said so yet. */
+  get isOurs() {
+    return (this.load("page") ?? this.page) === this.page;
+  }
+
+  claim() {
+    // With the storage full, the last page's claim must still go.
+    if (!this.save("page", this.page)) this.save("page", null);
   }
 
   load(name) {
@@ -1267,7 +1445,6 @@ const fromProblem = ({ code, message, peers, json }) =>
 const isBytes = (value) => ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
 const sizeOf = ({ text, json, bytes }) => (text ?? json ?? bytes ?? "").length;
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-const randomText = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 /** Half of a surrogate pair, as cutting a text can leave, is no Unicode. */
 const wellFormed = (text) => new TextDecoder("utf-8", { ignoreBOM: true }).decode(utf8.encode(text));
 

@@ -5,24 +5,28 @@ public final class Uploads: Sendable {
     /// What is done with one when the browser says that it is whole.
     public typealias Send = @Sendable (Upload) async throws -> Void
 
-    private let open = Lock<[(upload: Upload, send: Send)]>([])
+    /// Nil once it is closed.
+    private let open = Lock<[(upload: Upload, send: Send)]?>([])
     private let limit: Int
 
     /// - Parameter limit: How many may be open. The oldest makes room.
     public init(limit: Int = 16) { self.limit = limit }
 
     /// - Returns: The answer that tells the page where to put the files.
-    public func add(_ upload: Upload, sending send: @escaping Send) -> [String: String] {
-        let evicted = open.withLock { open in
-            open.append((upload, send))
-            return open.count > limit ? open.removeFirst() : nil
+    public func add(_ upload: Upload, sending send: @escaping Send) throws -> [String: String] {
+        let evicted = try open.withLock { open in
+            guard open?.append((upload, send)) != nil else { throw HTTPError("closed", "No more files are taken.") }
+            return open?.count ?? 0 > limit ? open?.removeFirst() : nil
         }
         evicted?.upload.fail(HTTPError("busy", "There were too many uploads at once."))
         return ["upload": upload.id]
     }
 
-    public func cancelAll() {
-        for (upload, _) in open.withLock({ exchange(&$0, with: []) }) { upload.fail(CancellationError()) }
+    /// Cancels those that are open, and takes no more.
+    public func close() {
+        for each in open.withLock({ open in exchange(&open, with: nil) }) ?? [] {
+            each.upload.fail(CancellationError())
+        }
     }
 
     /// Nil for a request that is not about an upload that has begun.
@@ -30,7 +34,7 @@ public final class Uploads: Sendable {
         guard request.path.count > 2, request.path.starts(with: ["api", "uploads"]) else { return nil }
         var rest = request.path.dropFirst(2)
         let id = rest.removeFirst()
-        guard let (upload, send) = open.withLock({ $0.first { $0.upload.id == id } }) else {
+        guard let (upload, send) = open.withLock({ $0?.first { $0.upload.id == id } }) else {
             throw HTTPError(404, "notFound", "That upload has ended.")
         }
         switch (request.method, Array(rest)) {
@@ -38,7 +42,7 @@ public final class Uploads: Sendable {
             return .stream(try upload.receive(request))
         case ("POST", ["send"]), ("POST", ["cancel"]):
             return .action(NoFields.self) { [isCancelled = rest.first == "cancel"] _ in
-                self.open.withLock { $0.removeAll { $0.upload === upload } }
+                self.open.withLock { $0?.removeAll { $0.upload === upload } }
                 if isCancelled { upload.fail(CancellationError()) } else { try await send(upload) }
             }
         default:

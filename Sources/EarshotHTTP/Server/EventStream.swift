@@ -7,6 +7,9 @@ public final class EventStream: Sendable {
         /// A page that lost its connection is back within a second.
         var unsent = Array("retry: 1000\n\n".utf8)[...]
         var hasEnded = false
+        var bytesTaken = 0
+        /// The events with an ID that are not wholly taken, each with the count at which it will be.
+        var unsentIDs: ArraySlice<(id: Int, end: Int)> = []
     }
 
     /// Keeps it from counting as idle, finds one whose page has gone, and shows the page that it still works.
@@ -37,8 +40,12 @@ public final class EventStream: Sendable {
             }
             state.unsent += "event: \(name)\n\(id.map { "id: \($0)\n" } ?? "")data: ".utf8
             state.unsent += json + "\n\n".utf8
+            if let id { state.unsentIDs.append((id, state.bytesTaken + state.unsent.count)) }
         }
     }
+
+    /// The page cannot have this event, or any later one.
+    public var firstUnsentID: Int? { state.withLock { $0.unsentIDs.first?.id } }
 
     /// What was sent before still goes out.
     public func end() {
@@ -52,6 +59,9 @@ public final class EventStream: Sendable {
             let (bytes, hasEnded) = state.withLock { state in
                 let bytes = Array(state.unsent.prefix(count))
                 state.unsent = bytes.count == state.unsent.count ? [] : state.unsent.dropFirst(bytes.count)
+                state.bytesTaken += bytes.count
+                state.unsentIDs =
+                    state.unsent.isEmpty ? [] : state.unsentIDs.drop { [taken = state.bytesTaken] in $0.end <= taken }
                 return (bytes, state.hasEnded)
             }
             if !bytes.isEmpty { return bytes }

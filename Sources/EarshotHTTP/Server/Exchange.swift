@@ -86,7 +86,10 @@ final class Exchange {
 
     func end() {
         if case .stream(let sink) = handling { sink.abandon() }
-        if case .events(let stream) = response?.body { server.forget(stream) }
+        if case .events(let stream) = response?.body {
+            stream.end()
+            server.forget(stream)
+        }
         if case .file(let descriptor, _) = response?.body, !isQueued { close(descriptor) }
         for work in request?.cleanUp.withLock({ exchange(&$0, with: []) }) ?? [] { work() }
     }
@@ -122,7 +125,7 @@ final class Exchange {
                 UnsafeMutableRawBufferPointer(start: buffer, count: bytes.count).copyBytes(from: bytes)
                 return bytes.count
             }
-            return MHD_create_response_from_callback(.max, 32 << 10, read, Unmanaged.passRetained(stream).toOpaque()) {
+            return MHD_create_response_from_callback(.max, 8 << 10, read, Unmanaged.passRetained(stream).toOpaque()) {
                 if let stream = $0 { Unmanaged<EventStream>.fromOpaque(stream).release() }
             }
         }

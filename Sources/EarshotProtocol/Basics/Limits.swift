@@ -239,7 +239,7 @@ extension Timing {
 // Guests.
 extension Limits {
     /// What is kept for a guest at least, so that a phone in a pocket holds up no sender.
-    static let guestBacklog = 4 << 20
+    static let guestBacklog = 8 << 20
 }
 
 extension Timing {

@@ -8,10 +8,10 @@ final class Connection {
         /// Set to ask TCP for small segments.
         let segmentSize: Int?
         /// Set for a guest, for which its host shakes hands.
-        var hostKey: KeyID?
+        var host: NodeID?
 
         /// The key that the handshake must prove.
-        var provingKey: KeyID? { hostKey ?? key }
+        var provingKey: KeyID? { host?.key ?? key }
     }
 
     let id: ConnectionID

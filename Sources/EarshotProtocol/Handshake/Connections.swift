@@ -81,7 +81,8 @@ final class Connections {
             peer.id.key = context.crypto.key(ofGuest: guest.tag, at: key)
             peer.role = .guest(of: NodeID(key: key, instance: guest.hostInstance))
         }
-        guard connection.intent?.key ?? peer.id.key == peer.id.key else {
+        guard connection.intent?.key ?? peer.id.key == peer.id.key, connection.intent?.host ?? peer.host == peer.host
+        else {
             return drop(connection, Failure(.wrongIdentity(found: peer.id.key)))
         }
         let greeting = Greeting(

@@ -177,7 +177,7 @@ final class Dialler {
         guard dial.race.hasUntried, dial.alarm.isDue(dial.race.nextStart) else { return }
         let intent = Connection.Intent(
             key: dial.target.key, instance: dial.target.instance, service: dial.service, segmentSize: dial.segmentSize,
-            hostKey: dial.peer?.host?.key)
+            host: dial.peer?.host)
         dial.race.start(now: context.now) { address in
             let time = address.carrier.timeToAnswer(isRedial: dial.purpose == .resume)
             let id = connections.dial(address, intent, within: time).id

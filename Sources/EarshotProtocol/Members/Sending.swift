@@ -1,7 +1,5 @@
 /// Fans a session's messages out to its members, and keeps one that is stuck from holding up the others.
 final class Sending {
-    private static let stalled = "it took no messages while other members waited"
-
     private let context: Context
     private let table: SessionTable
     private let channels: Channels
@@ -47,7 +45,10 @@ final class Sending {
             }
             if sendIfRoom(payload, to: member) { continue }
             let backlog = member.backlog(atLeast: backlog)
-            if !member.sender.hasRoom(for: payload, within: backlog), endIfAbsentGuest(member, holdingUp: recipients) {
+            if !member.sender.hasRoom(for: payload, within: backlog), isGuestInTheWay(member, of: recipients.map(\.id))
+            {
+                _ = member.sender.keep(payload, backlog: .max) { caller().extended() }
+                drop(member)
                 continue
             }
             if member.sender.keep(payload, backlog: backlog, orBlock: { caller().extended() }) {
@@ -77,7 +78,9 @@ final class Sending {
             }
             return !member.sender.hasRoom(for: payload, within: limit)
         }
-        let inTheWay = full.filter { !endIfAbsentGuest($0, holdingUp: recipients) }
+        let dropped = full.filter { isGuestInTheWay($0, of: recipients.map(\.id)) }
+        dropped.forEach(drop)
+        let inTheWay = full.filter { member in !dropped.contains { $0 === member } }
         for member in inTheWay { watchForStall(of: member, holdingUp: recipients) }
         guard inTheWay.isEmpty else { return .refused(inTheWay.map { Failure(.backlog, peer: $0.peer) }) }
 
@@ -126,11 +129,20 @@ final class Sending {
 
     // MARK: A member that holds the others up
 
-    /// A guest that is away with a full backlog is not waited for. Says whether its link has ended.
-    private func endIfAbsentGuest(_ member: Member, holdingUp recipients: [NamedNode]) -> Bool {
-        guard member.peer.isGuest, member.channel.isInterrupted, recipients.count > 1 else { return false }
-        channels.end(member.channel, .busy, text: Self.stalled, isOurDoing: true)
-        return true
+    /// For a member whose backlog is full. Nobody waits for a guest that is away, or that others are ahead of.
+    private func isGuestInTheWay(_ member: Member, of recipients: [NodeID]) -> Bool {
+        member.peer.isGuest && recipients.count > 1
+            && (member.channel.isInterrupted || couldTakeMore(recipients, in: member.session))
+    }
+
+    private func couldTakeMore(_ recipients: [NodeID], in session: Session) -> Bool {
+        recipients.compactMap(session.member).contains { $0.sender.isIdle && !$0.channel.isInterrupted }
+    }
+
+    private func drop(_ member: Member) {
+        // A guest's departure tells of the loss. The sends that have waited for it are not to fail as well.
+        if member.peer.isGuest { member.sender.keepAllBlocked() }
+        channels.end(member.channel, .busy, text: "it took no messages while other members waited", isOurDoing: true)
     }
 
     private func watchForStall(of member: Member, holdingUp recipients: [NamedNode]) {
@@ -145,14 +157,9 @@ final class Sending {
         let sender = member.sender
         member.stall =
             sender.hasBlockedCallers ? (sender.progress, member.alarm.after(member.stallTerm), recipients) : nil
-        guard member.isPresent, sender.progress == progress, !sender.isIdle,
-            recipients.compactMap(member.session.member).contains(where: {
-                $0.sender.isIdle && !$0.channel.isInterrupted
-            })
-        else { return }
-        // A guest's departure tells of the loss. The send that has waited for it is not to fail as well.
-        if member.peer.isGuest { sender.keepAllBlocked() }
-        channels.end(member.channel, .busy, text: Self.stalled, isOurDoing: true)
+        // A guest could else hold the others to a trickle.
+        let isStuck = sender.progress == progress || (member.peer.isGuest && sender.hasBlockedCallers)
+        if member.isPresent, isStuck, !sender.isIdle, couldTakeMore(recipients, in: member.session) { drop(member) }
     }
 }
 

@@ -33,7 +33,7 @@ final class RelaySearches {
         guard let peer = connection.soughtNode, let session = connection.address.detour?.session else { return }
         let id = UInt32(truncatingIfNeeded: connection.id.number)
         // The only way to or from a guest leads through its host.
-        let host = context.me.host?.key ?? connection.intent?.hostKey
+        let host = context.me.host?.key ?? connection.intent?.host?.key
         let members = candidates(for: peer, in: session, withKey: host)
         let search = Search(for: connection, asking: members, alarm: Alarm(context.deadlines))
         search.alarm.ring = { [unowned self] in end(id) }

@@ -52,7 +52,7 @@ final class Tunnels {
             connection.address = Address(.through(link.peer, in: session, hops: hops))
             context.log(.debug, "relay chosen", ["connection": connection.id, "relay": link.peer, "hops": hops])
             add(Tunnel(for: connection, handle: handle, through: link))
-            tell(.opened(to: connection.intent?.hostKey ?? peer.key), of: connection.id)
+            tell(.opened(to: connection.intent?.host?.key ?? peer.key), of: connection.id)
         } catch {
             tell(.closed(error), of: connection.id)
         }

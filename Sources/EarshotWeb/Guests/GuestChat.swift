@@ -64,7 +64,7 @@ final class GuestChat: Attendant {
                 conversation, story: ending == .left ? "left" : isForgotten ? "was removed" : "was disconnected")
             if isForgotten { await messenger.forgetGuest(conversation) }
         }
-        uploads.cancelAll()
+        uploads.close()
         for page in before.pages {
             // When Earshot stops, the page waits for it to run again.
             if ending != .hostLeft { page.send("overview", status(stage)) }
@@ -167,7 +167,7 @@ final class GuestChat: Attendant {
                 await follow(progress, of: id, cancel: cancel)
             }
         }
-        return uploads.add(upload, sending: store)
+        return try uploads.add(upload, sending: store)
     }
 
     private func follow(

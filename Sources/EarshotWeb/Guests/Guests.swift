@@ -56,6 +56,6 @@ final class Guests: Sendable {
     func remove(_ conversation: ConversationID) async throws {
         guard let id = await pages.messenger.guestID(of: conversation) else { return }
         try await server.forget(id)
-        await pages.messenger.forgetGuest(conversation)
+        await pages.messenger.noteRemoval(ofGuest: conversation)
     }
 }

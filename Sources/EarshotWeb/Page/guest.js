@@ -15,6 +15,7 @@ import { upload } from "./uploads.js";
 /** @typedef {import("./types.js").Entry} Entry */
 
 const AGAIN = "To join again, scan the code on its screen.";
+const PASS = "earshot.1.pass";
 
 let hostName = "";
 let isChatting = false;
@@ -40,6 +41,31 @@ function showDoor(title, ...children) {
   render(byID("step"), h("h1", {}, title), children);
 }
 
+/** @param {{path: string, key: string} | null} pass What lets this browser come back as the same guest. */
+function keep(pass) {
+  try {
+    localStorage.setItem(PASS, JSON.stringify(pass));
+  } catch {
+    // A browser that stores nothing is a guest for this visit alone.
+  }
+}
+
+/** @returns {{path: string, key: string} | undefined} */
+function kept() {
+  try {
+    return JSON.parse(localStorage.getItem(PASS)) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Someone who scans the code again goes on as the guest that they were. */
+async function goHomeOrAskForName() {
+  const path = kept()?.path;
+  if (path && (await fetch(`${path}api/host`)).ok) location.replace(path);
+  else askForName();
+}
+
 function askForName() {
   const field = { id: "name", required: true, maxlength: 40, autocomplete: "given-name", enterkeyhint: "go" };
   let isJoining = false;
@@ -48,7 +74,9 @@ function askForName() {
     if (isJoining) return;
     isJoining = true;
     try {
-      location.replace((await post("join", { name: typedInto("name") })).path);
+      const pass = await post("join", { name: typedInto("name") });
+      keep(pass);
+      location.replace(pass.path);
     } catch (error) {
       isJoining = false;
       toast(error.message, true);
@@ -73,6 +101,7 @@ function askForName() {
  */
 function end(title, explanation) {
   hasEnded = true;
+  if (kept()?.path === location.pathname) keep(null);
   stopFollowing();
   timeline.close();
   composer.address(undefined);
@@ -137,7 +166,7 @@ function received(entry) {
 /** Earshot has been started again, and knows this page only if it has remembered it. */
 async function comeBack() {
   try {
-    await post("join");
+    await post(`join?key=${kept()?.key}`);
     listen();
   } catch (error) {
     if (error.message === UNREACHABLE) listen();
@@ -160,7 +189,7 @@ try {
   document.title = `Earshot on ${hostName}`;
   if (host.joined) listen();
   else if (host.remembered) comeBack();
-  else askForName();
+  else await goHomeOrAskForName();
 } catch (error) {
   showDoor(["Cannot join"], h("p", {}, error.message), button("Try again", () => location.reload()));
 }

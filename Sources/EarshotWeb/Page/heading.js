@@ -64,7 +64,7 @@ export function whyNoText(conversation) {
   const { kind, state, takesChat } = conversation;
   if (isLinked(conversation)) return undefined;
   if (kind === "group") return "The group needs two or more connected devices.";
-  if (kind === "guest") return "This guest is not here now.";
+  if (kind === "guest") return conversation.isRemembered ? "This guest is not here now." : "This is a guest no more.";
   if (state === "away") return "This device is out of earshot, or not discoverable.";
   if (state === "inviting") return "Waiting for the other device to accept…";
   return takesChat ? "Invite this device to start chatting." : "This device does not chat at the moment.";

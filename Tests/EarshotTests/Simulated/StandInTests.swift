@@ -165,10 +165,10 @@ extension Session {
             let (stalled, reader) = (try await a.admit("stalled"), try await a.admit("reader"))
             if isAway { await stalled.session.node.suspend() }
             let reading = simulation.task {
-                for _ in 0..<100 { _ = try await reader.session.nextMessage() }
+                for _ in 0..<120 { _ = try await reader.session.nextMessage() }
             }
             let start = simulation.clock.now
-            for _ in 0..<100 { try await a.session.send([UInt8](repeating: 0, count: 100_000)) }
+            for _ in 0..<120 { try await a.session.send([UInt8](repeating: 0, count: 100_000)) }
             try await reading.value
             #expect(start.duration(to: simulation.clock.now) <= .seconds(isAway ? 0 : 3))
             #expect(try await stalled.waitUntilLeft().unconfirmedCount > 0)

@@ -53,7 +53,7 @@ def guests() -> Iterator[Figure]:
         host = Member(rig.host("host"), program, web=WEB, quiet=1)
         others = [Member(each, program, join=host.ready["link"], quiet=1) for each in rig.hosts(2)]
         phone = Chromium(rig.host("phones"))
-        windows = [_open_guest(phone, host.ready["url"], number) for number in range(GUESTS)]
+        windows = [_open_guest(phone, host, number) for number in range(GUESTS)]
 
         def in_each(script: str) -> Iterator[Any]:
             for window in windows:
@@ -100,12 +100,12 @@ def guests() -> Iterator[Figure]:
         yield Figure.of_bytes(f"{GUESTS} guests: peak memory of the host", [peak])
 
 
-def _open_guest(phone: Chromium, url: str, number: int) -> str:
-    """Each has a profile of its own, and so its own storage, connections and process."""
-    browser = phone.browser
-    profile = browser.devtools("Target.createBrowserContext")
-    window: str = browser.devtools("Target.createTarget", url="about:blank", **profile)["targetId"]
-    browser.driver.switch_to.window(window)
-    phone.open(url)
+def _open_guest(phone: Chromium, host: Member, number: int) -> str:
+    """Each reaches the host at another address, and so has its own storage, connections and process."""
+    machine, driver = host.host, phone.browser.driver
+    address = f"{machine.ipv4.rpartition('.')[0]}.{100 + number}"
+    machine.namespace.ip(f"address add {address}/32 dev {machine.interface.name}")
+    driver.switch_to.new_window("window")
+    phone.open(host.ready["url"].replace(machine.ipv4, address))
     phone.run(_CONNECT, f"guest {number}", timeout=120)
-    return window
+    return driver.current_window_handle

@@ -101,7 +101,7 @@ class WebKit(Phone):
         screen.wait_for_text("\n")
         environment = {
             "DISPLAY": f":{screen.stdout.strip()}",
-            
+            "GDK_DPI_SCALE": "1.25",  # Its window has a least width, so the page is zoomed.
             "NO_AT_BRIDGE": "1",
             "GIO_USE_PROXY_RESOLVER": "dummy",
         }
@@ -138,8 +138,13 @@ class Firefox(Phone):
         super().__init__(host)
         profile = host.home / "firefox"
         profile.mkdir()
-        # No window can be as narrow as a phone, so it is twice the size with twice the pixels.
-        (profile / "user.js").write_text('user_pref("network.proxy.type", 0);\n')
+        (profile / "user.js").write_text(
+            'user_pref("network.proxy.type", 0);\n'
+            'user_pref("toolkit.legacyUserProfileCustomizations.stylesheets", true);\n'
+        )
+        # Else its window cannot be as narrow as a phone.
+        (profile / "chrome").mkdir()
+        (profile / "chrome/userChrome.css").write_text(":root { min-width: 0 !important }")
         host.start("firefox-esr", "--headless", "--marionette", "--no-remote", "--profile", profile)
         self._stream = _connect(host, _MARIONETTE_PORT).makefile("rwb")
         self._read()
