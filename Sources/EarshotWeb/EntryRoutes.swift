@@ -27,4 +27,8 @@ extension HTTPRequest {
     }
 }
 
-extension AppError: @retroactive HTTPErrorConvertible {}
+extension HTTPError {
+    init(inApp error: any Error) {
+        self = (error as? AppError).map { HTTPError($0.code, $0.message) } ?? HTTPError(error)
+    }
+}

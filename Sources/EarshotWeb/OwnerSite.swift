@@ -72,7 +72,7 @@ final class OwnerSite: Site {
         return .respond(try await answer(request))
     }
 
-    func disclose(_ error: any Error) -> HTTPError { HTTPError(error) }
+    func disclose(_ error: any Error) -> HTTPError { HTTPError(inApp: error) }
 
     private func takeOpener(_ given: String, for request: HTTPRequest) -> Bool {
         guard state.withLock(\.opener)?.matches(given) == true,

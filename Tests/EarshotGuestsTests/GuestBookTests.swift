@@ -6,7 +6,7 @@ import Testing
 
 struct GuestBookTests {
     private static let fixture = URL(filePath: #filePath).deletingLastPathComponent().appending(
-        path: "Fixtures/format-1/guests.json")
+        path: "Fixtures/format-1/guests-TEST-ONLY.json")
 
     private func decode(_ text: String) throws -> GuestBook.Contents {
         try .init(decoding: Array(text.utf8), at: "guests.json")

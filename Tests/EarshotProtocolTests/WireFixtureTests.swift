@@ -58,6 +58,21 @@ import Testing
             .report(.init(stamp: 1, echo: 2, delay: 3, datagramsSent: 4, datagramsMissing: 5)),
             .seek(id: 7, NodeID(key: KeyID(front: .zero, back: .zero), instance: RandomID(high: 1, low: 2))),
             .reach(id: 7, .hops(3)),
+            .hello(
+                .init(
+                    instance: RandomID(high: 1, low: 2), uptimeMilliseconds: 0, port: 0, name: "phone", service: "quiz",
+                    additions: .guests,
+                    guest: .init(tag: RandomID(high: 3, low: 4), hostInstance: RandomID(high: 5, low: 6)))),
+            .introduce(
+                .init(
+                    node: NamedNode(
+                        id: NodeID(key: KeyID(front: .zero, back: .zero), instance: RandomID(high: 1, low: 2)),
+                        name: "phone",
+                        role: .guest(
+                            of: NodeID(
+                                key: KeyID(front: RandomID(high: 9, low: 10), back: RandomID(high: 11, low: 12)),
+                                instance: RandomID(high: 5, low: 6)))), session: RandomID(high: 7, low: 8),
+                    addresses: [])),
         ]
     }
 

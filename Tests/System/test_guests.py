@@ -57,7 +57,7 @@ def test_a_browser_is_a_member_with_everything_that_a_device_has(rig, host, bob,
           await room.request("double", { number: -1 }).catch((error) => error.failure),
           await outcome(room.request("triple")), await outcome(room.send("x", { to: "bob" })),
           await outcome(room.send("x", to)), await outcome(room.send("x", { to: undefined })),
-          (await room.request("double", {}).catch((error) => error.message)).endsWith('"number" is missing.'),
+          /"number" is missing/.test(await room.request("double").catch(String)),
           await outcome(room.send("x".repeat(300000)))];""") == [
         42,
         {"reason": "negative"},
@@ -259,7 +259,7 @@ def test_markup_that_a_page_lets_in_runs_no_script(host, phone):
     join(phone, host.ready["url"])
     assert (
         phone.run("""
-        const refusal = new Promise((resolve) => addEventListener("securitypolicyviolation", resolve));
+        const refusal = new Promise((go) => addEventListener("securitypolicyviolation", go));
         document.body.innerHTML = '<img src="data:," onerror="window.hasRun = true">';
         await refusal;
         return window.hasRun ?? false;""")

@@ -6,6 +6,7 @@ import pytest
 
 from guests import WEB, Member
 from rig.phones import Chromium
+from steps import wait_until
 from web import Client, Events
 
 
@@ -98,3 +99,17 @@ def test_a_guest_that_reads_nothing_is_dropped_and_the_others_get_everything(rig
     assert host.do("flood", number=120, text="x" * 100_000) == {}
     assert int(host.hears("left", name=stalled.hello["me"]["name"])["unconfirmed"]) > 0
     phone.run("await until(() => window.count === 120)")
+
+
+def test_visits_that_are_over_leave_no_descriptors_behind(host, link):
+    def visit():
+        guest = Guest(link, "guest")
+        guest.report({"type": "subscribe", "name": "note"}, {"type": "leave"})
+        next(guest.events.each("end"))
+        guest.events.close()
+        host.hears("left")
+
+    before = host.process.usage().descriptors
+    for _ in range(20):
+        visit()
+    wait_until(lambda: host.process.usage().descriptors <= before + 1, "its descriptors are free")

@@ -104,6 +104,9 @@ class Events:
                 if name == wanted:
                     yield self.seen[-1][1]
 
+    def close(self) -> None:
+        self._response.close()
+
     def entry(self, **fields: object) -> Any:
         return next(entry for entry in self.each("entry") if fields.items() <= entry.items())
 

@@ -81,7 +81,9 @@ final class GroupBridge: Sendable {
 
     func watchMap(_ command: PageCommand) throws {
         let map = try maps.map(named: name(of: command))
-        watch(.map, named: map.name, changes: map, read: { map.values }) { key, json in
+        watch(.map, named: map.name, changes: map) {
+            map.values
+        } change: { key, json in
             PageEvent.Change(key: key, json: json.map { String(decoding: $0, as: UTF8.self) })
         }
     }
@@ -89,8 +91,9 @@ final class GroupBridge: Sendable {
     func watchPresence(_ command: PageCommand) throws {
         let name = try name(of: command)
         let presence = group.presence(Opaque.self, named: name)
-        watch(.presence, named: name, changes: presence, read: { presence.values.mapValues(\.bytes) }) {
-            peer, json in
+        watch(.presence, named: name, changes: presence) {
+            presence.values.mapValues(\.bytes)
+        } change: { peer, json in
             PageEvent.Change(peer: peer, json: json.map { String(decoding: $0, as: UTF8.self) })
         }
     }

@@ -28,7 +28,7 @@ final class Door: Site {
         (self.node, self.pages, self.links, self.visits, self.book) = (node, pages, links, visits, book)
     }
 
-    func disclose(_ error: any Error) -> HTTPError { HTTPError(error).forStranger }
+    func disclose(_ error: any Error) -> HTTPError { pages.describe(error).forStranger }
 
     func handle(_ incoming: HTTPRequest) async throws -> Handling {
         var request = incoming

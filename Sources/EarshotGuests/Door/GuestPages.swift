@@ -11,6 +11,12 @@ import EarshotHTTP
     func answer(_ request: HTTPRequest) throws -> HTTPResponse?
     /// Called before the guest asks to join.
     func attendant(for visit: Visit) -> any Attendant
+    /// For pages that throw errors of their own.
+    func describe(_ error: any Error) -> HTTPError
+}
+
+extension GuestPages {
+    public func describe(_ error: any Error) -> HTTPError { HTTPError(error) }
 }
 
 /// Serves one guest's routes, for one visit.

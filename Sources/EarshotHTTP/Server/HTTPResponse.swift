@@ -82,7 +82,6 @@ public struct HTTPError: Error, CustomStringConvertible {
         case let error as HTTPError: self = error
         case let error as EarshotError: self.init(error.code.description, error.message)
         case is CancellationError: self.init("interrupted", "Interrupted.")
-        case let error as any HTTPErrorConvertible: self.init(error.code, error.message)
         default: self.init("failed", "\(error)".escapedForDisplay)
         }
     }
@@ -95,12 +94,6 @@ public struct HTTPError: Error, CustomStringConvertible {
         let cause = code == "diskFull" ? "has no room for that" : "could not read or store that"
         return HTTPError(status, code, "The other device \(cause).")
     }
-}
-
-/// An error of a site's own, with a code and a message that a page may be given.
-public protocol HTTPErrorConvertible: Error {
-    var code: String { get }
-    var message: String { get }
 }
 
 /// Times become milliseconds since 1970.

@@ -19,6 +19,8 @@ final class Guests: Sendable {
             return try PageFiles.response(for: name.isEmpty ? "guest.html" : name)
         }
 
+        func describe(_ error: any Error) -> HTTPError { HTTPError(inApp: error) }
+
         func attendant(for visit: Visit) -> any Attendant {
             let chat = GuestChat(visit, messenger: messenger) { [chats] chat in
                 chats.withLock { if $0[chat.conversation] === chat { $0[chat.conversation] = nil } }

@@ -50,6 +50,22 @@ import Testing
         #expect(bench.connections.all.isEmpty)
     }
 
+    @Test(arguments: ["honest", "other host", "other run", "other tag", "no tunnel"])
+    func aGuestIsBelievedOnlyAsItWasIntroduced(trial: String) throws {
+        let (host, tag) = (Bench.node(1).id, RandomID(high: 3, low: 4))
+        let key = bench.context.crypto.key(ofGuest: tag, at: host.key)
+        let address = trial == "no tunnel" ? Address(host: "direct", port: 1) : Address(.anyMember(of: .zero))
+        let connection = bench.connections.dial(
+            address, .init(key: key, service: "test", segmentSize: nil, host: host), within: .seconds(1))
+        bench.connections.secured(connection, key: Bench.node(trial == "other host" ? 2 : 1).id.key, exporter: [])
+        var hello = Frame.Hello(instance: tag, uptimeMilliseconds: 0, port: 0, name: "phone", service: "test")
+        hello.guest = .init(
+            tag: trial == "other tag" ? host.instance : tag, hostInstance: trial == "other run" ? tag : host.instance)
+        if connection.stage == .greeting { try? bench.connections.receiveHello(.hello(hello), on: connection) }
+        #expect(connection.greeting?.peer.host == (trial == "honest" ? host : nil))
+        #expect(connection.greeting?.peer.id.key == (trial == "honest" ? key : nil))
+    }
+
     @Test func onlyConsentOrAnExistingLinkLeadsToPayloads() {
         #expect(Stage.allCases.filter { $0.successors.contains(.linked) } == [.agreed, .awaitingJoin, .resuming])
     }

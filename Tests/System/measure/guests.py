@@ -101,7 +101,7 @@ def guests() -> Iterator[Figure]:
 
 
 def _open_guest(phone: Chromium, host: Member, number: int) -> str:
-    """Each reaches the host at another address, and so has its own storage, connections and process."""
+    """At an address of its own, a page has its own storage, connections and process."""
     machine, driver = host.host, phone.browser.driver
     address = f"{machine.ipv4.rpartition('.')[0]}.{100 + number}"
     machine.namespace.ip(f"address add {address}/32 dev {machine.interface.name}")

@@ -101,7 +101,7 @@ actor Host {
         let invitation = "Scan this to play, and go on past the browser's warning:\n\(link?.description ?? "")"
         let next = screen.stage == .over ? "end" : screen.stage == .asking ? "show the answer" : "go on"
         Terminal.show(
-            screen.stage == .lobby ? invitation : "To join late: \(link?.url ?? "")", screen.text,
+            screen.text, screen.stage == .lobby ? invitation : "To join late: \(link?.url ?? "")",
             "Press Enter to \(next).")
     }
 }

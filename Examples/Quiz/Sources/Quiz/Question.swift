@@ -1,7 +1,7 @@
 import Earshot
 import Foundation
 
-/// One question of a file in which each ends with `?`, and has its choices on the lines below. The right one starts with `*`.
+/// One question of a file in which each has a `?`, and has its choices on the lines below. The right one starts with `*`.
 struct Question {
     let text: String
     var choices: [String] = []
@@ -16,7 +16,7 @@ struct Question {
         var questions: [Question] = []
         for line in file.split(whereSeparator: \.isNewline).map({ $0.trimmingCharacters(in: blanks) })
         where !line.isEmpty {
-            guard !line.hasSuffix("?"), var last = questions.popLast() else {
+            guard line.hasPrefix("*") || !line.contains(where: "?？؟".contains), var last = questions.popLast() else {
                 questions.append(Question(text: line))
                 continue
             }
@@ -25,7 +25,7 @@ struct Question {
             questions.append(last)
         }
         if let odd = questions.first(where: { !(2...4).contains($0.choices.count) || $0.rightChoices.count != 1 }) {
-            throw Refusal("\"\(odd.text)\" needs 2 to 4 choices, one of them with a *. Each question must end with ?.")
+            throw Refusal("\"\(odd.text)\" needs 2 to 4 choices, one of them with a *. Each question needs a ?.")
         }
         guard !questions.isEmpty else { throw Refusal("\(path) has no questions.") }
         return questions
