@@ -14,7 +14,8 @@ let pageFiles = [
     "api.js", "composer.js", "controls.js", "devices.js", "dialog.js", "doctor.js", "dom.js", "entry.js",
     "feedback.js", "format.js", "guest.js", "guestlink.js", "heading.js", "icons.js", "links.js", "owner.js",
     "pairing.js",
-    "picking.js", "prompts.js", "settings.js", "timeline.js", "types.js", "uploads.js", "icon.svg",
+    "linkify.js", "outbox.js", "places.js", "selection.js", "picking.js", "prompts.js", "search.js", "settings.js",
+    "timeline.js", "types.js", "uploads.js", "icon.svg",
 ]
 
 let package = Package(
@@ -32,13 +33,14 @@ let package = Package(
             name: "EarshotCLI",
             dependencies: [
                 "EarshotWeb", "EarshotApp", "EarshotGuests", "EarshotBluetooth", "Earshot", "CEarshotEdit",
-                "CEarshotMalloc",
-                "EarshotLocking",
+                "CEarshotMalloc", "EarshotDesktop", "EarshotLocking",
             ],
             packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotWeb",
-            dependencies: ["EarshotApp", "EarshotGuests", "EarshotHTTP", "Earshot", "EarshotLocking"],
+            dependencies: [
+                "EarshotApp", "EarshotGuests", "EarshotHTTP", "Earshot", "CEarshotArchive", "EarshotLocking",
+            ],
             resources: pageFiles.map { .embedInCode("Page/\($0)") }, packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotApp", dependencies: ["Earshot", "CEarshotSQLite"], packageAccess: false,
@@ -57,8 +59,13 @@ let package = Package(
         .target(
             name: "EarshotBluetooth",
             dependencies: [
-                "Earshot", "EarshotLinux", "EarshotSystem", "EarshotPlatform", "CEarshotSystemd", "EarshotLocking",
+                "Earshot", "EarshotBus", "EarshotLinux", "EarshotSystem", "EarshotPlatform", "CEarshotSystemd",
+                "EarshotLocking",
             ],
+            swiftSettings: settings),
+        .target(name: "EarshotDesktop", dependencies: ["EarshotBus", "CEarshotSystemd"], swiftSettings: settings),
+        .target(
+            name: "EarshotBus", dependencies: ["EarshotLinux", "EarshotSystem", "CEarshotSystemd"],
             swiftSettings: settings),
         .target(
             name: "EarshotTesting", dependencies: ["Earshot", "EarshotMulticast", "EarshotPlatform", "EarshotLocking"],
@@ -99,6 +106,9 @@ let package = Package(
             name: "CEarshotMicroHTTPD", pkgConfig: "libmicrohttpd",
             providers: [.apt(["libmicrohttpd-dev"]), .yum(["libmicrohttpd-devel"])]),
         .systemLibrary(
+            name: "CEarshotArchive", pkgConfig: "libarchive",
+            providers: [.apt(["libarchive-dev"]), .yum(["libarchive-devel"])]),
+        .systemLibrary(
             name: "CEarshotQREncode", pkgConfig: "libqrencode",
             providers: [.apt(["libqrencode-dev"]), .yum(["qrencode-devel"])]),
         .systemLibrary(
@@ -117,12 +127,14 @@ let package = Package(
             exclude: ["Fixtures"]),
         .testTarget(
             name: "EarshotGroupsTests", dependencies: ["EarshotGroups", "Earshot", "EarshotTesting", "EarshotLocking"]),
-        .testTarget(name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotPlatform"]),
+        .testTarget(
+            name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotBus", "EarshotPlatform"]),
         .testTarget(
             name: "EarshotGuestsTests", dependencies: ["EarshotGuests", "EarshotHTTP", "Earshot"], exclude: ["Fixtures"]
         ),
         .testTarget(name: "EarshotHTTPTests", dependencies: ["EarshotHTTP", "Earshot"]),
-        .testTarget(name: "EarshotAppTests", dependencies: ["EarshotApp", "Earshot"], exclude: ["Fixtures"]),
+        .testTarget(
+            name: "EarshotAppTests", dependencies: ["EarshotApp", "Earshot", "EarshotTesting"], exclude: ["Fixtures"]),
         .testTarget(
             name: "EarshotCLITests", dependencies: ["EarshotCLI", "EarshotApp", "Earshot"], exclude: ["Fixtures"]),
     ]
@@ -131,8 +143,7 @@ let package = Package(
 // The fuzz targets are tests, except for scripts/fuzz, which links them with libFuzzer.
 let fuzzed: [Target.Dependency] = [
     "Earshot", "EarshotApp", "EarshotBluetooth", "EarshotLinux", "EarshotPlatform", "EarshotProtocol", "EarshotHTTP",
-    "EarshotGuests",
-    "EarshotFiles", "EarshotLocking", "EarshotSystem", "MulticastDNS",
+    "EarshotGuests", "EarshotBus", "EarshotFiles", "EarshotLocking", "EarshotSystem", "MulticastDNS",
 ]
 package.targets.append(
     Context.environment["EARSHOT_FUZZING"] == nil

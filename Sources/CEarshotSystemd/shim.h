@@ -4,6 +4,7 @@
 #include <SwiftGlibc.h>
 
 #include <systemd/sd-bus.h>
+#include <systemd/sd-daemon.h>
 
 // Declared only under _GNU_SOURCE, which a module cannot set for itself.
 int accept4(int, struct sockaddr *, socklen_t *, int);

@@ -2,7 +2,7 @@ import Earshot
 import EarshotApp
 
 /// Why a command failed, with the code that `--json` shows.
-struct CommandError: Error {
+struct CommandError: Error, Codable {
     let code: String
     let message: String
     /// Set when the details were printed as they happened, and only the exit status is left to give.

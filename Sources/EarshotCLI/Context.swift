@@ -5,27 +5,28 @@ import FoundationEssentials
 
 /// The options that every command has, checked, and the node that they describe.
 struct Context: Sendable {
-    let arguments: Arguments
-    let output: Output
+    private(set) var arguments: Arguments
+    private(set) var output: Output
+    private(set) var console: Console
     let signals: Signals
     let name: String
     let service: String
     /// Nil for a throw-away identity.
     let home: String?
     let consent: Consent
-    let timeout: Duration
     let direct: DirectWiFiOption
     private let port: UInt16?
 
     init(arguments: Arguments, output: Output) throws {
         self.arguments = arguments
         self.output = output
+        console = Console(output: output)
         signals = Signals(output: output)
         direct = DirectWiFiOption(arguments: arguments, output: output)
         name = arguments.text(.name) ?? Node.deviceName
         service = arguments.text(.service) ?? "earshot"
         port = try arguments.number(.port, in: 0...65_535).map(UInt16.init)
-        timeout = try arguments.seconds(.timeout) ?? .seconds(30)
+        _ = try arguments.seconds(.timeout)
         let acceptance = try arguments.value(.accept, expecting: "ask, paired or all", Consent.Acceptance.init) ?? .ask
         if arguments.has(.ephemeral), arguments.has(.home) {
             throw CommandError.usage("Give --home or --ephemeral, not both.")
@@ -44,6 +45,21 @@ struct Context: Sendable {
         consent = Consent(acceptance: acceptance, groupKey: try keyFile.map(KeyFile.read))
     }
 
+    var timeout: Duration { (try? arguments.seconds(.timeout)) ?? .seconds(30) }
+
+    /// Nil is all that are fit.
+    var interfaces: [String]? {
+        Node.Options(interfaces: arguments.values[.interface]?.flatMap { $0.split(separator: ",").map(String.init) })
+            .interfaces
+    }
+
+    /// The service's own, for a command that a client has it run.
+    func forClient(_ arguments: Arguments, output: Output, console: Console) -> Context {
+        var context = self
+        (context.arguments, context.output, context.console) = (arguments, output, console)
+        return context
+    }
+
     /// For commands that change whom this device trusts, which a throw-away identity would forget at once.
     func trustStore() throws -> FileTrustStore {
         guard let home else {
@@ -57,9 +73,8 @@ struct Context: Sendable {
     /// - Parameter listens: If not, the node leaves the identity's usual port to those that do.
     func withNode<Result>(listens: Bool, _ body: (Node) async throws -> Result) async throws -> Result {
         try requireHome()
-        let chosen = arguments.values[.interface]?.flatMap { $0.split(separator: ",").map(String.init) }
         var options = Node.Options(
-            home: home.map(Home.folder) ?? .ephemeral, interfaces: chosen, port: port ?? (listens ? nil : 0))
+            home: home.map(Home.folder) ?? .ephemeral, interfaces: interfaces, port: port ?? (listens ? nil : 0))
         options.isHidden = arguments.has(Chat.hidden)
         options.usesRelays = !arguments.has(.noRelay)
         options.logging.handler = output.log
@@ -79,7 +94,7 @@ struct Context: Sendable {
         return try result.get()
     }
 
-    private func requireHome() throws {
+    func requireHome() throws {
         guard home == Home.userFolder, !Home.hasUserFolder else { return }
         throw CommandError(
             code: "storage",

@@ -13,8 +13,10 @@ enum EarshotCommand {
 
     static var commands: [any Command.Type] {
         [
-            Demo.self, ShowIdentity.self, ListPeers.self, Chat.self, UserInterface.self, Send.self, Receive.self,
-            Share.self, Get.self, Pipe.self, Ping.self,
+            Demo.self, ShowIdentity.self, ListPeers.self, Chat.self, UserInterface.self, Serve.self, Send.self,
+            Receive.self,
+            Share.self, Get.self, Pipe.self, ShowOutbox.self, ListRequests.self, Accept.self, Decline.self,
+            ShowHistory.self, Ping.self,
             Pair.self, ListTrusted.self, Trust.self,
             Forget.self, WriteKey.self, HostHotspot.self, Doctor.self, Generate.self,
         ]

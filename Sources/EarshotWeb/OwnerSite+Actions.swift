@@ -37,6 +37,20 @@ extension OwnerSite {
         let accept: Bool
     }
 
+    private struct AboutJob: Decodable {
+        let job: String
+    }
+
+    private struct Dropping: Decodable {
+        let conversation: ConversationID
+        let resumable: Bool?
+    }
+
+    private struct Choice: Decodable {
+        let selection: Int
+        let conversations: [ConversationID]
+    }
+
     private struct Link: Codable {
         let link: String
     }
@@ -50,38 +64,48 @@ extension OwnerSite {
     }
 
     func action(named name: String) throws -> Handling {
-        let messenger = messenger
+        let (messenger, guests) = (messenger, guestSwitch.guests)
         return switch name {
-        case "invite": .action(About.self) { try await messenger.invite($0.device) }
-        case "dial": .action(Link.self) { try await messenger.invite(link: $0.link) }
+        case "invite": .action(About.self) { try await messenger.chat.invite($0.device) }
+        case "dial": .action(Link.self) { try await messenger.chat.invite(link: $0.link) }
         case "link": .question(NoFields.self) { _ in Link(link: messenger.node.link.description) }
         case "disconnect":
-            .action(About.self) { [guests] about in
+            .action(About.self) { about in
                 guard case .guest = about.conversation else {
-                    return try await messenger.disconnect(about.conversation)
+                    return await messenger.chat.disconnect(about.conversation)
                 }
                 try await guests?.remove(about.conversation)
             }
-        case "answer": .action(Answer.self) { try await messenger.answer(prompt: $0.prompt, isYes: $0.accept) }
+        case "answer": .action(Answer.self) { try await messenger.questions.answer($0.prompt, isYes: $0.accept) }
         case "message": .action(Line.self) { try await messenger.send($0.text, to: $0.conversation) }
-        case "read": .action(About.self) { await messenger.markRead($0.conversation) }
-        case "cancel": .action(AboutEntry.self) { await messenger.cancel($0.entry) }
-        case "visibility": .action(Switch.self) { try await messenger.setVisible($0.isOn) }
+        case "read": .action(About.self) { await messenger.timeline.markRead($0.conversation) }
+        case "cancel": .action(AboutEntry.self) { await messenger.timeline.cancel($0.entry) }
+        case "delete": .action(AboutEntry.self) { try await messenger.timeline.delete($0.entry) }
+        case "visibility": .action(Switch.self) { try await messenger.neighbours.setVisible($0.isOn) }
         case "pair":
             .action(PerhapsAbout.self) { about in
-                guard let device = try about.conversation?.device else { return try await messenger.waitForPairing() }
-                try await messenger.pair(with: device)
-            }
-        case "pairing": .action(Comparison.self) { try await messenger.answerPairing(digitsMatch: $0.digitsMatch) }
-        case "forget": .action(About.self) { try await messenger.forget($0.device) }
-        case "history": .action(Switch.self) { try await messenger.keepHistory($0.isOn) }
-        case "clear": .action(Clearing.self) { try await messenger.clearHistory(of: $0.target()) }
-        case "renew": .action(NoFields.self) { [guests] _ in guests?.server.renewLink() }
-        case "uploads":
-            .question(About.self) { [self] about in
-                try uploads.add(Upload(in: uploadFolder, limit: .none, onlyHolding: true)) {
-                    try await self.send($0, to: about.conversation)
+                guard let device = try about.conversation?.device else {
+                    return try await messenger.pairing.waitForDevice()
                 }
+                try await messenger.pairing.pair(with: device)
+            }
+        case "pairing": .action(Comparison.self) { try await messenger.pairing.answer(digitsMatch: $0.digitsMatch) }
+        case "forget": .action(About.self) { try await messenger.node.forget($0.device) }
+        case "history": .action(Switch.self) { try await messenger.timeline.keepHistory($0.isOn) }
+        case "clear": .action(Clearing.self) { try await messenger.timeline.clear($0.target()) }
+        case "guests":
+            .action(Switch.self) { [guestSwitch] in
+                try await guestSwitch.set($0.isOn)
+                try await messenger.switches.set(.guests, $0.isOn)
+            }
+        case "renew": .action(NoFields.self) { _ in guests?.server.renewLink() }
+        case "retry": .action(AboutJob.self) { try await messenger.outbox.retry($0.job) }
+        case "discard": .action(AboutJob.self) { try await messenger.outbox.cancel($0.job) }
+        case "selection":
+            .action(Choice.self) { [self] in try await send(selection: $0.selection, to: $0.conversations) }
+        case "uploads":
+            .question(Dropping.self) { [drops] in
+                try await drops.begin(for: $0.conversation, isResumable: $0.resumable == true)
             }
         default: throw HTTPError.notFound
         }

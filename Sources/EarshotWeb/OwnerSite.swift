@@ -12,42 +12,54 @@ final class OwnerSite: Site {
         var pages: [EventStream] = []
         var overview: Overview?
         var guestAccess: GuestLink?
+        var takesGuests = false
         var opener: Secret?
+        var selection: Selection?
+        var showingLinks: Task<Void, Never>?
+    }
+
+    /// Files that a file manager has handed over, until the person has chosen whom they are for.
+    private struct Selection: Encodable {
+        let id = Int.random(in: 0..<1 << 50)
+        let paths: [String]
+        let label: String
     }
 
     private struct PageOverview: Encodable {
         private enum CodingKeys: CodingKey {
-            case now, guestAccess
+            case now, guestAccess, takesGuests, selection
         }
 
         let overview: Overview
         let guestAccess: GuestLink?
+        let takesGuests: Bool
+        let selection: Selection?
 
         func encode(to encoder: any Encoder) throws {
             try overview.encode(to: encoder)
             var fields = encoder.container(keyedBy: CodingKeys.self)
             try fields.encode(Date(), forKey: .now)
             try fields.encodeIfPresent(guestAccess, forKey: .guestAccess)
+            try fields.encode(takesGuests, forKey: .takesGuests)
+            try fields.encodeIfPresent(selection, forKey: .selection)
         }
     }
 
-    private struct Notice: Encodable {
+    private struct Toast: Encodable {
         let text: String
         let isProblem: Bool
     }
 
     let token = Secret()
     let messenger: Messenger
-    let guests: Guests?
-    let uploads = Uploads()
-    /// Where uploads wait until they are sent.
-    let uploadFolder: String
+    let guestSwitch: GuestSwitch
+    let drops: Drops
     private let state = Lock(State())
 
-    init(messenger: Messenger, guests: Guests?, uploadFolder: String) {
+    init(messenger: Messenger, guestSwitch: GuestSwitch, uploadFolder: String) {
         self.messenger = messenger
-        self.guests = guests
-        self.uploadFolder = uploadFolder
+        self.guestSwitch = guestSwitch
+        drops = Drops(messenger: messenger, guestSwitch: guestSwitch, passingFolder: uploadFolder)
     }
 
     /// A secret that leads to the page once, and only for this user: others can read a browser's command line.
@@ -65,7 +77,7 @@ final class OwnerSite: Site {
             throw HTTPError(403, "wrongToken", "Open the address that \"earshot ui\" printed. It is new at each start.")
         }
         guard token.matches(given), !request.path.isEmpty else { return .respond(.redirect(to: "/\(token.text)/")) }
-        if let handling = try uploads.handle(request) { return handling }
+        if let handling = try drops.uploads.handle(request) { return handling }
         if request.method == "POST", request.path.count == 2, request.path.first == "api" {
             return try action(named: request.path.last ?? "")
         }
@@ -91,25 +103,49 @@ final class OwnerSite: Site {
             guard let conversation = request.text("conversation").flatMap(ConversationID.init) else {
                 throw HTTPError(400, "invalidArgument", "Name a conversation.")
             }
-            return try .json(EntryPage(await messenger.entries(in: conversation, before: request.entryBefore)))
+            return try .json(EntryPage(await messenger.timeline.entries(in: conversation, before: request.entryBefore)))
+        case "GET api/search":
+            let found = try await messenger.timeline.search(
+                for: request.text("words") ?? "", before: request.entryBefore)
+            return try .json(EntryPage(found))
         case "GET api/diagnosis":
             return try .json(Findings(await messenger.node.diagnose()))
         case "GET api/guests.svg":
             guard let access = state.withLock(\.guestAccess) else { throw HTTPError.notFound }
             return HTTPResponse(.bytes(Array(access.qrCode.svg.utf8)), type: "image/svg+xml")
         default:
-            if let (id, index) = request.namedFile, let entry = try await messenger.entry(id) {
-                return try .download(item: index, of: entry)
+            if let (id, index) = request.namedFile, let entry = try await messenger.timeline.entry(id) {
+                return try .download(item: index, of: entry, for: request)
             }
             guard request.method == "GET" else { throw HTTPError.notFound }
             return try PageFiles.response(for: request.path.joined(separator: "/"))
         }
     }
 
-    func send(_ upload: Upload, to conversation: ConversationID) async throws {
-        if case .guest = conversation, let guests { return try await guests.offer(upload, to: conversation) }
-        _ = try upload.seal()
-        try await messenger.send(upload.paths, to: conversation, keeping: upload)
+    /// Has the page ask whom these are for.
+    func select(_ paths: [String]) async throws {
+        let selection = Selection(paths: paths, label: try await messenger.node.selectFiles(paths).summary.label)
+        state.withLock { state in
+            state.selection = selection
+            Self.sendOverview(of: state, to: state.pages)
+        }
+    }
+
+    /// With no conversations, it is only dismissed. A failure for one does not stop the others.
+    func send(selection id: Int, to conversations: [ConversationID]) async throws {
+        let paths = try state.withLock { state in
+            guard let selection = state.selection, selection.id == id else {
+                throw AppError("notFound", "Those files are no longer on offer.")
+            }
+            state.selection = nil
+            Self.sendOverview(of: state, to: state.pages)
+            return selection.paths
+        }
+        var failure: (any Error)?
+        for conversation in conversations {
+            do { try await messenger.send(paths, to: conversation) } catch { failure = failure ?? error }
+        }
+        if let failure { throw failure }
     }
 
     // MARK: Events
@@ -119,14 +155,20 @@ final class OwnerSite: Site {
             switch update {
             case .overview(let overview):
                 state.overview = overview
+                showLinksIfSeen(&state)
                 Self.sendOverview(of: state, to: state.pages)
             case .entry(let entry):
                 for page in state.pages { page.send("entry", entry) }
             case .cleared:
                 for page in state.pages { page.send("cleared", [String: String]()) }
-            case .notice(let text, let isProblem):
-                for page in state.pages { page.send("notice", Notice(text: text, isProblem: isProblem)) }
-            case .chat, .transferred:
+            case .notice(let notice):
+                for page in state.pages { page.send("notice", Toast(text: notice.text, isProblem: notice.isProblem)) }
+            case .transfer(let news):
+                guard case .ended(let result) = news.stage else { break }
+                for words in result.keptBothInWords {
+                    for page in state.pages { page.send("notice", Toast(text: words, isProblem: false)) }
+                }
+            default:
                 break
             }
         }
@@ -134,35 +176,56 @@ final class OwnerSite: Site {
 
     func show(_ access: GuestLink?) {
         state.withLock { state in
-            state.guestAccess = access
+            (state.guestAccess, state.takesGuests) = (access, guestSwitch.guests != nil)
             Self.sendOverview(of: state, to: state.pages)
         }
     }
 
-    /// Tells the pages how each device's link is doing, as often as that is measured. Runs until it is cancelled.
-    func keepShowingLinks() async {
-        while (try? await Task.sleep(for: .milliseconds(1500))) != nil {
-            guard !state.withLock(\.pages.isEmpty), let chat = try? await messenger.chat else { continue }
-            let links = chat.members.current.compactMap { member in
-                chat.statistics(of: member).map { (ConversationID.device(member.id).description, $0.inWords) }
-            }
-            guard !links.isEmpty else { continue }
-            for page in state.withLock(\.pages) { page.send("links", Dictionary(links) { first, _ in first }) }
+    /// While a page is open and a device is connected, tells how each link is doing, as often as that is measured.
+    private func showLinksIfSeen(_ state: inout State) {
+        let chat = messenger.chat.session
+        guard !state.pages.isEmpty, !chat.members.current.isEmpty else {
+            return state.showingLinks.take()?.cancel() ?? ()
         }
+        state.showingLinks =
+            state.showingLinks
+            ?? Task {
+                while (try? await Task.sleep(for: .milliseconds(1500))) != nil {
+                    let links = chat.members.current.compactMap { member in
+                        chat.statistics(of: member).map { (ConversationID.device(member.id).description, $0.inWords) }
+                    }
+                    for page in self.state.withLock(\.pages) {
+                        page.send("links", Dictionary(links) { first, _ in first })
+                    }
+                }
+            }
     }
 
     private func openEvents(for request: HTTPRequest) -> HTTPResponse {
         let page = EventStream()
         state.withLock { state in
             state.pages.append(page)
+            showLinksIfSeen(&state)
             Self.sendOverview(of: state, to: [page])
         }
-        request.whenEnded { self.state.withLock { $0.pages.removeAll { $0 === page } } }
+        request.whenEnded {
+            self.state.withLock { state in
+                state.pages.removeAll { $0 === page }
+                self.showLinksIfSeen(&state)
+            }
+        }
         return HTTPResponse(.events(page), type: "text/event-stream")
     }
 
     private static func sendOverview(of state: State, to pages: [EventStream]) {
         guard let overview = state.overview else { return }
-        for page in pages { page.send("overview", PageOverview(overview: overview, guestAccess: state.guestAccess)) }
+        for page in pages {
+            page.send(
+                "overview",
+                PageOverview(
+                    overview: overview, guestAccess: state.guestAccess, takesGuests: state.takesGuests,
+                    selection: state.selection)
+            )
+        }
     }
 }

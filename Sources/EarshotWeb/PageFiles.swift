@@ -31,11 +31,16 @@ enum PageFiles {
         case "guestlink.js": PackageResources.guestlink_js
         case "heading.js": PackageResources.heading_js
         case "icons.js": PackageResources.icons_js
+        case "linkify.js": PackageResources.linkify_js
         case "links.js": PackageResources.links_js
+        case "outbox.js": PackageResources.outbox_js
+        case "selection.js": PackageResources.selection_js
+        case "places.js": PackageResources.places_js
         case "owner.js": PackageResources.owner_js
         case "pairing.js": PackageResources.pairing_js
         case "picking.js": PackageResources.picking_js
         case "prompts.js": PackageResources.prompts_js
+        case "search.js": PackageResources.search_js
         case "settings.js": PackageResources.settings_js
         case "timeline.js": PackageResources.timeline_js
         case "types.js": PackageResources.types_js

@@ -26,13 +26,14 @@ public final class WebApp: Sendable {
             await messenger.node.removeAbandonedTransfers(in: folder)
         }
         let socket = try SocketEnd.listen(isLoopbackOnly: true, port: settings.port)
-        let guests = try await settings.hasGuests ? Guests(messenger: messenger, port: settings.guestPort) : nil
-        let owner = OwnerSite(messenger: messenger, guests: guests, uploadFolder: settings.uploadFolder)
+        let guestSwitch = await GuestSwitch(messenger: messenger, port: settings.guestPort)
+        let owner = OwnerSite(messenger: messenger, guestSwitch: guestSwitch, uploadFolder: settings.uploadFolder)
         self.owner = owner
+        if settings.hasGuests { try await guestSwitch.set(true) }
         ownerServer = try HTTPServer(owner, on: socket, certificate: nil)
-        await messenger.observe { [weak owner] update in
+        await messenger.updates.observe { [weak owner] update in
             owner?.show(update)
-            owner?.guests?.show(update)
+            guestSwitch.guests?.show(update)
         }
     }
 
@@ -42,22 +43,30 @@ public final class WebApp: Sendable {
     /// An address that leads to ``url`` once, and is safe on a command line.
     public func makeOpeningURL() -> String { address(owner.makeOpener()) }
 
+    public var port: UInt16 { ownerServer.port }
+    /// The guests' link now, and each new one. Nil with no guests.
+    public var guestLinks: AsyncStream<GuestLink?>? { owner.guestSwitch.guests?.server.linkChanges }
+
+    /// Has the page ask which devices these files are for.
+    public func select(_ paths: [String]) async throws { try await owner.select(paths) }
+
     private func address(_ secret: Secret) -> String { "http://127.0.0.1:\(ownerServer.port)/\(secret.text)/" }
 
     /// Serves until the task is cancelled.
     /// - Parameter show: Gets the guests' link at the start, and each new one. Nil while this device has no address.
-    public func run(showing show: @escaping @Sendable (GuestLink?) -> Void) async {
-        async let _ = owner.keepShowingLinks()
-        if let guests = owner.guests?.server {
-            for await link in guests.linkChanges {
-                owner.show(link)
-                show(link)
-            }
-            await guests.stop()
-        } else {
-            await waitForInterruption()
+    @MainActor public func run(showing show: @escaping @Sendable (GuestLink?) -> Void) async {
+        let (guestSwitch, messenger) = (owner.guestSwitch, owner.messenger)
+        guestSwitch.follow { [owner] link in
+            owner.show(link)
+            if guestSwitch.guests != nil { show(link) }
         }
-        owner.uploads.close()
+        // A port that is taken now must not keep the rest from running.
+        do { if messenger.switches.isOn(.guests) { try await guestSwitch.set(true) } } catch {
+            messenger.updates.tell(AppError(error).message, isProblem: true)
+        }
+        await waitForInterruption()
+        try? await guestSwitch.set(false)
+        owner.drops.uploads.close()
         await ownerServer.stop()
     }
 }

@@ -7,52 +7,46 @@ struct GuestTransferTests {
     private let transfer = Transfer(fileCount: 1, itemCount: 1, total: 1, items: [.init(name: "photo")])
 
     @Test func anUploadThatIsBeingStoredEndsAsItReallyDid() async throws {
-        try await withMessenger { messenger in
-            let guest = await messenger.seatGuest()
-            let entry = try await messenger.beginUpload(transfer, fromGuest: guest) {}
-            #expect(await messenger.commitUpload(entry))
-            #expect(await !messenger.cancel(entry))
-            await messenger.guestLeft(guest, story: "left")
-            await messenger.endUpload(entry, with: .success(transfer))
-            #expect(try await messenger.entry(entry)?.status == .delivered)
+        try await withGuest { messenger, guest in
+            let entry = try messenger.guests.beginUpload(transfer, from: guest) {}
+            #expect(messenger.guests.commitUpload(entry))
+            #expect(!messenger.timeline.cancel(entry))
+            messenger.guests.left(guest, story: "left")
+            messenger.guests.endUpload(entry, with: .success(transfer))
+            #expect(try messenger.timeline.entry(entry)?.status == .delivered)
         }
     }
 
     @Test(arguments: [Entry.Status.cancelled, .failed])
     func anUploadThatWasStoppedMayNotBeStored(status: Entry.Status) async throws {
-        try await withMessenger { messenger in
-            let guest = await messenger.seatGuest()
-            let entry = try await messenger.beginUpload(transfer, fromGuest: guest) {}
+        try await withGuest { messenger, guest in
+            let entry = try messenger.guests.beginUpload(transfer, from: guest) {}
             if status == .cancelled {
-                await messenger.cancel(entry)
+                messenger.timeline.cancel(entry)
             } else {
-                await messenger.guestLeft(guest, story: "left")
+                messenger.guests.left(guest, story: "left")
             }
-            #expect(await !messenger.commitUpload(entry))
-            #expect(try await messenger.entry(entry)?.status == status)
+            #expect(!messenger.guests.commitUpload(entry))
+            #expect(try messenger.timeline.entry(entry)?.status == status)
         }
     }
 
     @Test func aDownloadThatEndsByACancelIsNotDelivered() async throws {
-        try await withMessenger { messenger in
-            let guest = await messenger.seatGuest()
-            try await messenger.offer(transfer, toGuest: guest) {}
-            let entry = try #require(try await messenger.entries(in: guest).entries.last).id
-            await messenger.cancelAsItsDownloadEnds(entry)
-            #expect(try await messenger.entry(entry)?.status != .delivered)
+        try await withGuest { messenger, guest in
+            let entry = try messenger.guests.offer(transfer, to: guest) {}
+            messenger.timeline.cancel(entry)
+            messenger.guests.fetched(item: 0, of: entry)
+            #expect(try messenger.timeline.entry(entry)?.status == .cancelled)
         }
     }
 }
 
-extension Messenger {
-    fileprivate func seatGuest() -> ConversationID {
-        guestJoined(node.peer)
-        return ConversationID(guest: node.peer.id)
-    }
-
-    /// In one turn of the actor, so that the cancel cannot finish first.
-    fileprivate func cancelAsItsDownloadEnds(_ entry: Entry.ID) {
-        cancel(entry)
-        guestFetched(item: 0, of: entry)
+@MainActor private func withGuest(_ body: @escaping @MainActor @Sendable (Messenger, ConversationID) throws -> Void)
+    async throws
+{
+    try await simulating { simulation in
+        let app = try await App("kitchen", in: simulation)
+        app.messenger.guests.joined(app.messenger.node.peer)
+        try body(app.messenger, ConversationID(guest: app.id))
     }
 }

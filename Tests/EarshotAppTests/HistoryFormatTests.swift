@@ -40,7 +40,7 @@ struct HistoryFormatTests {
         }
     }
 
-    @Test(arguments: [1, 2]) func everyFormatOpensWholeAndKeepsNoSharedLog(format: Int) throws {
+    @Test(arguments: [1, 2, 3]) func everyFormatOpensWholeAndKeepsNoSharedLog(format: Int) throws {
         let folder = try ScratchFolder()
         // A copy, since opening it writes beside it.
         let copy = URL(filePath: "\(folder.path)/\(History.fileName)")
@@ -57,5 +57,27 @@ struct HistoryFormatTests {
         }
         // These bytes of the header are 2 for a write-ahead log, which two machines cannot share.
         #expect(Array(try Data(contentsOf: copy)[18...19]) == [1, 1])
+        let receipt = try #require(Receipts.Key(job: "8000000000000001", sender: Self.device.description))
+        let store = try EntryStore(path: copy.path)
+        #expect(try store.contains(receipt) == (format >= 3))
+        try store.insert(receipt)
+        #expect(try store.contains(receipt))
+    }
+
+    @Test func theOutboxOfFormat1OpensWhole() throws {
+        let folder = try ScratchFolder()
+        try FileManager.default.copyItem(
+            at: Self.fixtures.appending(path: "outbox-1/outbox.sqlite"),
+            to: URL(filePath: "\(folder.path)/outbox.sqlite"))
+        let jobs = try storedJobs(in: folder.path)
+        #expect(jobs.map(\.id) == ["8000000000000001", "8000000000000002"])
+        #expect(jobs.allSatisfy { ConversationID.device($0.device.id) == Self.device && $0.device.name == "attic" })
+        #expect(jobs.map(\.text) == ["two\nlines", nil])
+        #expect(jobs.map(\.paths) == [[], ["/photos/trip"]])
+        #expect(jobs.map(\.state) == [.waiting, .failed])
+        #expect(jobs.map(\.waits) == [true, false])
+        #expect(jobs.map(\.entry) == [1, 2])
+        #expect((jobs[1].copy, jobs[1].problem) == ("9000000000000001", "attic declined."))
+        #expect(jobs[1].summary.label == "3 files, 10 bytes: \"trip\"")
     }
 }

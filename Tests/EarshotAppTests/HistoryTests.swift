@@ -56,7 +56,7 @@ struct HistoryTests: ~Copyable {
     @Test func switchedOffItWritesNothingMoreInAnyProgram() throws {
         let (history, other) = (try History(folder: folder), try History(folder: folder))
         add("stored", to: history)
-        try other.keep(false)
+        try other.set(.keep, false)
         add("a passing secret", to: history)
         #expect(try texts(in: history) == ["stored", "a passing secret"])
         #expect(try everythingOnDisk().range(of: Data("a passing secret".utf8)) == nil)
@@ -132,7 +132,7 @@ struct HistoryTests: ~Copyable {
     @Test(arguments: [("not a database", "file is not a database"), ("", "from a later Earshot")])
     func aFileThatCannotBeUsedIsNamedAndLeftAlone(contents: String, cause: String) throws {
         if contents.isEmpty {
-            try Database(path: path).run(script: "PRAGMA user_version = 3")
+            try Database(path: path).run(script: "PRAGMA user_version = 4")
         } else {
             try String(repeating: contents, count: 100).write(toFile: path, atomically: false, encoding: .utf8)
         }

@@ -5,8 +5,8 @@ import Testing
 
 struct OverviewTests {
     @Test func aDeviceIsOnBluetoothOnlyIfNothingElseReachesIt() {
-        #expect(Messenger.best(of: [.bluetooth])?.rawValue == "bluetooth")
-        #expect(Messenger.best(of: [.bluetooth, .network])?.rawValue == "network")
-        #expect(Messenger.best(of: []) == nil)
+        #expect(ConversationList.best(of: [.bluetooth])?.rawValue == "bluetooth")
+        #expect(ConversationList.best(of: [.bluetooth, .network])?.rawValue == "network")
+        #expect(ConversationList.best(of: []) == nil)
     }
 }

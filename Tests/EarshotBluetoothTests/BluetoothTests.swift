@@ -1,3 +1,4 @@
+import EarshotBus
 import EarshotPlatform
 import Testing
 

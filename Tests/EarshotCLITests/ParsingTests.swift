@@ -11,6 +11,32 @@ import Testing
         if case .run(_, let arguments) = request { return arguments } else { return nil }
     }
 
+    @Test(arguments: [
+        ("5", 5.0), ("0.5", 0.5), ("1h", 3600), ("1H 30m", 5400), ("500ms", 0.5), (" 2 min ", 120), ("1d", 86_400),
+    ])
+    func aTimeIsReadAsPeopleTypeIt(typed: String, seconds: Double) throws {
+        #expect(try Arguments(values: [.timeout: [typed]]).seconds(.timeout) == .seconds(seconds))
+    }
+
+    @Test(arguments: ["", "0", "-1", "h", "1x", "1h30", "1,5", "nan"]) func aTimeThatIsNoneSaysWhatToType(typed: String)
+        throws
+    {
+        let error = try #require(throws: CommandError.self) {
+            try Arguments(values: [.timeout: [typed]]).seconds(.timeout)
+        }
+        #expect(error.message.contains("1h30m"))
+    }
+
+    @Test(arguments: 1...8) func aPasteIsOneTextHoweverItIsCut(size: Int) {
+        let bytes = Array("\u{1B}[200~é\r\n/quit\r\u{1B}[201~x".utf8)
+        var (keys, seen) = (KeyDecoder(), [String]())
+        for start in stride(from: 0, to: bytes.count, by: size + 1) {
+            keys.add(Array(bytes[start...].prefix(size + 1)))
+            while let next = keys.takePaste() ?? keys.next().map(String.init) { seen.append(next) }
+        }
+        #expect(seen == ["é\n/quit", "x"])
+    }
+
     @Test func optionsStandAnywhereAndInEitherForm() throws {
         let arguments = try #require(try parse("--json chat a --name=x=y --interface lo b --interface eth0 -- --stay"))
         #expect(arguments.operands == ["a", "b", "--stay"] && arguments.text(.name) == "x=y")

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -135,3 +136,14 @@ def wait_until(condition: Callable[[], bool], what: str) -> None:
         if time.monotonic() > deadline:
             raise WaitError(f"We waited {DEFAULT_TIMEOUT} s until {what}.")
         time.sleep(0.01)
+
+
+def trust_each_other(one: Host, other: Host) -> None:
+    """Pairs two devices that are not running."""
+    finish(one, "trust", peer_id(other), other.name)
+    finish(other, "trust", peer_id(one), one.name)
+
+
+def stop(process: Process) -> None:
+    process.send_signal(signal.SIGTERM)
+    process.wait_for_exit(0)

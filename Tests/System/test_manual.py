@@ -1,4 +1,4 @@
-"""The man page, the completions and the systemd unit, against what the command itself takes."""
+"""The man page and the completions, against what the command itself takes."""
 
 import functools
 import re
@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from rig.tools import REPOSITORY, earshot_binary
+from rig.tools import earshot_binary
 
 # One worker runs them all, so the help is read once.
 pytestmark = pytest.mark.xdist_group("manual")
@@ -116,19 +116,3 @@ def test_bash_offers_paired_names_quoted_and_never_runs_them(alice):
         {r"Living\ room"},
     ]
     assert not (alice.home / "ran").exists()
-
-
-def test_the_service_takes_files_from_paired_devices_only(alice, bob):
-    unit = (REPOSITORY / "Packaging/earshot-receive.service").read_text()
-    (options,) = re.findall(r'^Environment="OPTIONS=(.*)"$', unit, re.MULTILINE)
-    (line,) = re.findall(r"^ExecStart=earshot (.*)$", unit, re.MULTILINE)
-    service = bob.earshot(*line.replace("$OPTIONS", options).split())
-    service.close_input()
-    service.wait_for_text("Receiving into")
-    (alice.home / "note").write_text("hello")
-    alice.earshot("send", "bob", "note").wait_for_exit(1)
-
-    identity = alice.earshot("id", "--json").wait_for_event("ready")
-    bob.earshot("trust", identity["id"]).wait_for_exit(0)
-    alice.earshot("send", "bob", "note").wait_for_exit(0)
-    assert (bob.home / "Downloads/note").read_text() == "hello"

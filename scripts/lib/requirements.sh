@@ -5,7 +5,7 @@
 # shellcheck disable=SC2034 # Used by the scripts that source this file.
 build_packages=(
   pkg-config libssl-dev libuv1-dev
-  libedit-dev libmicrohttpd-dev libqrencode-dev libsqlite3-dev libsystemd-dev
+  libarchive-dev libedit-dev libmicrohttpd-dev libqrencode-dev libsqlite3-dev libsystemd-dev
 )
 
 # These packages start a service, which would open this machine to its real networks. The tests

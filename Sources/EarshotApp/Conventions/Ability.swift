@@ -5,6 +5,7 @@ import FoundationEssentials
 public enum Ability: String, CaseIterable, Sendable {
     case chat
     case files
+    case text
     case pipe
     case pair
     case share
@@ -12,7 +13,7 @@ public enum Ability: String, CaseIterable, Sendable {
     private static let sinceKey = "since"
 
     /// The command that offers it.
-    public var command: String { self == .files ? "receive" : rawValue }
+    public var command: String { self == .files || self == .text ? "receive" : rawValue }
     public var requiredInfo: [String: String] { [rawValue: "1"] }
 
     /// For a chat. A member that is stuck holds up no line to the others.

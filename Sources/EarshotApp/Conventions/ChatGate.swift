@@ -9,11 +9,6 @@ public actor ChatGate {
     /// Gets the invitation that stands for all, and what follows its peer's name, as in "wants to chat".
     public typealias Ask = @Sendable (Invitation, _ wish: String) async -> Bool
 
-    private struct Device: NamedDevice, Hashable, Codable {
-        let id: PeerID
-        let name: String
-    }
-
     private struct Listing: Codable {
         let members: [Device]
     }
@@ -33,7 +28,7 @@ public actor ChatGate {
 
     private let node: Node
     private let ask: Ask
-    private var agreed: [Device: ContinuousClock.Instant] = [:]
+    private var agreed: [Device: NodeClock.Instant] = [:]
     /// By their introducer, until their question is put.
     private var gathering: [Peer: Party] = [:]
 
@@ -57,7 +52,9 @@ public actor ChatGate {
             let listed = (try? JSONDecoder().decode(Listing.self, from: Data(invitation.context)))?.members ?? []
             return await ask(invitation, with: listed.filter { Node.isValid(name: $0.name) }, ending: "")
         }
-        if agreed[Device(id: invitation.peer.id, name: invitation.peer.name)].map({ $0 > .now }) == true { return true }
+        if agreed[Device(id: invitation.peer.id, name: invitation.peer.name)].map({ $0 > node.clock.now }) == true {
+            return true
+        }
         let (answers, answer) = AsyncStream<Bool>.makeStream()
         let party = gathering[introducer] ?? beginParty(of: introducer)
         party.waiting.append((invitation, answer))
@@ -72,7 +69,7 @@ public actor ChatGate {
         let party = Party()
         gathering[introducer] = party
         party.asking = Task {
-            try? await Task.sleep(for: Self.gatheringTime)
+            try? await node.clock.sleep(for: Self.gatheringTime)
             if gathering[introducer] === party { gathering[introducer] = nil }
             guard let first = party.waiting.first?.invitation else { return }
             let others = party.waiting.dropFirst().map {
@@ -90,8 +87,8 @@ public actor ChatGate {
         let labels = Labels(node: node, company: Array(others) + [invitation.peer])
         let company = others.isEmpty ? "" : ", together with \(others.map { labels.full($0) }.listed)"
         guard await ask(invitation, "wants to chat\(company)\(ending)") else { return false }
-        agreed = agreed.filter { $0.value > .now }
-        for device in others { agreed[device] = .now + Self.agreementLasts }
+        agreed = agreed.filter { $0.value > node.clock.now }
+        for device in others { agreed[device] = node.clock.now.advanced(by: Self.agreementLasts) }
         return true
     }
 }

@@ -6,6 +6,8 @@ public struct ChatText: Sendable {
         static let kind = "earshot.private"
 
         let text: String
+        /// Set by an outbox, which may send it again.
+        var job: String?
     }
 
     /// The reason for refusing a message that is no line.
@@ -14,11 +16,15 @@ public struct ChatText: Sendable {
     public let text: String
     public let isPrivate: Bool
 
+    var job: String?
+
+    public init(private text: String) { (self.text, isPrivate) = (text, true) }
+
     /// Nil for a kind of message that a later version may have added.
     public init?(_ message: ReceivedMessage) {
         guard message.kind == nil || message.kind == Private.kind else { return nil }
         let line = try? message.decode(as: Private.self)
         text = line?.text ?? String(decoding: message.bytes, as: UTF8.self)
-        isPrivate = line != nil
+        (isPrivate, job) = (line != nil, line?.job)
     }
 }

@@ -30,7 +30,11 @@ public actor FileGate {
         }
     }
 
+    /// The reason for declining an outbox's job that has arrived before. To its sender that means success.
+    static let arrivedBefore = "it has received this job already"
+
     private let node: Node
+    private let receipts: Receipts
     private let consent: Consent
     private let largest: Int64?
     private let takesOnlyOne: Bool
@@ -38,21 +42,24 @@ public actor FileGate {
     private let warn: @Sendable (String, Peer) async -> Void
     private var agreed: [Peer: FileSummary] = [:]
     private var hasAccepted = false
+    private var cancelledJobs: [Receipts.Key] = []
 
     /// - Parameters:
     ///   - node: The receiver.
     ///   - consent: Who need not be asked about.
     ///   - largest: Anything larger is declined.
+    ///   - receipts: The jobs that have arrived.
     ///   - takesOnlyOne: Whether everything after the first accepted offer is declined.
     ///   - ask: Asks the person. Its task is cancelled when the sender gives up.
     ///   - warn: Tells the person of an offer that was too large.
     public init(
-        node: Node, consent: Consent, largest: Int64?, takesOnlyOne: Bool = false,
+        node: Node, consent: Consent, largest: Int64?, receipts: Receipts, takesOnlyOne: Bool = false,
         ask: @escaping @Sendable (Proposal) async -> Bool, warn: @escaping @Sendable (String, Peer) async -> Void
     ) {
         self.node = node
         self.consent = consent
         self.largest = largest
+        self.receipts = receipts
         self.takesOnlyOne = takesOnlyOne
         self.ask = ask
         self.warn = warn
@@ -75,6 +82,15 @@ public actor FileGate {
 
     /// Declines the offer, of any session, unless it is to be taken.
     public func admits(_ offer: FileOffer) async -> Bool {
+        if let receipt = Receipts.Key(offer), await receipts.contains(receipt) {
+            await offer.decline(reason: Self.arrivedBefore)
+            return false
+        }
+        if let index = cancelledJobs.firstIndex(where: { $0 == Receipts.Key(offer) }) {
+            cancelledJobs.remove(at: index)
+            await offer.decline(reason: "it was cancelled there")
+            return false
+        }
         var reason = await objection(to: offer.summary, from: offer.peer)
         if reason == nil, !(await isWelcome(offer)) { reason = "" }
         // The answer may have taken long enough for another offer to get in.
@@ -86,11 +102,19 @@ public actor FileGate {
         return true
     }
 
+    /// The person has stopped it. To an outbox that looks like a cut, so its next attempt is declined.
+    func noteCancelled(_ offer: FileOffer) {
+        if let job = Receipts.Key(offer) { cancelledJobs = (cancelledJobs + [job]).suffix(Outbox.mostJobs) }
+    }
+
+    /// For something else that counts as the one offer, such as a text. False if there has been one.
+    public func countAsOffer() -> Bool { !exchange(&hasAccepted, with: true) }
+
     /// Receives an offer that it has admitted. A stranger's update replaces files only if the person agrees to that too.
     public nonisolated func receive(
         _ offer: FileOffer, into folder: String, progress: @Sendable (TransferProgress) -> Void
     ) async throws -> TransferResult {
-        try await offer.acceptUpdate(
+        let result = try await offer.acceptUpdate(
             into: folder,
             confirm: { [self] count in
                 if needsNoQuestion(offer.peer) { return true }
@@ -99,6 +123,8 @@ public actor FileGate {
                         peer: offer.peer, summary: offer.summary, timeLeft: nil, refuse: { _ in }, replacedCount: count)
                 )
             }, progress: progress)
+        if let receipt = Receipts.Key(offer), result.skippedCount == 0 { await receipts.insert(receipt) }
+        return result
     }
 
     private nonisolated func needsNoQuestion(_ peer: Peer) -> Bool {

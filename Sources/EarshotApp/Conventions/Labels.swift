@@ -6,6 +6,17 @@ public protocol NamedDevice {
     var name: String { get }
 }
 
+/// A device by its ID and name alone.
+public struct Device: NamedDevice, Hashable, Sendable, Codable, CustomStringConvertible {
+    public let id: PeerID
+    public let name: String
+
+    public init(id: PeerID, name: String) { (self.id, self.name) = (id, name) }
+    public init(_ device: some NamedDevice) { self.init(id: device.id, name: device.name) }
+
+    public var description: String { "\(name.escapedForDisplay) (\(id.short))" }
+}
+
 extension Peer: NamedDevice {}
 extension PairedDevice: NamedDevice {}
 
@@ -28,7 +39,7 @@ public struct Labels {
     }
 
     /// The name alone, unless that could be mistaken.
-    public func brief(_ peer: Peer) -> String {
+    public func brief(_ peer: some NamedDevice) -> String {
         let hasNamesake = (company + [node.peer]).contains { $0.id != peer.id && $0.name.isSameName(as: peer.name) }
         // Letters that look alike are too many to list, so wherever a paired name could be imitated, strangers are marked.
         let couldImitate = !node.isPaired(peer.id) && !node.pairedDevices.current.isEmpty
@@ -56,11 +67,17 @@ public struct Labels {
 
 extension String {
     /// Swift compares strings up to Unicode normalization already. The round trip makes "ß" and "SS" equal too.
+    ///
+    /// Phones write `’` where a keyboard has `'`, and other tools show a host's name with `.local`.
     public func isSameName(as other: String) -> Bool { plainName == other.plainName }
 
     private var plainName: String {
         let words = uppercased().lowercased().split(whereSeparator: \.isWhitespace)
-        return words.isEmpty ? self : words.joined(separator: " ")
+        guard !words.isEmpty else { return self }
+        let plain = String(
+            words.joined(separator: " ").map { "‘’ʼ".contains($0) ? "'" : "“”".contains($0) ? "\"" : $0 })
+        let ending = [".local", ".local."].first { plain.hasSuffix($0) && plain != $0 }
+        return String(plain.dropLast(ending?.count ?? 0))
     }
 }
 

@@ -1,4 +1,5 @@
 internal import CEarshotSQLite
+import Glibc
 
 /// One SQLite connection. Its calls block.
 final class Database {
@@ -34,6 +35,29 @@ final class Database {
     init(path: String?) throws(Failure) {
         try check(sqlite3_open_v2(path ?? ":memory:", &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nil))
         sqlite3_busy_timeout(handle, Self.patienceInMilliseconds)
+    }
+
+    /// Opens one of the app's files. One that is damaged, or of a later format, is left as it is.
+    /// - Parameters:
+    ///   - path: Nil is in memory.
+    ///   - migrations: Each brings the format before it up to its own, the first from nothing.
+    convenience init(path: String?, migrations: [String]) throws {
+        // SQLite would make it readable by everyone. Its side files take after this one.
+        if let path, mknod(path, S_IFREG | 0o600, 0) != 0, errno != EEXIST {
+            throw Failure(message: describe(errno: errno))
+        }
+        try self.init(path: path)
+        // A commit must survive a power cut, since someone is told that it is stored. What is deleted is overwritten.
+        try run(script: "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON")
+        try transaction {
+            let found = try rows("PRAGMA user_version") { Int($0.number(0)) }.first ?? 0
+            guard (0...migrations.count).contains(found) else {
+                throw Failure(message: "it has format \(found), from a later Earshot; update this one")
+            }
+            for (version, script) in zip(1..., migrations).dropFirst(found) {
+                try run(script: "\(script); PRAGMA user_version = \(version)")
+            }
+        }
     }
 
     deinit {

@@ -1,5 +1,4 @@
 import FoundationEssentials
-import Glibc
 
 /// Conversations and their entries in one database, on disk or in memory.
 final class EntryStore {
@@ -15,10 +14,13 @@ final class EntryStore {
         /// The conversation's, for when its device is away.
         let name: String
         let isUnread: Bool
+        var receipt: Receipts.Key?
     }
 
-    /// Each brings the format before it up to its own, the first from nothing.
-    private static let migrations = [schema, "ALTER TABLE entries ADD COLUMN delivered_to TEXT"]
+    private static let migrations = [
+        schema, "ALTER TABLE entries ADD COLUMN delivered_to TEXT",
+        "CREATE TABLE receipts (sender TEXT NOT NULL, job TEXT NOT NULL, UNIQUE (sender, job))",
+    ]
     private static let schema = """
         CREATE TABLE entries (
             id INTEGER PRIMARY KEY, conversation TEXT NOT NULL, time INTEGER NOT NULL, direction TEXT NOT NULL,
@@ -32,24 +34,9 @@ final class EntryStore {
 
     private let database: Database
 
-    /// Nil is in memory. A file that is damaged, or of a later version, is left as it is.
+    /// Nil is in memory.
     init(path: String?) throws {
-        // SQLite would make it readable by everyone. Its side files take after this one.
-        if let path, mknod(path, S_IFREG | 0o600, 0) != 0, errno != EEXIST {
-            throw AppError("storage", describe(errno: errno))
-        }
-        database = try Database(path: path)
-        // A commit must survive a power cut, since its sender is told so. What is deleted is overwritten.
-        try database.run(script: "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON")
-        try database.transaction {
-            let found = try database.rows("PRAGMA user_version") { Int($0.number(0)) }.first ?? 0
-            guard (0...Self.migrations.count).contains(found) else {
-                throw AppError("storage", "it has format \(found), from a later Earshot; update this one")
-            }
-            for (version, script) in zip(1..., Self.migrations).dropFirst(found) {
-                try database.run(script: "\(script); PRAGMA user_version = \(version)")
-            }
-        }
+        database = try Database(path: path, migrations: Self.migrations)
         // Format 1 has a write-ahead log, whose shared memory two machines cannot share over NFS. SQLite refuses the
         // change while another program has that file open, and then the next start makes it.
         try? database.run(script: "PRAGMA journal_mode = DELETE")
@@ -67,6 +54,7 @@ final class EntryStore {
                 new.entry.id = max(new.entry.id, min(try highestID(), .max - 1) + 1)
                 try insert(new.entry)
                 ids.append(new.entry.id)
+                if let receipt = new.receipt { try insert(receipt) }
                 guard new.entry.direction != .note else { continue }
                 try database.run(
                     "INSERT INTO conversations VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET name = ?2, unread = unread + ?3",
@@ -106,6 +94,32 @@ final class EntryStore {
             [.text(conversation.description), .number(before), .text(withNotes ? "" : "note"), .number(Int64(limit))],
             read: Self.entry)
     }
+
+    /// Those of any conversation that have every word in their text, their sender or a file's name. Newest first.
+    func entries(with words: [String], before: Entry.ID, limit: Int) throws -> [Entry] {
+        let conditions = (3..<3 + words.count).map { place in
+            """
+             AND (text GLOB ?\(place) OR sender GLOB ?\(place) OR (transfer IS NOT NULL AND json_valid(transfer) AND EXISTS (
+                SELECT 1 FROM json_each(transfer, '$.items') WHERE json_extract(value, '$.name') GLOB ?\(place))))
+            """
+        }
+        return try database.rows(
+            "SELECT \(Self.columns) FROM entries WHERE id < ?1 AND direction != 'note'\(conditions.joined()) ORDER BY id DESC LIMIT ?2",
+            [.number(before), .number(Int64(limit))] + words.map { .text(Self.pattern(for: $0)) }, read: Self.entry)
+    }
+
+    /// SQLite's `LIKE` knows the cases of ASCII only, so each letter becomes a set of its own. So does each wildcard.
+    private static func pattern(for word: String) -> String {
+        let sets = word.unicodeScalars.map { scalar in
+            let forms = Set([String(scalar), scalar.properties.lowercaseMapping, scalar.properties.uppercaseMapping])
+                .filter { $0.unicodeScalars.count == 1 }
+            if "'’".unicodeScalars.contains(scalar) { return "['’]" }
+            return forms.count > 1 || "*?[".unicodeScalars.contains(scalar) ? "[\(forms.joined())]" : String(scalar)
+        }
+        return "*\(sets.joined())*"
+    }
+
+    func delete(_ id: Entry.ID) throws { try database.run("DELETE FROM entries WHERE id = ?", .number(id)) }
 
     func headings() throws -> [(id: ConversationID, heading: Heading)] {
         try database.rows("SELECT id, name, unread FROM conversations") { row in
@@ -148,15 +162,31 @@ final class EntryStore {
             """, .number(Int64(count)), .number(Int64(bytes)))
     }
 
-    func isSwitchedOn() throws -> Bool {
-        try database.rows("SELECT value FROM settings WHERE name = 'keep'") { $0.number(0) }.first != 0
+    func contains(_ receipt: Receipts.Key) throws -> Bool {
+        try !database.rows(
+            "SELECT 1 FROM receipts WHERE sender = ? AND job = ?", [.text(receipt.sender), .text(receipt.job)]
+        ) { _ in () }.isEmpty
     }
 
-    /// Nil while another program has the file locked.
-    var isKnownToBeSwitchedOn: Bool? { try? database.withoutWaiting(isSwitchedOn) }
+    func insert(_ receipt: Receipts.Key) throws {
+        try database.run("INSERT OR IGNORE INTO receipts VALUES (?, ?)", .text(receipt.sender), .text(receipt.job))
+        try database.run(
+            "DELETE FROM receipts WHERE rowid IN (SELECT rowid FROM receipts WHERE sender = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+            .text(receipt.sender), .number(Receipts.keptOfEachSender))
+    }
 
-    func switchOn(_ isOn: Bool) throws {
-        try database.run("INSERT OR REPLACE INTO settings VALUES ('keep', ?)", .number(isOn ? 1 : 0))
+    func isOn(_ setting: Switches.Switch) throws -> Bool {
+        try database.rows("SELECT value FROM settings WHERE name = ?", [.text(setting.rawValue)]) { $0.number(0) != 0 }
+            .first
+            ?? (setting == .keep)
+    }
+
+    /// Whether history is kept. Nil while another program has the file locked.
+    var isKnownToBeSwitchedOn: Bool? { try? database.withoutWaiting { try isOn(.keep) } }
+
+    func set(_ setting: Switches.Switch, _ isOn: Bool) throws {
+        try database.run(
+            "INSERT OR REPLACE INTO settings VALUES (?, ?)", .text(setting.rawValue), .number(isOn ? 1 : 0))
     }
 
     private static func decode<Value: Decodable>(_ json: String?) -> Value? {

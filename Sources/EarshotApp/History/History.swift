@@ -46,9 +46,11 @@ final class History {
     /// What the person should hear of, once.
     func takeProblem() -> String? { problem.take() }
 
-    func keep(_ isOn: Bool) throws {
-        guard let disk else { throw AppError("storage", "This run has no history file, so nothing is kept.") }
-        do { try disk.switchOn(isOn) } catch { throw failure("change", error) }
+    func isOn(_ setting: Switches.Switch) -> Bool { (try? disk?.isOn(setting)) ?? false }
+
+    func set(_ setting: Switches.Switch, _ isOn: Bool) throws {
+        guard let disk else { throw AppError("storage", "This run has no history file, so that is not kept.") }
+        do { try disk.set(setting, isOn) } catch { throw failure("change", error) }
     }
 
     /// Gives the entries their IDs, and stores them with one wait for the disk. Notes are of this run only.
@@ -66,7 +68,7 @@ final class History {
             openDisk()
             // A setting that cannot be read is a failure to report, and not a history that is off.
             onDisk { disk in
-                guard try disk.isSwitchedOn() else { return }
+                guard try disk.isOn(.keep) else { return }
                 for (index, id) in zip(lasting, try disk.add(lasting.map { additions[$0] })) {
                     additions[index].entry.id = id
                 }
@@ -101,6 +103,23 @@ final class History {
     func entries(in conversation: ConversationID, before: Entry.ID, limit: Int, withNotes: Bool) throws -> [Entry] {
         try read { try $0.entries(in: conversation, before: before, limit: limit, withNotes: withNotes) }
             .joined().sorted { $0.id < $1.id }.suffix(limit)
+    }
+
+    /// The newest before an entry, oldest first. With no words, all are found.
+    func search(for typed: String, before: Entry.ID, limit: Int) throws -> [Entry] {
+        let words = typed.split { $0.isWhitespace || $0 == "\0" }.map(String.init)
+        guard words.count <= 16, typed.utf8.count <= 1000 else {
+            throw AppError("invalidArgument", "Search for up to 16 words, and 1,000 bytes.")
+        }
+        return try read { try $0.entries(with: words, before: before, limit: limit) }
+            .joined().sorted { $0.id < $1.id }.suffix(limit)
+    }
+
+    /// Follow it with ``overwriteCleared()``.
+    func delete(_ entry: Entry) throws {
+        do { for store in [disk, memory] { try store?.delete(entry.id) } } catch { throw failure("change", error) }
+        let last = try entries(in: entry.conversation, before: .max, limit: 1, withNotes: false).last
+        headings[entry.conversation]?.last = last
     }
 
     func markRead(_ conversation: ConversationID) {
@@ -151,5 +170,16 @@ final class History {
     private func failure(_ action: String, _ error: any Error) -> AppError {
         let cause = (error as? Database.Failure)?.message ?? AppError(error).message
         return AppError("storage", "Cannot \(action) the history \(path ?? "in memory"): \(cause).".escapedForDisplay)
+    }
+}
+
+/// Searches what a home folder has stored, with no node. It blocks.
+/// - Returns: The entries, oldest first, each with the name of its conversation.
+public func searchHistory(in home: String, for words: String) throws -> [(entry: Entry, conversation: String)] {
+    guard FileManager.default.fileExists(atPath: "\(home)/\(History.fileName)") else { return [] }
+    let history = try History(folder: home)
+    if let problem = history.takeProblem() { throw AppError("storage", problem) }
+    return try history.search(for: words, before: .max, limit: .max).map {
+        ($0, history.headings[$0.conversation]?.name ?? "")
     }
 }

@@ -14,9 +14,11 @@ public struct Entry: Equatable, Sendable, Encodable {
     public enum Status: String, Sendable, Encodable {
         /// Offered, and not yet taken.
         case waiting
+        /// In the outbox, until its device is there.
+        case queued
         case sending, delivered, failed, cancelled
 
-        public var isFinal: Bool { self != .waiting && self != .sending }
+        public var isFinal: Bool { [.delivered, .failed, .cancelled].contains(self) }
     }
 
     /// The most text that a person can send in one message.
@@ -35,6 +37,9 @@ public struct Entry: Equatable, Sendable, Encodable {
     public var transfer: Transfer?
     /// For a line to all, once it is final: the names of those who have it.
     public internal(set) var deliveredTo: [String]?
+
+    /// While the outbox has it: the job's ID.
+    public internal(set) var job: String?
 
     /// For a list of conversations.
     var preview: String { String((transfer?.items.first?.name ?? text).unicodeScalars.prefix(100)) }
@@ -93,6 +98,15 @@ public struct Transfer: Equatable, Sendable, Codable {
 }
 
 extension Entry {
+    static let stoppedEarly = "Earshot stopped before this was confirmed."
+
+    static func check(_ text: String) throws {
+        guard !text.isEmpty else { throw AppError("invalidArgument", "The message is empty.") }
+        guard text.utf8.count <= largestText else {
+            throw AppError("tooLarge", "A message may have 64 KiB of text, so that was not sent. Send it as a file.")
+        }
+    }
+
     init(note text: String, in conversation: ConversationID) {
         self.init(conversation: conversation, direction: .note, sender: "", text: text, status: .delivered)
     }

@@ -11,6 +11,8 @@ public struct Overview: Equatable, Sendable, Encodable {
 
     public let me: Identity
     public let isVisible: Bool
+    /// Whether another program on this machine, such as `receive`, shows this device whatever this one does.
+    public let isListedByAnotherProgram: Bool
     public let keepsHistory: Bool
     public let canKeepHistory: Bool
     /// Where received files go.
@@ -18,6 +20,7 @@ public struct Overview: Equatable, Sendable, Encodable {
     public let conversations: [Conversation]
     public let prompts: [Prompt]
     public let pairing: PairingProgress?
+    public let outbox: [Job.Summary]
 }
 
 public enum ConversationID: Hashable, Sendable, LosslessStringConvertible, Codable {
@@ -85,6 +88,10 @@ public struct Conversation: Equatable, Sendable, Encodable {
     public var path: String?
     public var takesChat = false
     public var takesFiles = false
+    /// Whether it can be written to with no invitation.
+    public var takesText = false
+    /// Whether what is sent while it is away waits in the outbox.
+    public var isWaitedFor = false
     public var unread = 0
     public var lastText: String?
     public var lastTime: Date?
@@ -97,7 +104,7 @@ public struct Conversation: Equatable, Sendable, Encodable {
 /// A question that waits for the person.
 public struct Prompt: Equatable, Sendable, Encodable {
     public enum Kind: String, Sendable, Encodable {
-        case chat, files, pair, guest
+        case chat, files, text, pair, guest
     }
 
     private enum CodingKeys: CodingKey {
@@ -111,8 +118,8 @@ public struct Prompt: Equatable, Sendable, Encodable {
     public let wish: String
     public let asked: Date
     public let expires: Date
+    public let device: Device
     /// Nil for a guest.
-    public var peer: Peer?
     public var shortID: String?
     public var isPaired = false
     public var warning: String?
@@ -129,18 +136,6 @@ public struct PairingProgress: Equatable, Sendable, Encodable {
     public var name: String?
     public var shortID: String?
     public var digits: String?
-}
-
-/// What a face is told as it happens.
-public enum Update: Sendable {
-    case overview(Overview)
-    /// A new entry, or a later state of one.
-    case entry(Entry)
-    /// Nil is every conversation.
-    case cleared(ConversationID?)
-    case notice(String, isProblem: Bool)
-    /// The chat's own events, for a face that shows more of them than the entries hold.
-    case chat(SessionEvent, in: Session)
-    /// Files have arrived, here or there. Some may have been skipped.
-    case transferred(Entry, with: Peer, TransferResult)
+    /// Once there are digits.
+    public var device: Device?
 }

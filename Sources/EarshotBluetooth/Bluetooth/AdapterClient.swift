@@ -1,3 +1,5 @@
+import EarshotBus
+
 /// Brings one adapter's scan and our advertisement on it into line with what is wanted, one call at a time for each.
 final class AdapterClient {
     private struct Registration {

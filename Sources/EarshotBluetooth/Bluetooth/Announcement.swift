@@ -1,3 +1,5 @@
+import EarshotBus
+
 /// What an advertisement says. With flags and the UUID, its six bytes fill the 31 that every adapter can send.
 struct Announcement: Equatable {
     static let uuid = "7c3e5b0a-91d4-4f6e-a2c7-6561727368f1"

@@ -1,3 +1,4 @@
+import EarshotBus
 import EarshotPlatform
 
 /// The beacons in sight, made from what BlueZ says of its devices. It does no IO.

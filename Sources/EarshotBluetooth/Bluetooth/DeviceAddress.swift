@@ -1,4 +1,5 @@
 import Earshot
+import EarshotBus
 
 /// A Bluetooth LE device address, and the forms that BlueZ, the kernel and Earshot give it.
 struct DeviceAddress: Hashable {

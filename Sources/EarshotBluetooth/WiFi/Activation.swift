@@ -1,4 +1,5 @@
 import Earshot
+import EarshotBus
 import EarshotLocking
 
 /// This device's time on a temporary network, from leaving its earlier one to being back there.

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotBus
 import EarshotLocking
 
 /// What NetworkManager's signals have said of one device, and a way to wait for the next.

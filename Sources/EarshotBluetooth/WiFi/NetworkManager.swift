@@ -1,4 +1,5 @@
 import Earshot
+import EarshotBus
 
 /// The calls to NetworkManager, over a connection of their own: closing it undoes what was bound to it.
 struct NetworkManager: Sendable {

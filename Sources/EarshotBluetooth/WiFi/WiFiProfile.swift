@@ -1,3 +1,5 @@
+import EarshotBus
+
 /// NetworkManager's settings for one end of a temporary network.
 struct WiFiProfile {
     enum Role {

@@ -10,7 +10,7 @@ struct Syntax {
     var usage: String { ["earshot", name, operands, "[OPTIONS]"].filter { !$0.isEmpty }.joined(separator: " ") }
 }
 
-struct Option: Hashable {
+struct Option: Hashable, Codable {
     let name: String
     /// The placeholder of its value; nil for a switch.
     var value: String?

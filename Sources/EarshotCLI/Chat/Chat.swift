@@ -1,6 +1,7 @@
 import Earshot
+import EarshotApp
 
-enum Chat: Command {
+enum Chat: ServiceCommand {
     static let auto = Option(name: "auto", help: "Invite everyone found whom --accept lets in with no prompt")
     static let hidden = Option(name: "hidden", help: "Answer only paired devices, members and holders of the link")
     static let stay = Option(name: "stay", help: "Stay after the end of the input")
@@ -22,21 +23,30 @@ enum Chat: Command {
     static func run(_ context: Context) async throws {
         let quorum = try context.arguments.number(waitFor, in: 0...Int.max)
         for peer in context.arguments.operands { _ = try PeerFinder.direct(peer) }
-        try await context.withNode(listens: true) { node in
-            if Input.standardIsTerminal, !context.output.isJSON {
-                try await TerminalChat(context: context, node: node).run()
-            } else {
-                try await ChatRoom(context: context, node: node, quorum: quorum).run()
-            }
+        var settings = try context.messengerSettings()
+        if try await context.runInService(self) { return }
+        (settings.isForPerson, settings.countsUnread) = (isForPerson(context), false)
+        settings.asksOnceForGroup = settings.isForPerson || Input.terminal != nil
+        settings.memberLimit = max(settings.memberLimit, quorum ?? 0)
+        settings.areLinesWrittenOut = { context.output.isWorking }
+        try await context.withNode(listens: true) { [settings] node in
+            try await converse(context, through: Messenger(node: node, settings: settings))
         }
     }
-}
 
-extension Context {
-    func announceChat(_ node: Node) {
-        guard arguments.operands.isEmpty else {
-            return output.ready(node, text: "Chatting as \(node.peer), at \(node.link)")
+    static func run(_ context: Context, in service: Service) async throws {
+        try await converse(context, through: service.messenger)
+    }
+
+    private static func isForPerson(_ context: Context) -> Bool {
+        context.console.facts.inputIsTerminal && !context.output.isJSON
+    }
+
+    private static func converse(_ context: Context, through messenger: Messenger) async throws {
+        if isForPerson(context) {
+            try await TerminalChat(context: context, messenger: messenger).run()
+        } else {
+            try await ChatRoom(context: context, messenger: messenger).run()
         }
-        announce(node, as: "Chatting", reachedWith: "chat", isHidden: arguments.has(Chat.hidden))
     }
 }

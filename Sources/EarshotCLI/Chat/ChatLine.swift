@@ -37,6 +37,11 @@ enum ChatLine: Equatable {
     case unknown(hint: String)
 
     init(typed line: String) {
+        // Several lines were pasted. They are a command only after `/to NAME `, which must keep them private.
+        if line.contains("\n"), !line.lowercased().hasPrefix("/to ") {
+            self = .message(line)
+            return
+        }
         guard line.hasPrefix("/"), !line.hasPrefix("//") else {
             self =
                 line.allSatisfy(\.isWhitespace)

@@ -3,29 +3,40 @@ import EarshotApp
 
 /// Shows a chat's events.
 struct ChatPrinter {
-    let node: Node
-    let output: Output
+    private let session: Session
+    private let output: Output
     /// Nil for a pipe, where a message is always one line.
     private let terminalStyle: Style?
     private var present: [Peer] = []
 
-    init(node: Node, output: Output, style: Style? = nil) {
-        terminalStyle = style
-        self.node = node
-        self.output = output
+    init(session: Session, output: Output, style: Style? = nil) {
+        (self.session, self.output, terminalStyle) = (session, output, style)
     }
 
+    private var node: Node { session.node }
     private var labels: Labels { Labels(node: node, company: present) }
 
-    mutating func show(_ event: SessionEvent) {
+    mutating func show(_ update: Update) {
+        switch update {
+        case .chat(let event): show(event)
+        case .line(let line, let sender): show(line, from: sender)
+        case .text(let text, let sender): show(ChatText(private: text), from: sender)
+        case .files(let transfer, let device, let isIncoming):
+            output.report(transfer, with: device, isIncoming: isIncoming)
+        default: break
+        }
+    }
+
+    private mutating func show(_ event: SessionEvent) {
         switch event {
         case .joined(let peer):
+            // A chat that attaches is told of the members first, and then perhaps of one of them again.
+            guard !present.contains(peer) else { return }
             present.append(peer)
             output.status(
                 "joined", ["peer": .peer(peer), "paired": .bool(node.isPaired(peer.id))],
                 text: "\(labels.full(peer)) joined.")
-        case .message(let message):
-            if let line = ChatText(message) { show(line, from: message.sender) }
+            if let address = session.address(of: peer) { output.warnIfCopiedIdentity(peer, at: [address], node: node) }
         case .interrupted, .resumed:
             output.reportReachability(event, label: labels.brief)
         case .left(let peer, let departure):
@@ -44,7 +55,7 @@ struct ChatPrinter {
         }
     }
 
-    private func show(_ line: ChatText, from sender: Peer) {
+    func show(_ line: ChatText, from sender: some NamedDevice) {
         guard !output.isJSON else {
             return output.emit(
                 "message", ["peer": .peer(sender), "text": .string(line.text), "private": .bool(line.isPrivate)])
@@ -71,8 +82,20 @@ extension Output {
         if members.isEmpty { notice("Nobody is here yet.") }
     }
 
-    func warnIfCopiedIdentity(joining event: SessionEvent, _ session: Session) {
-        guard case .joined(let peer) = event, let address = session.address(of: peer) else { return }
-        warnIfCopiedIdentity(peer, at: [address], node: session.node)
+    /// Files that have come or gone by another way than Earshot's own transfer.
+    func report(_ transfer: Transfer, with device: Device, isIncoming: Bool) {
+        let paths = transfer.items.compactMap(\.path)
+        guard isJSON else {
+            let amount = "\(counted(transfer.fileCount, "file")) (\(transfer.total.inBytes))"
+            guard isIncoming else { return print("Sent \(amount) to \(device).") }
+            return print(
+                (["Received \(amount) from \(device):"] + paths.prefix(5).map { "  \($0.escapedForDisplay)" }).joined(
+                    separator: "\n"))
+        }
+        let fields: [(String, JSON)] = [
+            ("peer", .peer(device)), ("files", .number(transfer.fileCount)), ("bytes", .number(transfer.total)),
+            ("resumedBytes", .number(0)), ("skippedCount", .number(0)),
+        ]
+        emit(isIncoming ? "received" : "sent", list: fields + (isIncoming ? [("paths", .texts(paths))] : []))
     }
 }

@@ -1,5 +1,6 @@
 import Earshot
 import EarshotApp
+import EarshotLocking
 import Synchronization
 
 /// `earshot chat` for a program, with piped input or `--json`: invites, relays lines, and keeps track of whether anything was lost.
@@ -8,76 +9,58 @@ final class ChatRoom: Sendable {
     private static let lastWait = Duration.seconds(1)
 
     private let context: Context
-    private let session: Session
-    private let prompts: Prompts
-    private let receiver: FileReceiver
-    private let outgoingFiles: ChatFiles
+    private let messenger: Messenger
+    private let doorkeeper: Doorkeeper
     private let quorum: Int?
     private let hasFailed = Atomic(false)
-    private let isInteractive = Input.standardIsTerminal
+    /// Those whom this chat has sent lines. The service has other members, and other losses.
+    private let recipients = Lock<Set<Peer>>([])
 
-    private var node: Node { session.node }
+    private var session: Session { messenger.chat.session }
     private var output: Output { context.output }
+    private var input: Input { context.console.input }
+    private var isInteractive: Bool { context.console.facts.inputIsTerminal }
+    private var isAttached: Bool { context.console.isAttached }
 
-    init(context: Context, node: Node, quorum: Int?) throws {
-        self.context = context
-        self.quorum = quorum
-        let doorkeeper = Doorkeeper(context: context, node: node, style: .chat)
-        prompts = doorkeeper.prompts
-        receiver = try FileReceiver(doorkeeper: doorkeeper, showsBar: false)
-        let gate = ChatGate(node: node) { await doorkeeper.ask(about: $0, who: $1) }
-        // With no terminal there is no question to share, and a program wants an event for each peer.
-        let admission = doorkeeper.admission { invitation in
-            await Input.terminal == nil ? doorkeeper.ask(about: invitation, who: "") : gate.admits(invitation)
-        }
-        session = try node.openSession(
-            admitting: admission, options: Ability.chatOptions(memberLimit: max(64, quorum ?? 0)))
-        outgoingFiles = ChatFiles(session: session, output: context.output)
+    init(context: Context, messenger: Messenger) throws {
+        (self.context, self.messenger) = (context, messenger)
+        quorum = try context.arguments.number(Chat.waitFor, in: 0...Int.max)
+        doorkeeper = Doorkeeper(context: context, node: messenger.node, style: .chat)
     }
 
     func run() async throws {
-        let senders = try receiver.openSession()
-        let receiving = [session.fileOffers(), senders.fileOffers()].map { offers in
-            Task { await receiver.serve(offers) { if !$0, Task.isCancelled { self.fail(CommandError.reported) } } }
+        let printer = await UpdatePrinter(messenger: messenger, output: output)
+        let seat = try await ChatSeat(context: context, messenger: messenger, doorkeeper: doorkeeper) { [self] in
+            printer.show($0)
+            noteLoss(in: $0)
         }
-        context.direct.answer(in: senders)
-        async let _ = receiver.follow(senders)
-        async let _ = output.reportPaths(of: session)
-        try await open()
-
-        // Printing outlives Ctrl-C, so that whatever has been confirmed to its sender is shown.
-        let printing = Task { try await printEvents() }
         do {
             try await converse()
         } catch {
             if !(error is CancellationError) { fail(error) }
         }
-        if !isInteractive, Task.isCancelled, await Input.standard.hasUnread {
+        if !isInteractive, Task.isCancelled, await input.hasUnread {
             fail(CommandError(code: "interrupted", message: "Interrupted before all the input was sent."))
         }
-        await outgoingFiles.waitUntilSent()
-        for task in receiving { task.cancel() }
-        await Task {
-            for task in receiving { await task.value }
-            await leave()
-        }.value
-        try await printing.value
-        if hasFailed.load(ordering: .relaxed) { throw CommandError.reported }
+        if !isAttached { await messenger.finishSending(includingLines: false, telling: output) }
+        await Task { await waitForLastLines() }.value
+        await seat.leave()
+        if await printer.hasCutTransfer || hasFailed.load(ordering: .relaxed) { throw CommandError.reported }
     }
 
-    private func open() async throws {
-        if !context.arguments.has(Chat.hidden) { try node.advertise(info: Ability.info([.chat, .files])) }
-        if context.arguments.has(Chat.auto) {
-            try await session.joinNearby(matching: Ability.chat.requiredInfo, advertising: false)
+    private func waitForLastLines() async {
+        let present = isAttached ? session.members.current.filter(recipients.withLock(\.self).contains) : nil
+        guard (try? await session.waitUntilConfirmed(by: present, timeout: Self.lastWait)) == nil,
+            !session.members.current.isEmpty
+        else { return }
+        guard isAttached else {
+            return output.notice("Some lines are not confirmed. Trying a few seconds more; Ctrl-C leaves now.")
         }
-        context.announceChat(node)
-    }
-
-    private func leave() async {
-        if (try? await session.waitUntilConfirmed(timeout: Self.lastWait)) == nil, !session.members.current.isEmpty {
-            output.notice("Some lines are not confirmed. Trying a few seconds more; Ctrl-C leaves now.")
+        if !hasFailed.load(ordering: .relaxed) {
+            fail(
+                CommandError(
+                    code: "unconfirmed", message: "Some lines are not confirmed yet. The service goes on trying."))
         }
-        try? await session.leave()
     }
 
     private func converse() async throws {
@@ -95,7 +78,7 @@ final class ChatRoom: Sendable {
         let needed = quorum ?? (context.arguments.operands.isEmpty ? 1 : 0)
         for await members in session.members where members.count >= needed { break }
         if invited != nil, named == nil, quorum == nil { try await waitForGroup() }
-        try await readPipe(with: LineSender(session: session, named: named, fail: fail))
+        try await readPipe(with: makeSender(to: named))
         try await endOfInput()
     }
 
@@ -129,10 +112,10 @@ final class ChatRoom: Sendable {
 
     private func invite(_ name: String) async -> Peer? {
         do {
-            return try await PeerFinder(name, taking: .chat, node: node, context: context).reach { peer, timeLeft in
+            return try await PeerFinder(name, taking: .chat, node: messenger.node, context: context).reach {
+                peer, timeLeft in
                 if isInteractive { output.notice("Inviting…") }
-                return try await session.invite(
-                    peer, context: ChatGate.context(listing: session.members.current), timeout: timeLeft)
+                return try await messenger.chat.invite(peer, timeout: timeLeft)
             }
         } catch {
             fail(error)
@@ -141,15 +124,19 @@ final class ChatRoom: Sendable {
     }
 
     private func readKeyboard() async throws {
-        let sender = LineSender(session: session, named: nil, fail: fail)
-        while let line = try await Input.standard.text() {
+        let sender = makeSender(to: nil)
+        let prompts = doorkeeper.prompts
+        while let line = try await input.text() {
             switch ChatLine(typed: line) {
             case .nothing: break
             case .command(.quit, _): return
-            case .command(.send, let paths): await outgoingFiles.send(paths)
+            case .command(.send, let typed):
+                do { try await messenger.send(paths(typed: typed, in: context.console.facts.folder), to: .group) } catch
+                {
+                    output.error(CommandError(error))
+                }
             case .command(.cancel, _):
-                let stopped = [await outgoingFiles.cancelTransfers(), await receiver.cancelTransfers()]
-                if !stopped.contains(true) { output.notice("No files are on their way.") }
+                if await !messenger.timeline.cancelTransfers() { output.notice("No files are on their way.") }
             case .command(.members, _): output.listMembers(of: session)
             case .command(.accept, let name): await prompts.answer(true, for: name.isEmpty ? nil : name)
             case .command(.decline, let name): await prompts.answer(false, for: name.isEmpty ? nil : name)
@@ -169,7 +156,7 @@ final class ChatRoom: Sendable {
 
     private func readPipe(with sender: LineSender) async throws {
         var number = 0
-        while let bytes = try await Input.standard.line() {
+        while let bytes = try await input.line() {
             number += 1
             let content = number == 1 && bytes.starts(with: [0xEF, 0xBB, 0xBF]) ? bytes.dropFirst(3) : bytes[...]
             guard let text = String(validating: content, as: UTF8.self) else {
@@ -189,29 +176,26 @@ final class ChatRoom: Sendable {
         if context.arguments.has(Chat.stay) { await waitForInterruption() }
         do {
             try await output.mentioningDelay("Waiting for the last lines to be confirmed. Ctrl-C leaves now.") {
-                try await session.waitUntilConfirmed()
+                try await session.waitUntilConfirmed(by: isAttached ? Array(recipients.withLock(\.self)) : nil)
             }
         } catch let error as EarshotError where error.code == .unconfirmed {
             // A loss is reported with its member's `left` event. One that is still here has said why it refused.
+            if isAttached { throw error }
             if error.peers.contains(where: session.members.current.contains) { output.notice(error.message) }
         }
     }
 
-    private func printEvents() async throws {
-        var printer = ChatPrinter(node: node, output: output)
-        try await session.handleEvents { event in
-            printer.show(event)
-            output.warnIfCopiedIdentity(joining: event, session)
-            switch event {
-            case .message(let message):
-                guard ChatText(message) != nil else { throw Refusal(ChatText.unknownKind) }
-                guard output.isWorking else { throw Refusal("its output is closed or full") }
-            case .left(let peer, let departure) where departure.unconfirmedCount > 0:
-                let message = "\(peer) has not confirmed the last \(counted(departure.unconfirmedCount, "line"))."
-                fail(CommandError(code: "unconfirmed", message: message))
-            default:
-                break
-            }
+    private func noteLoss(in update: Update) {
+        guard case .chat(.left(let peer, let departure)) = update, departure.unconfirmedCount > 0,
+            recipients.withLock({ $0.contains(peer) })
+        else { return }
+        let message = "\(peer) has not confirmed the last \(counted(departure.unconfirmedCount, "line"))."
+        fail(CommandError(code: "unconfirmed", message: message))
+    }
+
+    private func makeSender(to named: [Peer]?) -> LineSender {
+        LineSender(session: session, named: named, fail: fail) { [self] peers in
+            recipients.withLock { $0.formUnion(peers) }
         }
     }
 

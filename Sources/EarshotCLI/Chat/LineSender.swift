@@ -10,10 +10,15 @@ final class LineSender: Sendable {
     private let session: Session
     private let named: [Peer]?
     private let fail: @Sendable (any Error) -> Void
+    private let sending: @Sendable ([Peer]) -> Void
     /// Named peers whose absence has been reported. One that lost its link for being stuck may be back, and still stuck.
     private let missed = Lock<Set<Peer>>([])
 
-    init(session: Session, named: [Peer]?, fail: @escaping @Sendable (any Error) -> Void) {
+    init(
+        session: Session, named: [Peer]?, fail: @escaping @Sendable (any Error) -> Void,
+        sending: @escaping @Sendable ([Peer]) -> Void
+    ) {
+        self.sending = sending
         self.session = session
         self.named = named
         self.fail = fail
@@ -32,6 +37,7 @@ final class LineSender: Sendable {
                 CommandError(
                     code: "unconfirmed", message: "\(peer) is no longer in the chat, and misses the later lines."))
         }
+        sending(recipients)
         do {
             try await session.send(text, to: recipients, timeout: Self.patience)
         } catch {

@@ -3,9 +3,9 @@ import EarshotApp
 import EarshotLocking
 
 enum Receive: Command {
-    static let once = Option(name: "once", help: "Exit with the result of the first offer that is accepted")
+    static let once = Option(name: "once", help: "Exit with the result of the first offer or text that is accepted")
     static let syntax = Syntax(
-        name: "receive", summary: "Take the files that others send",
+        name: "receive", summary: "Take the files and texts that others send",
         details: """
             A name that is taken gets a number. Only an update replaces files: those that the same device has delivered, if
             they have not been changed here.
@@ -16,19 +16,32 @@ enum Receive: Command {
         let takesOnlyOne = context.arguments.has(once)
         try await context.withNode(listens: true) { node in
             let doorkeeper = Doorkeeper(context: context, node: node, style: .yesOrNo)
-            let receiver = try FileReceiver(doorkeeper: doorkeeper, takesOnlyOne: takesOnlyOne, showsBar: true)
+            let receipts = Receipts(home: context.home)
+            let receiver = try FileReceiver(doorkeeper: doorkeeper, receipts: receipts, takesOnlyOne: takesOnlyOne)
             try requireWritable(receiver.folder)
             await node.removeAbandonedTransfers(in: receiver.folder)
             let session = try receiver.openSession()
             context.direct.answer(in: session, asking: doorkeeper.prompts)
             let offers = session.fileOffers()
-            try node.advertise(info: Ability.info([.files]))
+            let texts = try TextReceiver(doorkeeper: doorkeeper, receipts: receipts)
+            if try context.home.flatMap(ServiceSocket.connect) != nil {
+                context.output.warning(
+                    "serviceRunning",
+                    "The service runs too, and gets what is sent to this device's name. To reach this command, use its link."
+                )
+            }
+            try node.advertise(info: Ability.info([.files, .text]))
             context.announce(
                 node, as: "Receiving into \(receiver.folder.escapedForDisplay)", reachedWith: "send", then: "PATH…")
 
             async let _ = receiver.follow(session)
             let lastOutcome = Lock<Bool?>(nil)
             let (ending, end) = AsyncStream<Void>.makeStream()
+            async let _ = texts.serve {
+                guard takesOnlyOne, await receiver.countAsOffer() else { return }
+                lastOutcome.withLock { $0 = true }
+                end.finish()
+            }
             try await firstResult(
                 of: {
                     await receiver.serve(offers) { isWhole in

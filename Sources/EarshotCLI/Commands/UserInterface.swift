@@ -1,12 +1,8 @@
 import Earshot
 import EarshotApp
-import EarshotGuests
 import EarshotWeb
-import FoundationEssentials
-import Glibc
-import Synchronization
 
-enum UserInterface: Command {
+enum UserInterface: ServiceCommand {
     static let listen = Option(
         name: "listen", value: "PORT", help: "The page's port on loopback (default: any free one)")
     static let guests = Option(name: "guests", help: "Let phones on this network join from their browsers")
@@ -15,10 +11,11 @@ enum UserInterface: Command {
     static let noBrowser = Option(name: "no-browser", help: "Only print the address")
 
     static let syntax = Syntax(
-        name: "ui", summary: "Chat and drop files in a browser",
+        name: "ui", operands: "[PATH…]", operandCount: 0...Int.max, summary: "Chat and drop files in a browser",
         details: """
             Serves a page to this machine only, prints its address, and opens it where there is a desktop.
-            With --guests it also shows a QR code, for phones with nothing installed.
+            With --guests it also shows a QR code, for phones with nothing installed. With PATHs, the page asks which devices to send
+            them to. If the service runs, this shows its page.
             """,
         options: [
             listen, guests, guestPort, noBrowser, Chat.hidden, FileReceiver.folderOption, FileReceiver.sizeOption,
@@ -26,25 +23,63 @@ enum UserInterface: Command {
         ])
 
     static func run(_ context: Context) async throws {
-        let (output, settings) = (context.output, try webSettings(context.arguments))
-        var appSettings = try context.messengerSettings()
-        appSettings.patience = try context.arguments.seconds(.timeout) ?? appSettings.patience
-        try await context.withNode(listens: true) { node in
-            let messenger = try Messenger(node: node, settings: appSettings)
-            let app = try await WebApp(messenger: messenger, settings: settings)
-            await messenger.observe { update in
-                if case .notice(let text, isProblem: true) = update { output.warning("app", text) }
+        _ = try webSettings(context.arguments)
+        var arguments = context.arguments
+        arguments.operands = arguments.operands.map(absolutePath)
+        if try await context.runInService(self, with: arguments) { return }
+        try await withApp(context, isService: false) { [arguments] service in
+            await service.messenger.updates.observe { update in
+                if case .notice(let notice) = update, notice.isProblem { context.output.warning("app", notice.text) }
             }
-            let hasShownCode = Atomic(false)
-            try await messenger.start()
-            context.direct.answer(in: try await messenger.senders)
-            output.ready(
-                node, adding: [("url", .string(app.url))], text: "\(node.peer) is running. Ctrl-C stops it. Its page:")
-            if !output.isJSON { output.print(app.url) }
-            if !context.arguments.has(noBrowser), !output.isJSON { openBrowser(at: app.makeOpeningURL) }
-            await app.run { show($0, isFirst: !hasShownCode.exchange(true, ordering: .relaxed), on: output) }
+            try await service.messenger.start()
+            _ = try await present(service, with: arguments.operands, to: context, words: "is running. Ctrl-C stops it")
+            await service.page.run(showing: GuestCodes(context: context, isService: false).show)
+        }
+    }
+
+    static func run(_ context: Context, in service: Service) async throws {
+        let hasOpened = try await present(
+            service, with: context.arguments.operands, to: context, words: "runs as the service")
+        // A launcher must leave no process behind.
+        guard !hasOpened || context.arguments.has(guests) else { return }
+        guard context.arguments.has(guests), let links = service.page.guestLinks else {
+            return await waitForInterruption()
+        }
+        let codes = GuestCodes(context: context, isService: true)
+        for await link in links { codes.show(link) }
+    }
+
+    /// Runs `body` with the app and its page. It starts the one and runs the other.
+    static func withApp(_ context: Context, isService: Bool, _ body: (Service) async throws -> Void) async throws {
+        let pageSettings = try webSettings(context.arguments)
+        var settings = try context.messengerSettings()
+        (settings.patience, settings.isService) = (
+            try context.arguments.seconds(.timeout) ?? settings.patience, isService
+        )
+        try await context.withNode(listens: true) { [settings] node in
+            let messenger = try await Messenger(node: node, settings: settings)
+            let page = try await WebApp(messenger: messenger, settings: pageSettings)
+            context.direct.answer(in: messenger.transfers.senders)
+            try await body(Service(context: context, messenger: messenger, page: page))
             await Task { await messenger.stop() }.value
         }
+    }
+
+    /// Says whether it has opened a browser.
+    private static func present(_ service: Service, with paths: [String], to context: Context, words: String)
+        async throws -> Bool
+    {
+        let (node, output) = (service.messenger.node, context.output)
+        if !paths.isEmpty { try await service.page.select(paths) }
+        output.ready(node, adding: [("url", .string(service.page.url))], text: "\(node.peer) \(words). Its page:")
+        guard !output.isJSON else { return false }
+        // A launcher's output goes to a log, which must not hold the page's secret.
+        let opens = !context.arguments.has(noBrowser) && context.console.facts.hasDesktop
+        if !opens || !context.console.isAttached || context.console.facts.outputIsTerminal {
+            output.print(service.page.url)
+        }
+        if opens { context.console.openBrowser(service.page.makeOpeningURL()) }
+        return opens
     }
 
     private static func webSettings(_ arguments: Arguments) throws -> WebApp.Settings {
@@ -56,32 +91,6 @@ enum UserInterface: Command {
         return settings
     }
 
-    private static func show(_ access: GuestLink?, isFirst: Bool, on output: Output) {
-        guard let access else {
-            return output.warning("noNetwork", "This device has no IPv4 address, so guests must wait until it has.")
-        }
-        let code = access.qrCode.lines(usesColor: Style.of(STDERR_FILENO).usesColor)
-        let expires = access.expires ?? .distantFuture
-        let minutes = Int((expires.timeIntervalSinceNow / 60).rounded())
-        let warning = """
-
-            The phone's browser warns that the connection is not private, since no authority vouches for a device in a room.
-            Go on past the warning; the connection is encrypted all the same. To be sure that it is this device, compare the
-            certificate's SHA-256 there with:
-              \(access.fingerprint)
-            Then accept the guest on this device's page.
-            """
-        output.status(
-            "guests",
-            [
-                "url": .string(access.url), "otherURLs": .texts(access.otherURLs),
-                "expires": .number(Int64(expires.timeIntervalSince1970 * 1000)),
-                "fingerprint": .string(access.fingerprint),
-            ],
-            text:
-                "\nFor a phone on this network, good for \(counted(minutes, "minute")):\n\(code)\n\(([access.url] + access.otherURLs).joined(separator: "\n"))\(isFirst ? warning : "")"
-        )
-    }
 }
 
 extension Context {

@@ -1,29 +1,26 @@
 import Earshot
 import EarshotApp
 
-/// Takes files for `receive` and for a chat that a program drives, and reports them.
-actor FileReceiver {
+/// Takes files for `receive`, and reports them.
+struct FileReceiver: Sendable {
     static let folderOption = Option(name: "to", value: "DIR", help: "Where files go (default: the Downloads folder)")
     static let sizeOption = Option(
         name: "max-size", value: "N", help: "Decline anything larger, in bytes or as 500M or 2G")
 
-    nonisolated let folder: String
+    let folder: String
     private let doorkeeper: Doorkeeper
     private let gate: FileGate
-    private let showsBar: Bool
-    private var running: Set<Task<Bool, Never>> = []
 
-    private nonisolated var context: Context { doorkeeper.context }
+    private var context: Context { doorkeeper.context }
 
-    init(doorkeeper: Doorkeeper, takesOnlyOne: Bool = false, showsBar: Bool) throws {
+    init(doorkeeper: Doorkeeper, receipts: Receipts, takesOnlyOne: Bool) throws {
         let context = doorkeeper.context
         self.doorkeeper = doorkeeper
-        self.showsBar = showsBar
         folder = try Self.folder(in: context.arguments)
         gate = FileGate(
             node: doorkeeper.node, consent: context.consent, largest: try Self.largest(in: context.arguments),
-            takesOnlyOne: takesOnlyOne,
-            ask: { await doorkeeper.ask($0.peer, who: $0.wish, timeLeft: $0.timeLeft, refuse: $0.refuse) },
+            receipts: receipts, takesOnlyOne: takesOnlyOne,
+            ask: { await doorkeeper.ask(Device($0.peer), who: $0.wish, timeLeft: $0.timeLeft, refuse: $0.refuse) },
             warn: { context.output.warning("declined", $0, about: $1) })
     }
 
@@ -37,59 +34,38 @@ actor FileReceiver {
     }
 
     /// Opens the session that `earshot send` joins.
-    nonisolated func openSession() throws -> Session { try gate.openSession() }
+    func openSession() throws -> Session { try gate.openSession() }
 
     /// Runs until it is cancelled.
     /// - Parameters:
     ///   - offers: Of any session.
     ///   - ended: Called as each accepted transfer ends, with whether it arrived whole.
-    nonisolated func serve(_ offers: Incoming<FileOffer>, ended: @escaping @Sendable (Bool) -> Void = { _ in }) async {
+    func serve(_ offers: Incoming<FileOffer>, ended: @escaping @Sendable (Bool) -> Void = { _ in }) async {
         await withDiscardingTaskGroup { transfers in
             for await offer in offers {
                 transfers.addTask {
-                    if await self.gate.admits(offer) { ended(await self.receiveUnlessCancelled(offer)) }
+                    if await self.gate.admits(offer) { ended(await self.receive(offer)) }
                 }
             }
         }
     }
 
-    nonisolated func follow(_ session: Session) async {
+    func follow(_ session: Session) async {
         await context.output.reportInterruptions(of: session) { await gate.senderLeft($0) }
     }
 
-    /// Says whether there were any.
-    func cancelTransfers() -> Bool {
-        for task in running { task.cancel() }
-        return !running.isEmpty
-    }
+    /// False if an offer has come first.
+    func countAsOffer() async -> Bool { await gate.countAsOffer() }
 
-    private func receiveUnlessCancelled(_ offer: FileOffer) async -> Bool {
-        let task = Task.detached { await self.receive(offer) }
-        running.insert(task)
-        defer { running.remove(task) }
-        return await withTaskCancellationHandler {
-            await task.value
-        } onCancel: {
-            task.cancel()
-        }
-    }
-
-    private nonisolated func receive(_ offer: FileOffer) async -> Bool {
+    private func receive(_ offer: FileOffer) async -> Bool {
         let output = context.output
         let label = Labels(node: doorkeeper.node).full(offer.peer)
         if !output.isJSON { output.notice("Receiving \(offer.summary.label) from \(label)…") }
-        let report = TransferReport(peer: offer.peer, output: output, showsBar: showsBar)
+        let report = TransferReport(peer: offer.peer, output: output, showsBar: true)
         do {
             return report.received(try await gate.receive(offer, into: folder) { report.update($0) }, into: folder)
         } catch {
-            report.stopped()
-            let failure = CommandError(error)
-            let isUnfinished = ["interrupted", "disconnected"].contains(failure.code)
-            let kept =
-                isUnfinished
-                ? " What has come is kept, hidden, for a week; if \(offer.peer) sends it again, it goes on from there."
-                : ""
-            output.error(CommandError(code: failure.code, message: failure.message + kept))
+            report.failedToReceive(error)
             return false
         }
     }

@@ -48,12 +48,19 @@ func expandingHome(_ path: String) -> String {
 }
 
 /// The paths in a line that no shell has seen. A name that exists is taken as it stands, with its spaces or stars.
-func paths(typed line: String) -> [String] {
-    if case let whole = pathAsMeant(expandingHome(line)), access(whole, F_OK) == 0 { return [whole] }
-    return words(in: line).map { pathAsMeant(expandingHome($0)) }.flatMap { word in
+func paths(typed line: String, in folder: String) -> [String] {
+    let whole = { (typed: String, folder: String) in
+        let path = expandingHome(typed)
+        return pathAsMeant(path.hasPrefix("/") || path.lowercased().hasPrefix("file:") ? path : "\(folder)/\(path)")
+    }
+    if access(whole(line, folder), F_OK) == 0 { return [whole(line, folder)] }
+    return words(in: line).flatMap { typed in
+        let (word, pattern) = (
+            whole(typed, folder), whole(typed, folder.map { "*?[\\".contains($0) ? "\\\($0)" : "\($0)" }.joined())
+        )
         var matches = glob_t()
         defer { globfree(&matches) }
-        guard access(word, F_OK) != 0, glob(word, 0, nil, &matches) == 0 else { return [word] }
+        guard access(word, F_OK) != 0, glob(pattern, 0, nil, &matches) == 0 else { return [word] }
         return (0..<Int(matches.gl_pathc)).compactMap { matches.gl_pathv[$0].map { String(cString: $0) } }
     }
 }

@@ -61,7 +61,7 @@ final class TransferReport: Sendable {
         }
         guard isDue, !output.isJSON else { return }
         output.notice(
-            "Files with \(peer): \(progress.completedByteCount.inBytes) of \(progress.totalByteCount.inBytes). /cancel stops them."
+            "Files with \(peer): \(progress.completedByteCount.inBytes) of \(progress.totalByteCount.inBytes)."
         )
     }
 
@@ -97,6 +97,15 @@ final class TransferReport: Sendable {
         return end(
             "received", result,
             text: (["Received \(amount(result)) from \(peer)\(pace(result)):"] + lines).joined(separator: "\n"))
+    }
+
+    func failedToReceive(_ error: any Error) {
+        stopped()
+        let failure = CommandError(error)
+        let kept =
+            ["interrupted", "disconnected"].contains(failure.code)
+            ? " What has come is kept, hidden, for a week; if \(peer) sends it again, it goes on from there." : ""
+        output.error(CommandError(code: failure.code, message: failure.message + kept))
     }
 
     private func end(_ event: String, _ result: TransferResult, text: String) -> Bool {

@@ -8,10 +8,10 @@ enum ManPage {
     ]
 
     private static let files = [
-        ("~/.local/share/earshot", "Identity, paired devices and history. XDG_DATA_HOME moves it."),
+        ("~/.local/share/earshot", "Identity, paired devices, history and outbox. XDG_DATA_HOME moves it."),
         (
-            "~/.config/earshot/receive.env",
-            "A line OPTIONS=… here replaces --accept paired in the systemd user unit earshot-receive.service."
+            "~/.config/earshot/service.env",
+            "A line OPTIONS=… here gives options to the systemd user unit earshot.service."
         ),
     ]
 

@@ -19,7 +19,7 @@ enum JSON: CustomStringConvertible {
     static func number(_ value: some BinaryInteger) -> JSON { .literal(String(value)) }
     static func bool(_ value: Bool) -> JSON { .literal(String(value)) }
     static func milliseconds(_ duration: Duration) -> JSON { .literal(decimal(duration / .milliseconds(1), places: 3)) }
-    static func peer(_ peer: Peer) -> JSON { .peer(id: peer.id, name: peer.name) }
+    static func peer(_ peer: any NamedDevice) -> JSON { .peer(id: peer.id, name: peer.name) }
     static func peer(id: PeerID?, name: String) -> JSON { .object([("id", .text(id)), ("name", .string(name))]) }
 
     var description: String {

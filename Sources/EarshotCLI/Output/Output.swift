@@ -21,7 +21,14 @@ final class Output: Sendable {
     private let paused = Atomic(false)
     private let lineEditor = Lock<LineEditor?>(nil)
 
-    init(isJSON: Bool, resultsTo resultDescriptor: Int32 = STDOUT_FILENO) {
+    /// In the service, takes all that a client's command prints.
+    private let relay: (@Sendable (ServiceMessage) -> Void)?
+
+    init(
+        isJSON: Bool, resultsTo resultDescriptor: Int32 = STDOUT_FILENO,
+        relay: (@Sendable (ServiceMessage) -> Void)? = nil
+    ) {
+        self.relay = relay
         self.isJSON = isJSON
         self.resultDescriptor = resultDescriptor
     }
@@ -79,7 +86,9 @@ final class Output: Sendable {
 
     /// Shows only on a terminal, cut to its width. Any other output clears it.
     func setStatusLine(_ text: String) {
-        guard !isJSON, prompt.withLock({ $0 == nil }), let width = terminalWidth(of: STDERR_FILENO) else { return }
+        guard !isJSON, relay == nil, prompt.withLock({ $0 == nil }), let width = terminalWidth(of: STDERR_FILENO) else {
+            return
+        }
         statusLine.withLock { shown in
             guard text != shown else { return }
             shown = text
@@ -87,11 +96,14 @@ final class Output: Sendable {
         }
     }
 
-    func warning(_ code: String, _ message: String, about peer: Peer? = nil) { problem("warning", code, message, peer) }
+    func warning(_ code: String, _ message: String, about peer: (any NamedDevice)? = nil) {
+        problem("warning", code, message, peer)
+    }
 
     func error(_ error: CommandError) { problem("error", error.code, error.message, nil) }
 
     func print(_ line: String) {
+        if let relay { return relay(.result(line)) }
         if editor?.print(line) == true { return }
         let question = isatty(resultDescriptor) == 1 ? prompt.withLock(\.self) : nil
         if question != nil { _ = writeAll([UInt8(ascii: "\n")], to: STDERR_FILENO) }
@@ -109,6 +121,7 @@ final class Output: Sendable {
     }
 
     func notice(_ line: String, terminator: String = "\n") {
+        if let relay { return relay(.notice(line)) }
         // Where events go to standard error, nothing else may.
         guard !isJSON || resultDescriptor != STDERR_FILENO || terminator.isEmpty else { return }
         if let editor, isatty(STDERR_FILENO) == 1, editor.print(line) { return }
@@ -125,7 +138,7 @@ final class Output: Sendable {
         emit("log", ["level": .string(record.level.rawValue), "text": .string(record.description)])
     }
 
-    private func problem(_ event: String, _ code: String, _ message: String, _ peer: Peer?) {
+    private func problem(_ event: String, _ code: String, _ message: String, _ peer: (any NamedDevice)?) {
         if let peer {
             emit(event, ["code": .string(code), "message": .string(message), "peer": .peer(peer)])
         } else {

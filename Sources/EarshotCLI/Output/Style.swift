@@ -3,7 +3,7 @@ import FoundationEssentials
 import Glibc
 
 /// Colours, where a terminal has them and the person wants them.
-struct Style: Sendable {
+struct Style: Sendable, Codable {
     static let plain = Style(usesColor: false)
 
     let usesColor: Bool

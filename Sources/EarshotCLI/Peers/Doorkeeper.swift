@@ -10,7 +10,7 @@ struct Doorkeeper: Sendable {
     init(context: Context, node: Node, style: Prompts.Style) {
         self.context = context
         self.node = node
-        prompts = Prompts(style, node: node, output: context.output)
+        prompts = Prompts(style, node: node, context: context)
     }
 
     /// - Parameter decide: Gets the invitations that need a person.
@@ -19,15 +19,15 @@ struct Doorkeeper: Sendable {
     }
 
     func ask(about invitation: Invitation, who wish: String) async -> Bool {
-        await ask(invitation.peer, who: wish, timeLeft: invitation.timeLeft) { invitation.decline(reason: $0) }
+        await ask(Device(invitation.peer), who: wish, timeLeft: invitation.timeLeft) { invitation.decline(reason: $0) }
     }
 
     /// - Parameter refuse: Tells the peer why, when there is nobody to ask.
-    func ask(_ peer: Peer, who wish: String, timeLeft: Duration?, refuse: (String) async -> Void) async -> Bool {
+    func ask(_ peer: Device, who wish: String, timeLeft: Duration?, refuse: (String) async -> Void) async -> Bool {
         let announce: @Sendable () -> Void = {
             context.output.emit("invitation", ["peer": .peer(peer), "paired": .bool(node.isPaired(peer.id))])
         }
-        if let terminal = Input.terminal {
+        if let terminal = context.console.terminal {
             return await prompts.ask(peer, wish, timeLeft: timeLeft, on: terminal, announce: announce)
         }
         announce()

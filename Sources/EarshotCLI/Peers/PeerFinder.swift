@@ -63,14 +63,7 @@ struct PeerFinder: Sendable {
         let mayBeName =
             direct is Address && !name.text.contains { ".[%".contains($0) } && !name.text.hasPrefix("localhost:")
         if let direct, !mayBeName { return Finding(listeners: [direct]) }
-        if direct == nil,
-            Address("[\(name.text)]:1") != nil
-                || (name.text.split(separator: ".").count == 4 && name.text.allSatisfy { $0.isNumber || $0 == "." })
-        {
-            throw CommandError.usage(
-                "An address needs its port, as in \(name.text.contains(":") ? "[\(name.text.escapedForDisplay)]" : name.text):61000. The link that a listener prints has both."
-            )
-        }
+        if direct == nil, let host = BareHost(name.text) { return Finding(listeners: try await listeners(at: host)) }
         guard !name.text.isEmpty else { throw CommandError.usage("A PEER cannot be empty.") }
 
         // In pairing the digits decide, and a device with a new identity must be found under its old name.
@@ -90,6 +83,37 @@ struct PeerFinder: Sendable {
         if let found { return found }
         if let address { return Finding(listeners: [address]) }
         throw notFound(candidates, nearby: browser.peers.current)
+    }
+
+    /// An address with no port means the device that discovery sees there, or else a paired one that was there last.
+    private func listeners(at host: BareHost) async throws -> [any Dialable] {
+        let browser = try node.browse()
+        defer { browser.stop() }
+        let isMeant = { @Sendable (listener: NearbyPeer) in
+            listener.addresses.contains(where: host.matches) && ability.map(listener.abilities.contains) ?? true
+        }
+        _ = try await withTimeout(min(timeout, Self.latecomerWait)) {
+            await browser.peers.first { $0.contains(where: isMeant) }
+        }
+        try await Task.sleep(for: Self.namesakeWait)
+        let seen = browser.peers.current.filter(isMeant).sorted {
+            Ability.startTime(of: $0) < Ability.startTime(of: $1)
+        }
+        let paired =
+            seen.isEmpty ? node.pairedDevices.current.filter { $0.addresses.contains(where: host.matches) } : []
+        let devices = Dictionary(seen.map { ($0.peer.id, $0.peer.name) } + paired.map { ($0.id, $0.name) }) {
+            first, _ in first
+        }
+        guard devices.count <= 1 else {
+            throw name.ambiguity(among: devices.sorted { $0.key < $1.key }.map { ($0, $1) })
+        }
+        guard devices.count == 1 else {
+            throw CommandError.usage(
+                "No listener for this was discovered at \(name.quoted), so the address needs its port, as in \(host.withPort). The link that a listener prints has both."
+            )
+        }
+        // Anyone can advertise any address, so only that address is dialled.
+        return seen.flatMap(\.addresses).filter(host.matches) + paired
     }
 
     private func discover(_ candidates: Candidates, with browser: Browser, isPatient: Bool) async throws -> Finding {

@@ -12,7 +12,7 @@ actor Prompts {
 
     private struct Prompt {
         let serial: Int
-        let peer: Peer
+        let peer: Device
         let text: String
         let deadline: ContinuousClock.Instant?
         let answer: AsyncStream<Bool>.Continuation
@@ -22,18 +22,22 @@ actor Prompts {
     private static let mixUpTime = Duration.seconds(5)
 
     private let style: Style
+    /// Unless a chat reads the terminal anyway.
+    private let readsItself: Bool
     private let node: Node
     private let output: Output
     private var waiting: [Prompt] = []
     private var lastSerial = 0
+    private var settled: Device?
     private var lastWithdrawn: (text: String?, at: ContinuousClock.Instant)?
     /// Unless a chat reads the terminal anyway, it is read only while a question is open.
     private var reader: Task<Void, Never>?
 
-    init(_ style: Style, node: Node, output: Output) {
+    init(_ style: Style, node: Node, context: Context) {
         self.style = style
+        readsItself = style == .yesOrNo || !context.console.facts.inputIsTerminal
         self.node = node
-        self.output = output
+        output = context.output
     }
 
     var isAsking: Bool { !waiting.isEmpty }
@@ -45,10 +49,9 @@ actor Prompts {
     ///   - timeLeft: Until it gives up, if that is known.
     ///   - terminal: Where the answer comes from.
     ///   - announce: Called once an answer would count.
-    func ask(_ peer: Peer, _ wish: String, timeLeft: Duration?, on terminal: Input, announce: @Sendable () -> Void)
+    func ask(_ peer: Device, _ wish: String, timeLeft: Duration?, on terminal: Input, announce: @Sendable () -> Void)
         async -> Bool
     {
-        let readsItself = style == .yesOrNo || !Input.standardIsTerminal
         // What was typed before the question is no answer to it.
         if readsItself, waiting.isEmpty { await terminal.discardTyped() }
         let (answers, answer) = AsyncStream<Bool>.makeStream()
@@ -71,14 +74,20 @@ actor Prompts {
             let isOneOfSeveral =
                 lastWithdrawn.map { $0.text != prompt.text && $0.at.duration(to: .now) < Self.mixUpTime } ?? false
             lastWithdrawn = (isOneOfSeveral ? nil : prompt.text, .now)
+            let answeredElsewhere = settled.take() == prompt.peer
             let hasExpired = prompt.deadline.map { $0 - .now < .milliseconds(200) } ?? false
             output.notice(
-                "\(style == .yesOrNo ? "\n" : "")The request from \(peer) \(hasExpired ? "has expired" : "is withdrawn")."
+                "\(style == .yesOrNo ? "\n" : "")The request from \(peer) \(hasExpired ? "has expired" : answeredElsewhere ? "has been answered elsewhere" : "is withdrawn")."
             )
         }
         if waiting.isEmpty { reader.take()?.cancel() }
         if style == .yesOrNo, wasShown, let next = waiting.first { show(next) }
         return isYes ?? false
+    }
+
+    /// Call it before the question is cancelled.
+    func noteAnswerElsewhere(to device: Device) {
+        if waiting.contains(where: { $0.peer == device }) { settled = device }
     }
 
     func answer(_ isYes: Bool, for name: String?) {

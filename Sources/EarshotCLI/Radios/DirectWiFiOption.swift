@@ -33,7 +33,7 @@ final class DirectWiFiOption: Sendable {
             var isYes = isAgreed
             if !isYes, let prompts, let terminal = Input.terminal {
                 let wish = "wants to send over direct Wi-Fi. \(Self.price)"
-                isYes = await prompts.ask(peer, wish, timeLeft: nil, on: terminal) {}
+                isYes = await prompts.ask(Device(peer), wish, timeLeft: nil, on: terminal) {}
             } else if !isYes {
                 let message = "\(peer) asks for direct Wi-Fi, and stays on Bluetooth. --direct would agree."
                 output.warning("declined", message, about: peer)

@@ -9,13 +9,21 @@ actor Input {
     static let standard = Input(descriptor: STDIN_FILENO)
     static var standardIsTerminal: Bool { isatty(STDIN_FILENO) == 1 }
 
-    private let descriptor: Int32
+    /// Nil for the input of a client.
+    private let descriptor: Int32?
+    /// It blocks, and gives no bytes at the end.
+    private let read: @Sendable () throws(CommandError) -> [UInt8]
     private var buffer: ArraySlice<UInt8> = []
     private var ending: Result<Void, CommandError>?
     private var isReading = false
     private var waiters: [AsyncStream<Void>.Continuation] = []
 
-    init(descriptor: Int32) { self.descriptor = descriptor }
+    init(descriptor: Int32) {
+        self.descriptor = descriptor
+        read = { () throws(CommandError) in try readSome(from: descriptor, limit: Self.blockSize) }
+    }
+
+    init(reading read: @escaping @Sendable () throws(CommandError) -> [UInt8]) { (descriptor, self.read) = (nil, read) }
 
     /// Where a person can answer a prompt, if anywhere. Piped input never is that place.
     static var terminal: Input? {
@@ -59,13 +67,14 @@ actor Input {
     /// Whether bytes have come that nobody has taken.
     var hasUnread: Bool {
         var count: Int32 = 0
+        guard let descriptor else { return !buffer.isEmpty }
         return !buffer.isEmpty || (ending == nil && ioctl(descriptor, UInt(FIONREAD), &count) == 0 && count > 0)
     }
 
     var hasEnded: Bool { ending != nil }
 
     func discardTyped() {
-        tcflush(descriptor, TCIFLUSH)
+        if let descriptor { tcflush(descriptor, TCIFLUSH) }
         buffer = []
     }
 
@@ -75,8 +84,8 @@ actor Input {
         let (wake, waiter) = AsyncStream<Void>.makeStream()
         waiters.append(waiter)
         if !exchange(&isReading, with: true) {
-            DispatchQueue.global().async { [descriptor] in
-                let result = Result { () throws(CommandError) in try readSome(from: descriptor, limit: Self.blockSize) }
+            DispatchQueue.global().async { [read] in
+                let result = Result(catching: read)
                 Task { await self.didRead(result) }
             }
         }

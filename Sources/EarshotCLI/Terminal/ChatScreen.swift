@@ -1,92 +1,103 @@
 import Earshot
 import EarshotApp
-import EarshotLocking
-import Glibc
+import Synchronization
 
 /// Shows the app's updates in a terminal: what has happened as lines, and what is going on as the status below them.
-final class ChatScreen: Sendable {
-    private struct State {
-        var printer: ChatPrinter
-        var status = ChatStatus()
-        var asking: [Int: Task<Void, Never>] = [:]
-        var hasFailed = false
-    }
-
+@MainActor
+final class ChatScreen {
     private let messenger: Messenger
-    private let prompts: Prompts
-    private let output: Output
-    private let editor: LineEditor?
-    private let state: Lock<State>
+    private nonisolated let output: Output
+    private let editor: (any Editor)?
+    private let isAttached: Bool
+    private var printer: ChatPrinter
+    private var status = ChatStatus()
+    /// Entries of which it has said that they wait in the outbox.
+    private var saidToWait: Set<Entry.ID> = []
+    private nonisolated let failed = Atomic(false)
 
-    init(messenger: Messenger, prompts: Prompts, output: Output, editor: LineEditor?) {
-        self.messenger = messenger
-        self.prompts = prompts
-        self.output = output
-        self.editor = editor
-        state = Lock(State(printer: ChatPrinter(node: messenger.node, output: output, style: .of(STDOUT_FILENO))))
+    init(messenger: Messenger, context: Context, editor: (any Editor)?) {
+        (self.messenger, output, self.editor, isAttached) = (
+            messenger, context.output, editor, context.console.isAttached
+        )
+        printer = ChatPrinter(session: messenger.chat.session, output: output, style: context.console.facts.style)
     }
 
     /// Whether a line was lost, or a PEER not reached.
-    var hasFailed: Bool { state.withLock(\.hasFailed) }
+    nonisolated var hasFailed: Bool { failed.load(ordering: .relaxed) }
 
-    func fail(_ error: any Error) {
+    nonisolated func fail(_ error: any Error) {
         let failure = CommandError(error)
         if !failure.isReported { output.error(failure) }
-        state.withLock { $0.hasFailed = true }
+        failed.store(true, ordering: .relaxed)
     }
 
     /// Runs until it is cancelled.
     func keepClocksRunning() async {
-        while (try? await Task.sleep(for: .seconds(1))) != nil { state.withLock { editor?.setStatus($0.status.lines) } }
+        while (try? await Task.sleep(for: .seconds(1))) != nil { editor?.setStatus(status.lines) }
     }
 
-    @Sendable func show(_ update: Update) {
-        state.withLock { state in
-            switch update {
-            case .overview(let overview): show(overview, in: &state)
-            case .entry(let entry): show(entry, in: &state)
-            case .chat(let event, let session):
-                state.printer.show(event)
-                output.warnIfCopiedIdentity(joining: event, session)
-            case .notice(let text, let isProblem): output.notice(isProblem ? "earshot: \(text)" : text)
-            case .transferred(let entry, let peer, let result): end(entry, with: peer, result)
-            case .cleared: break
+    /// What the service has taken while nobody was looking.
+    func showWhatWasMissed() {
+        for conversation in messenger.overview.conversations where conversation.unread > 0 {
+            let entries = (try? messenger.timeline.entries(in: conversation.id, withNotes: false).entries) ?? []
+            let missed = entries.filter { $0.direction == .incoming }.suffix(conversation.unread)
+            if missed.count < conversation.unread {
+                output.notice("\(conversation.unread - missed.count) earlier unread lines are in \"earshot history\".")
             }
-            editor?.setStatus(state.status.lines)
+            for entry in missed {
+                output.print(entry.inOneLine(to: conversation.kind == .group ? conversation.name : nil))
+            }
+            messenger.timeline.markRead(conversation.id)
         }
     }
 
-    private func show(_ overview: Overview, in state: inout State) {
-        if let pairing = overview.pairing, pairing.digits != state.status.overview?.pairing?.digits,
+    func show(_ update: Update) {
+        printer.show(update)
+        switch update {
+        case .overview(let overview): show(overview)
+        case .entry(let entry): show(entry)
+        case .notice(let notice): output.notice(notice.isProblem ? "earshot: \(notice.text)" : notice.text)
+        case .transfer(let news):
+            guard case .ended(let result) = news.stage else { return }
+            let report = TransferReport(peer: news.peer, output: output, showsBar: false)
+            _ = news.isIncoming ? report.received(result, into: messenger.settings.folder) : report.sent(result)
+        default: return
+        }
+        editor?.setStatus(status.lines)
+    }
+
+    private func show(_ overview: Overview) {
+        if let pairing = overview.pairing, pairing.digits != status.overview?.pairing?.digits,
             let question = pairing.question
         {
             output.notice(question)
         }
-        state.status.overview = overview
-        let devices = overview.conversations.filter { $0.kind == .device && $0.state != .away }
+        // What has come since the first one has been shown here.
+        for conversation in overview.conversations where conversation.unread > 0 && status.overview != nil {
+            messenger.timeline.markRead(conversation.id)
+        }
+        status.overview = overview
+        let devices = overview.conversations.filter { $0.kind == .device && ($0.state != .away || $0.isWaitedFor) }
         editor?.setNames(devices.map(\.name) + overview.prompts.map(\.name))
-        for id in state.asking.keys where !overview.prompts.contains(where: { $0.id == id }) {
-            state.asking.removeValue(forKey: id)?.cancel()
-        }
-        for prompt in overview.prompts where state.asking[prompt.id] == nil {
-            guard let peer = prompt.peer else { continue }
-            state.asking[prompt.id] = Task { [prompts, messenger] in
-                let timeLeft = Duration.seconds(prompt.expires.timeIntervalSinceNow)
-                let isYes = await prompts.ask(peer, prompt.wish, timeLeft: timeLeft, on: .standard) {}
-                if !Task.isCancelled { try? await messenger.answer(prompt: prompt.id, isYes: isYes) }
-            }
-        }
     }
 
-    private func show(_ entry: Entry, in state: inout State) {
+    private func show(_ entry: Entry) {
         guard entry.direction != .note else { return }
-        let isNew = state.status.follow(entry)
+        let isNew = status.follow(entry)
+        let start = entry.transfer?.label ?? "\"\(entry.text.escapedForDisplay.cut(toWidth: 40))\""
+        if entry.status == .queued, let problem = entry.problem, saidToWait.insert(entry.id).inserted {
+            output.notice("Waits in the outbox: \(start). \(problem)")
+        } else if entry.status.isFinal, saidToWait.remove(entry.id) != nil, entry.status == .delivered,
+            entry.transfer == nil
+        {
+            output.notice("✓ Delivered: \(start).")
+        }
         guard let transfer = entry.transfer else {
             guard entry.status == .failed else { return }
-            state.hasFailed = true
-            let start = entry.text.escapedForDisplay.cut(toWidth: 40)
+            // The service's lines are not all this chat's.
+            if !isAttached { failed.store(true, ordering: .relaxed) }
             let outcome = entry.recipientsInWords.map { "Delivered only\($0)" } ?? "Not delivered"
-            return output.notice("✗ \(outcome): \"\(start)\". \(entry.problem ?? "")")
+            return output.notice("✗ \(outcome): \(start). \(entry.problem ?? "")")
         }
         if isNew {
             let sender = entry.sender.escapedForDisplay
@@ -98,12 +109,5 @@ final class ChatScreen: Sendable {
         } else if entry.status == .failed, let problem = entry.problem {
             output.notice("earshot: \(problem)")
         }
-    }
-
-    private func end(_ entry: Entry, with peer: Peer, _ result: TransferResult) {
-        let report = TransferReport(peer: peer, output: output, showsBar: false)
-        _ =
-            entry.direction == .incoming
-            ? report.received(result, into: messenger.settings.folder) : report.sent(result)
     }
 }

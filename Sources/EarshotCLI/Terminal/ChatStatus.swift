@@ -19,10 +19,18 @@ struct ChatStatus {
 
     /// Says whether it is a transfer that has just begun.
     mutating func follow(_ entry: Entry) -> Bool {
+        guard entry.status != .queued else {
+            transfers.removeAll { $0.entry.id == entry.id }
+            unconfirmed.remove(entry.id)
+            lastMark = nil
+            return false
+        }
         guard let transfer = entry.transfer else {
             guard entry.direction == .outgoing else { return false }
             if entry.status.isFinal { unconfirmed.remove(entry.id) } else { unconfirmed.insert(entry.id) }
-            lastMark = entry.status == .failed ? "✗ failed" : "✓ delivered\(entry.recipientsInWords ?? "")"
+            lastMark =
+                entry.status == .delivered
+                ? "✓ delivered\(entry.recipientsInWords ?? "")" : "✗ \(entry.status.rawValue)"
             return false
         }
         guard let index = transfers.firstIndex(where: { $0.entry.id == entry.id }) else {
@@ -61,11 +69,15 @@ struct ChatStatus {
 
     private func summary(of overview: Overview) -> String {
         let devices = overview.conversations.filter { $0.kind == .device && $0.state != .away }
+        let queued = overview.outbox.count { $0.state == .waiting && $0.problem != nil }
         let list = { (title: String, devices: [Conversation]) in
             devices.isEmpty ? nil : "\(title): \(devices.map(\.tag).joined(separator: ", "))"
         }
         return [
-            unconfirmed.isEmpty ? lastMark : "… sending \(unconfirmed.count)", overview.isVisible ? nil : "Hidden",
+            unconfirmed.isEmpty ? lastMark : "… sending \(unconfirmed.count)",
+            overview.isVisible
+                ? nil : overview.isListedByAnotherProgram ? "Hidden, but shown by another program" : "Hidden",
+            queued == 0 ? nil : "\(queued) in the outbox",
             list("Here", devices.filter(\.state.isMember)), list("Nearby", devices.filter { !$0.state.isMember }),
             devices.isEmpty ? "Nobody is nearby" : nil,
         ]

@@ -5,6 +5,10 @@ struct KeyDecoder {
         "A", "B", "C", "D", "F", "H", "1~", "3~", "4~", "1;3C", "1;3D", "1;5C", "1;5D",
     ]
 
+    /// What a terminal puts round a paste, once it has been asked to.
+    private static let pasteStart = Array("\u{1B}[200~".unicodeScalars)
+    private static let pasteEnd = Array("\u{1B}[201~".unicodeScalars)
+
     private var held: [UInt8] = []
     private var ready: ArraySlice<Unicode.Scalar> = []
 
@@ -15,8 +19,22 @@ struct KeyDecoder {
     }
 
     mutating func next() -> Unicode.Scalar? {
-        while let end = endOfUnboundKey { ready = ready[(end + 1)...] }
+        while !ready.starts(with: Self.pasteStart), let end = endOfUnboundKey { ready = ready[(end + 1)...] }
+        // A lone Escape is a key. Anything longer may yet become a paste.
+        if ready.starts(with: Self.pasteStart) || (ready.count > 1 && Self.pasteStart.starts(with: ready)) {
+            return nil
+        }
         return ready.popFirst()
+    }
+
+    /// The paste that is next, once all of it has come. Its lines end with a line feed, but for the last.
+    mutating func takePaste() -> String? {
+        guard ready.starts(with: Self.pasteStart), let end = ready.firstRange(of: Self.pasteEnd) else { return nil }
+        let text = String(String.UnicodeScalarView(ready[..<end.lowerBound].dropFirst(Self.pasteStart.count)))
+        ready = ready[end.upperBound...]
+        var lines = text.split(omittingEmptySubsequences: false) { ["\r", "\n", "\r\n"].contains($0) }
+        while lines.last?.isEmpty == true { lines.removeLast() }
+        return lines.joined(separator: "\n")
     }
 
     /// libedit would type the tail of such a key, as the `~` of Page Up.

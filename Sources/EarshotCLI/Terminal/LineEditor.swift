@@ -8,16 +8,19 @@ import Glibc
 ///
 /// libedit runs on a thread of its own, which holds the lock except while it waits for a key. So any thread can take
 /// the lock, erase the bottom lines, print, and have them drawn again. Unchecked because that lock guards all state.
-final class LineEditor: @unchecked Sendable {
-    struct StatusLine: Equatable {
+final class LineEditor: Editor, @unchecked Sendable {
+    struct StatusLine: Equatable, Codable {
         let text: String
         var isUrgent = false
     }
 
     private static let promptText = "> "
+    /// Stands for a pasted line break while the line is edited.
+    private static let lineBreak = "\u{2424}"
+    /// With these on, a terminal marks what is pasted, so that no pasted line counts as entered.
+    private static let pasteMarks = (on: "\u{1B}[?2004h", off: "\u{1B}[?2004l")
     private static let linesRemembered: Int32 = 500
 
-    /// Ends at Ctrl-D, or when the terminal is gone.
     let lines: AsyncStream<String>
     private let entered: AsyncStream<String>.Continuation
     private let style: Style
@@ -57,7 +60,6 @@ final class LineEditor: @unchecked Sendable {
         if locked({ exchange(&status, with: lines) }) != lines { redraw {} }
     }
 
-    /// The devices that Tab completes.
     func setNames(_ names: [String]) { locked { self.names = names } }
 
     /// Gives the terminal back as it was, until ``resume()``.
@@ -138,12 +140,14 @@ final class LineEditor: @unchecked Sendable {
         guard drawn != nil else { return }
         erase(rowsOfLine: rowsAboveCursor)
         drawn = nil
+        write(Self.pasteMarks.off)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &shellMode)
     }
 
     private func takeTerminal() {
         guard drawn == nil, !isPaused, !isClosed, isInForeground, var mode = editingMode else { return }
         tcsetattr(STDIN_FILENO, TCSADRAIN, &mode)
+        write(Self.pasteMarks.on)
         el_resize(editor)
         drawStatus()
         earshot_edit_redraw(editor)
@@ -165,6 +169,7 @@ final class LineEditor: @unchecked Sendable {
             return 1
         }
         if !isClosed { editor = earshot_edit_open(read, Unmanaged.passUnretained(self).toOpaque(), history) }
+        if editor != nil { write(Self.pasteMarks.on) }
         while editor != nil, !isClosed {
             drawStatus()
             var count: Int32 = 0
@@ -176,7 +181,7 @@ final class LineEditor: @unchecked Sendable {
             guard !text.isEmpty else { continue }
             earshot_history_add(history, line.map { wchar_t($0.value) } + [0])
             write("\(style.faint(Self.promptText))\(text.escapedForDisplay)\n")
-            entered.yield(text)
+            entered.yield(text.replacing(Self.lineBreak, with: "\n"))
         }
         lock.signal()
         close()
@@ -198,6 +203,8 @@ final class LineEditor: @unchecked Sendable {
                 write("\u{1B}[H\u{1B}[2J")
                 drawStatus()
                 earshot_edit_redraw(editor)
+            } else if drawn != nil, let paste = keys.takePaste() {
+                insert(paste.replacing("\n", with: Self.lineBreak))
             } else if !waitForKeys() {
                 return nil
             }
@@ -211,12 +218,16 @@ final class LineEditor: @unchecked Sendable {
         guard let completion = Completion(of: String(String.UnicodeScalarView(typed)), names: names) else {
             return false
         }
+        insert(completion.addition, printing: completion.list)
+        return true
+    }
+
+    private func insert(_ text: String, printing list: String? = nil) {
         erase(rowsOfLine: rowsAboveCursor)
-        el_winsertstr(editor, completion.addition.unicodeScalars.map { wchar_t($0.value) } + [0])
-        if let list = completion.list { write(list + "\n") }
+        el_winsertstr(editor, text.unicodeScalars.filter { $0 != "\0" }.map { wchar_t($0.value) } + [0])
+        if let list { write(list + "\n") }
         drawStatus()
         earshot_edit_redraw(editor)
-        return true
     }
 
     /// Says whether the terminal is still there.

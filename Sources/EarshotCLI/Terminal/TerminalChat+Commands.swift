@@ -1,7 +1,6 @@
 import Earshot
 import EarshotApp
 import FoundationEssentials
-import Glibc
 
 // What each typed line does.
 extension TerminalChat {
@@ -20,9 +19,9 @@ extension TerminalChat {
 
     private func run(_ command: ChatLine.Command, _ rest: String) async throws {
         switch command {
-        case .help, .quit: output.notice(help(width: terminalWidth(of: STDOUT_FILENO) ?? .max))
+        case .help, .quit: output.notice(help(width: context.console.facts.width ?? .max))
         case .peers: await listDevices()
-        case .members: output.listMembers(of: try await messenger.chat)
+        case .members: output.listMembers(of: messenger.chat.session)
         case .invite:
             let name = words(in: rest).count == 1 ? words(in: rest)[0] : rest
             if let id = try? await devices.device(named: name), let other = await conversation(with: id),
@@ -36,30 +35,31 @@ extension TerminalChat {
             let (device, text) = try await devices.recipient(startOf: rest)
             try await messenger.send(text, to: .device(device))
         case .send: try await sendFiles(rest)
-        case .cancel: if await !messenger.cancelTransfers() { output.notice("No files are on their way.") }
+        case .cancel: if await !messenger.timeline.cancelTransfers() { output.notice("No files are on their way.") }
         case .pair:
-            try await rest.isEmpty ? messenger.waitForPairing() : messenger.pair(with: devices.recipient(named: rest))
+            try await rest.isEmpty
+                ? messenger.pairing.waitForDevice() : messenger.pairing.pair(with: devices.recipient(named: rest))
             output.notice("Waiting for the other device. /no stops pairing.")
-        case .yes, .no: try await messenger.answerPairing(digitsMatch: command == .yes)
+        case .yes, .no: try await messenger.pairing.answer(digitsMatch: command == .yes)
         case .disconnect:
             let id = try await devices.device(named: rest)
             if let other = await conversation(with: id), other.state == .nearby || other.state == .away {
                 output.notice("\(other.name.escapedForDisplay) is not in the chat.")
             }
-            try await messenger.disconnect(.device(id))
+            await messenger.chat.disconnect(.device(id))
         case .visible:
             let wasOn = await messenger.overview.isVisible
             guard let isOn = rest.isEmpty ? !wasOn : Bool(onOrOff: rest) else {
                 throw CommandError.usage("Type \(command.form)")
             }
-            try await messenger.setVisible(isOn)
+            try await messenger.neighbours.setVisible(isOn)
             output.notice(isOn ? "This device is visible." : "This device is hidden. Those who are here stay.")
         case .history: try await history(rest)
         }
     }
 
     private func say(_ text: String) async throws {
-        guard await messenger.members.isEmpty else {
+        guard messenger.chat.members.isEmpty else {
             try await messenger.send(text, to: nil)
             // Other commands take these as answers. Here they may as well be meant for a person.
             if ["y", "n", "yes", "no"].contains(text.lowercased()), let answers = await awaitedAnswers {
@@ -80,10 +80,13 @@ extension TerminalChat {
     }
 
     private func sendFiles(_ rest: String) async throws {
-        guard rest.hasPrefix("@") else { return try await messenger.send(paths(typed: rest), to: messenger.everyone) }
+        guard rest.hasPrefix("@") else {
+            return try await messenger.send(
+                paths(typed: rest, in: context.console.facts.folder), to: messenger.chat.everyone)
+        }
         let (device, typed) = try await devices.recipient(startOf: String(rest.dropFirst()))
         guard !typed.isEmpty else { throw CommandError.usage("That needs more: \(ChatLine.Command.send.form)") }
-        try await messenger.send(paths(typed: typed), to: .device(device))
+        try await messenger.send(paths(typed: typed, in: context.console.facts.folder), to: .device(device))
     }
 
     private func listDevices() async {
@@ -101,24 +104,21 @@ extension TerminalChat {
 
     private func history(_ rest: String) async throws {
         if let isOn = Bool(onOrOff: rest) {
-            try await messenger.keepHistory(isOn)
+            try await messenger.timeline.keepHistory(isOn)
             return output.notice(isOn ? "History is kept." : "No more history is kept. /history clear deletes what is.")
         }
         if rest.lowercased() == "clear" {
-            try await messenger.clearHistory()
+            try await messenger.timeline.clear()
             return output.notice("The history is deleted.")
         }
         let latest = await messenger.overview.conversations.max {
             $0.lastTime ?? .distantPast < $1.lastTime ?? .distantPast
         }
-        let current = await messenger.members.isEmpty ? latest?.id ?? .group : await messenger.everyone
+        let current = messenger.chat.members.isEmpty ? latest?.id ?? .group : messenger.chat.everyone
         let conversation = rest.isEmpty ? current : .device(try await devices.device(named: rest))
-        let entries = try await messenger.entries(in: conversation, withNotes: false).entries.suffix(Self.linesRecalled)
-        for entry in entries {
-            let what = entry.transfer.map { "[\($0.label)]" } ?? entry.text.escapedForDisplay
-            let mark = entry.status == .delivered ? "" : " (\(entry.status.rawValue))"
-            output.notice("  \(localTime(entry.time))  \(entry.sender.escapedForDisplay): \(what)\(mark)")
-        }
+        let entries = try await messenger.timeline.entries(in: conversation, withNotes: false).entries.suffix(
+            Self.linesRecalled)
+        for entry in entries { output.notice("  \(entry.inOneLine(to: nil))") }
         if entries.isEmpty { output.notice("There are no earlier lines.") }
     }
 
@@ -154,10 +154,4 @@ private func help(width: Int) -> String {
         return indent == column ? lines : [form] + lines
     }
     .joined(separator: "\n")
-}
-
-private func localTime(_ date: Date) -> String {
-    let parts = Calendar(identifier: .gregorian).dateComponents([.year, .month, .day, .hour, .minute], from: date)
-    let two = { (number: Int?) in String(100 + (number ?? 0)).dropFirst() }
-    return "\(parts.year ?? 0)-\(two(parts.month))-\(two(parts.day)) \(two(parts.hour)):\(two(parts.minute))"
 }

@@ -1,38 +1,28 @@
 import Earshot
 import EarshotApp
-import Glibc
 
 /// `earshot chat` for a person: the app's face in a terminal.
 final class TerminalChat: Sendable {
     let context: Context
     let messenger: Messenger
     let screen: ChatScreen
-    let prompts: Prompts
-    /// Nil on a terminal that cannot be drawn on, or with the output redirected.
-    private let editor: LineEditor?
+    private let doorkeeper: Doorkeeper
+    private let editor: (any Editor)?
 
     var output: Output { context.output }
+    var prompts: Prompts { doorkeeper.prompts }
 
-    init(context: Context, node: Node) throws {
-        var settings = try context.messengerSettings()
-        settings.countsUnread = false
-        settings.areLinesWrittenOut = { context.output.isWorking }
-        self.context = context
-        messenger = try Messenger(node: node, settings: settings)
-        prompts = Prompts(.chat, node: node, output: context.output)
-        editor = LineEditor(style: .of(STDOUT_FILENO))
-        screen = ChatScreen(messenger: messenger, prompts: prompts, output: context.output, editor: editor)
+    init(context: Context, messenger: Messenger) async {
+        (self.context, self.messenger) = (context, messenger)
+        doorkeeper = Doorkeeper(context: context, node: messenger.node, style: .chat)
+        editor = context.console.openEditor()
+        screen = await ChatScreen(messenger: messenger, context: context, editor: editor)
     }
 
     func run() async throws {
-        output.editor = editor
         defer { editor?.close() }
-        await messenger.observe(screen.show)
-        try await messenger.start()
-        context.direct.answer(in: try await messenger.senders)
-        let chat = try await messenger.chat
-        async let _ = output.reportPaths(of: chat)
-        context.announceChat(messenger.node)
+        let seat = try await ChatSeat(context: context, messenger: messenger, doorkeeper: doorkeeper, show: screen.show)
+        if context.console.isAttached { await screen.showWhatWasMissed() }
         output.notice("/help lists the commands.")
         do {
             // The person may type, and answer prompts, while the invitations are still out.
@@ -46,10 +36,10 @@ final class TerminalChat: Sendable {
             if !(error is CancellationError) { screen.fail(error) }
         }
         editor?.close()
-        if await messenger.cancelTransfers() {
+        if !context.console.isAttached, await messenger.timeline.underWay.contains(where: { $0.transfer != nil }) {
             screen.fail(CommandError(code: "interrupted", message: "A transfer is unfinished. Sent again, it goes on."))
         }
-        await Task { await messenger.stop() }.value
+        await seat.leave()
         if screen.hasFailed { throw CommandError.reported }
     }
 
@@ -62,22 +52,22 @@ final class TerminalChat: Sendable {
                 }
             }
             await group.waitForAll()
-            return await !messenger.members.isEmpty
+            return !messenger.chat.members.isEmpty
         }
         try Task.checkCancellation()
         if !names.isEmpty, !joined, screen.hasFailed { throw CommandError.reported }
     }
 
     func invite(_ name: String) async throws {
-        try await PeerFinder(name, taking: .chat, node: messenger.node, context: context).reach { peer, timeLeft in
+        _ = try await PeerFinder(name, taking: .chat, node: messenger.node, context: context).reach { peer, timeLeft in
             output.notice("Inviting…")
-            try await messenger.invite(peer, timeout: timeLeft)
+            return try await messenger.chat.invite(peer, timeout: timeLeft)
         }
     }
 
     private func readKeyboard() async throws {
         var edited = editor?.lines.makeAsyncIterator()
-        while let text = edited == nil ? try await Input.standard.text() : await edited?.next() {
+        while let text = edited == nil ? try await context.console.input.text() : await edited?.next() {
             let line = ChatLine(typed: text)
             if case .command(.quit, _) = line { return await finishSending(includingLines: false) }
             do { try await carryOut(line) } catch { output.notice(CommandError(error).message) }
@@ -87,10 +77,10 @@ final class TerminalChat: Sendable {
         await finishSending(includingLines: true)
     }
 
+    /// The service finishes it all by itself.
     private func finishSending(includingLines: Bool) async {
-        if await messenger.isSending(includingLines: false) {
-            output.notice("Waiting for the files to be sent. Ctrl-C leaves now.")
+        if !context.console.isAttached {
+            await messenger.finishSending(includingLines: includingLines, telling: output)
         }
-        await messenger.waitUntilSent(includingLines: includingLines)
     }
 }

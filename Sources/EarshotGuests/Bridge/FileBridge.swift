@@ -55,7 +55,7 @@ final class FileBridge: Sendable {
             return try uploads.handle(request)
         }
         guard let path = state.withLock({ $0.downloads[request.path.last ?? ""] }) else { throw HTTPError.notFound }
-        return .respond(try .download(path, named: path))
+        return .respond(try .download(path, named: path, for: request))
     }
 
     // MARK: From the page

@@ -9,7 +9,8 @@ enum MediaType {
     private static let others = [
         "png": "image/png", "jpg": "image/jpeg", "jpeg": "image/jpeg", "gif": "image/gif", "webp": "image/webp",
         "avif": "image/avif", "ico": "image/x-icon", "mp3": "audio/mpeg", "m4a": "audio/mp4", "ogg": "audio/ogg",
-        "opus": "audio/ogg", "wav": "audio/wav", "mp4": "video/mp4", "webm": "video/webm", "woff": "font/woff",
+        "opus": "audio/ogg", "wav": "audio/wav", "mp4": "video/mp4", "m4v": "video/mp4", "mov": "video/quicktime",
+        "webm": "video/webm", "woff": "font/woff",
         "woff2": "font/woff2", "ttf": "font/ttf", "otf": "font/otf", "wasm": "application/wasm",
         "pdf": "application/pdf",
     ]

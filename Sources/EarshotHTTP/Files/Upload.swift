@@ -29,12 +29,19 @@ public final class Upload: Sendable {
         }
     }
 
+    /// What a browser may say as it begins one.
+    public struct Wish: Decodable, Sendable {
+        public let resumable: Bool?
+    }
+
     public static let listed = 200
 
     private struct State {
         var contents = Contents()
         var knownNames: Set<[UInt8]> = []
         var openFiles = 0
+        /// Of an upload that resumes: the file that came last, whole or not.
+        var latest: (path: UploadPath, file: UploadedFile)?
         var isSealed = false
         var failure: (any Error)?
     }
@@ -45,10 +52,16 @@ public final class Upload: Sendable {
     public let progress: AsyncThrowingStream<Contents, any Error>
     private let report: AsyncThrowingStream<Contents, any Error>.Continuation
     private let limit: Limit
+    let isResumable: Bool
     private let state = Lock(State())
 
-    public init(in parent: String, limit: Limit, onlyHolding: Bool = false) throws {
-        self.limit = limit
+    /// - Parameters:
+    ///   - parent: Where the files are to go.
+    ///   - limit: The most that it may hold.
+    ///   - onlyHolding: As for a `Landing`.
+    ///   - isResumable: Whether a file that is cut off waits for its rest. If not, that fails the upload.
+    public init(in parent: String, limit: Limit, onlyHolding: Bool = false, isResumable: Bool = false) throws {
+        (self.limit, self.isResumable) = (limit, isResumable)
         landing = try Landing(in: parent, onlyHolding: onlyHolding)
         (progress, report) = AsyncThrowingStream.makeStream(bufferingPolicy: .bufferingNewest(1))
     }
@@ -64,6 +77,11 @@ public final class Upload: Sendable {
             else {
                 throw HTTPError(411, "invalidArgument", "A file needs its Content-Length, and a folder has no body.")
             }
+            let offset = request.text("offset").map { Int64($0) ?? -1 } ?? 0
+            if let (_, file) = state.withLock(\.latest).flatMap({ $0.path == path ? $0 : nil }) {
+                return try file.part(from: offset, count: size, of: self)
+            }
+            guard offset == 0 else { throw UploadedFile.misplaced }
             try admit(path, size: size)
             let milliseconds = request.text("modified").flatMap { Int($0) }.flatMap { $0 > 0 ? $0 : nil }
             let modified = milliseconds.map { Date(timeIntervalSince1970: Double($0) / 1000) }
@@ -74,11 +92,25 @@ public final class Upload: Sendable {
             guard landing.entryCount <= most else {
                 throw HTTPError("tooLarge", "An upload may have \(most) files and folders. Pack them into an archive.")
             }
-            return UploadedFile(file, upload: self)
+            let uploaded = UploadedFile(file, size: size)
+            if isResumable { state.withLock { $0.latest = (path, uploaded) } }
+            return try uploaded.part(from: 0, count: size, of: self)
         } catch {
             fail(error)
             throw error
         }
+    }
+
+    /// How much it has of the file that came last, for a browser that was cut off. Of any other it has nothing.
+    func received(of request: HTTPRequest) throws -> [String: Int64] {
+        let path = try UploadPath(request.query["path"] ?? [])
+        let (latest, failure) = state.withLock { ($0.latest, $0.failure) }
+        // The browser may then start it over, unless the owner has cancelled it.
+        if let failure {
+            throw (failure as? HTTPError)?.code == "disconnected"
+                ? HTTPError("notFound", "That upload has ended.") : failure
+        }
+        return ["bytes": latest?.path == path ? latest?.file.received ?? 0 : 0]
     }
 
     /// One file that is missing fails them all, so nothing incomplete is ever sent.
@@ -88,6 +120,7 @@ public final class Upload: Sendable {
         let isFirst = state.withLock { !$0.isSealed && $0.failure == nil && exchange(&$0.failure, with: error) == nil }
         guard isFirst else { return }
         report.finish(throwing: error)
+        state.withLock { $0.latest.take() }?.file.close()
         landing.discard()
     }
 
@@ -134,45 +167,12 @@ public final class Upload: Sendable {
         }
     }
 
-    fileprivate func count(_ bytes: Int, closingFile: Bool = false) throws {
+    func count(_ bytes: Int, closingFile: Bool = false) throws {
         try state.withLock { state in
             if state.failure != nil { throw CancellationError() }
             state.contents.bytes += Int64(bytes)
             if closingFile { state.openFiles -= 1 }
             report.yield(state.contents)
         }
-    }
-}
-
-/// Unchecked because only its connection's thread uses it.
-private final class UploadedFile: BodySink, @unchecked Sendable {
-    /// Nil for a folder, and once it has ended.
-    private var file: Landing.File?
-    private let upload: Upload
-
-    init(_ file: Landing.File?, upload: Upload) { (self.file, self.upload) = (file, upload) }
-
-    func take(_ bytes: UnsafeRawBufferPointer) throws {
-        try failingUpload { try file?.write(Array(bytes)) }
-        try upload.count(bytes.count)
-    }
-
-    func finish() throws {
-        try failingUpload { try file.take()?.finish() }
-        try upload.count(0, closingFile: true)
-    }
-
-    private func failingUpload(_ body: () throws -> Void) throws {
-        do { try body() } catch {
-            // Closed first, or FUSE would keep its folder from being removed.
-            file = nil
-            upload.fail(error)
-            throw error
-        }
-    }
-
-    func abandon() {
-        file = nil
-        upload.fail(HTTPError("disconnected", "The upload was cut off."))
     }
 }

@@ -7,6 +7,8 @@ public final class Uploads: Sendable {
 
     /// Nil once it is closed.
     private let open = Lock<[(upload: Upload, send: Send)]?>([])
+    /// The latest that were sent, for a browser that has missed the answer and asks again.
+    private let sent = Lock<[(id: String, outcome: Task<Void, any Error>)]>([])
     private let limit: Int
 
     /// - Parameter limit: How many may be open. The oldest makes room.
@@ -34,19 +36,36 @@ public final class Uploads: Sendable {
         guard request.path.count > 2, request.path.starts(with: ["api", "uploads"]) else { return nil }
         var rest = request.path.dropFirst(2)
         let id = rest.removeFirst()
+        if request.method == "POST", rest == ["send"],
+            let outcome = sent.withLock({ $0.first { $0.id == id }?.outcome })
+        {
+            return .action(NoFields.self) { _ in try await outcome.value }
+        }
         guard let (upload, send) = open.withLock({ $0?.first { $0.upload.id == id } }) else {
             throw HTTPError(404, "notFound", "That upload has ended.")
         }
         switch (request.method, Array(rest)) {
+        case ("GET", []):
+            return .respond(try .json(upload.received(of: request)))
         case ("PUT", []):
             return .stream(try upload.receive(request))
         case ("POST", ["send"]), ("POST", ["cancel"]):
             return .action(NoFields.self) { [isCancelled = rest.first == "cancel"] _ in
+                let outcome = isCancelled ? nil : self.begin(upload, with: send)
                 self.open.withLock { $0?.removeAll { $0.upload === upload } }
-                if isCancelled { upload.fail(CancellationError()) } else { try await send(upload) }
+                if let outcome { try await outcome.value } else { upload.fail(CancellationError()) }
             }
         default:
             throw HTTPError.notFound
+        }
+    }
+
+    private func begin(_ upload: Upload, with send: @escaping Send) -> Task<Void, any Error> {
+        sent.withLock { sent in
+            if let earlier = sent.first(where: { $0.id == upload.id }) { return earlier.outcome }
+            let outcome = Task { try await send(upload) }
+            sent = (sent + [(upload.id, outcome)]).suffix(16)
+            return outcome
         }
     }
 }

@@ -38,7 +38,8 @@ public struct WebFolder: Sendable {
             }
             (response, scripts) = (HTTPResponse(.bytes(page), named: name), Self.inlineScripts(in: page))
         } else {
-            (response, scripts) = (try .file(path, named: name, range: request.headers["range"]), [])
+            guard let file = HTTPResponse.file(path, named: name, for: request) else { throw HTTPError.notFound }
+            (response, scripts) = (file, [])
         }
         response.headers["Content-Security-Policy"] = policy ?? Self.policy(allowing: scripts)
         return response

@@ -113,7 +113,8 @@ final class Exchange {
             return MHD_create_response_from_buffer(bytes.count, &bytes, .RESPMEM_MUST_COPY)
         case .file(let descriptor, let range):
             return FileBody(
-                descriptor, range: range, socket: earshot_http_socket(connection), wasRead: response?.wasRead
+                descriptor, range: range, socket: earshot_http_socket(connection), wasRead: response?.wasRead,
+                wasSent: response?.wasSent
             )
             .makeResponse()
         case .events(let stream):

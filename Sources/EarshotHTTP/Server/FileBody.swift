@@ -11,8 +11,10 @@ final class FileBody {
     private let size: Int64
     private let socket: Int32
     private let wasRead: (() -> Void)?
+    private let wasSent: ((Int64) -> Void)?
 
-    init(_ file: Int32, range: Range<Int64>, socket: Int32, wasRead: (() -> Void)?) {
+    init(_ file: Int32, range: Range<Int64>, socket: Int32, wasRead: (() -> Void)?, wasSent: ((Int64) -> Void)?) {
+        self.wasSent = wasSent
         (self.file, start, size, self.socket, self.wasRead) = (
             file, range.lowerBound, Int64(range.count), socket, wasRead
         )
@@ -38,6 +40,7 @@ final class FileBody {
             return earshot_http_end_of_stream
         }
         let count = pread(file, buffer, min(capacity, Int(size - offset)), off_t(start + offset))
+        if count > 0 { wasSent?(start + offset + Int64(count)) }
         return count > 0 ? count : earshot_http_end_with_error
     }
 

@@ -11,9 +11,9 @@ public struct HTTPResponse: Sendable {
     }
 
     private static let policy =
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-    var status: UInt32 = 200
+    public internal(set) var status: UInt32 = 200
     public var headers = [
         "Content-Security-Policy": policy, "X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff",
         // The address holds the secret. With no-referrer, browsers would send a null Origin to us too.
@@ -24,6 +24,8 @@ public struct HTTPResponse: Sendable {
     let body: Body
     /// For a file: called if the client has read all of it. The connection is not used again.
     public var wasRead: (@Sendable () -> Void)?
+    /// For a file: told the offset up to which it has gone out.
+    public var wasSent: (@Sendable (Int64) -> Void)?
 
     public init(_ body: Body, type: String) {
         self.body = body

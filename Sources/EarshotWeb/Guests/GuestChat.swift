@@ -15,7 +15,7 @@ final class GuestChat: Attendant {
         var stage = Stage.waiting
         var pages: [EventStream] = []
         /// The owner's files, kept for as long as the guest may fetch them.
-        var offered: [Upload] = []
+        var offers: [Entry.ID: GuestOffer] = [:]
         /// The entry of each of the guest's uploads, once its first bytes have come.
         var entries: [String: Task<Entry.ID?, Never>] = [:]
     }
@@ -44,7 +44,7 @@ final class GuestChat: Attendant {
     }
 
     func admitted() async {
-        await messenger.guestJoined(visit.peer)
+        await messenger.guests.joined(visit.peer)
         state.withLock { state in
             state.stage = .accepted
             for page in state.pages { page.send("overview", status(.accepted)) }
@@ -60,9 +60,9 @@ final class GuestChat: Attendant {
         let before = state.withLock { exchange(&$0, with: State(stage: stage)) }
         if before.stage == .accepted {
             let isForgotten = [.left, .removed].contains(ending)
-            await messenger.guestLeft(
+            await messenger.guests.left(
                 conversation, story: ending == .left ? "left" : isForgotten ? "was removed" : "was disconnected")
-            if isForgotten { await messenger.forgetGuest(conversation) }
+            if isForgotten { await messenger.guests.forget(conversation) }
         }
         uploads.close()
         for page in before.pages {
@@ -92,26 +92,29 @@ final class GuestChat: Attendant {
         let (messenger, conversation) = (messenger, conversation)
         switch request.route {
         case "GET api/entries":
-            let found = try await messenger.entries(in: conversation, before: request.entryBefore, withNotes: false)
+            let found = try await messenger.timeline.entries(
+                in: conversation, before: request.entryBefore, withNotes: false)
             return .respond(try .json(EntryPage((found.entries.map(\.asGuestSeesIt), found.hasMore))))
         case "POST api/message":
-            return .action(Line.self) { try await messenger.receive($0.text, fromGuest: conversation) }
+            return .action(Line.self) { try await messenger.guests.receive($0.text, from: conversation) }
         case "POST api/seen":
-            return .action(AboutEntry.self) { await messenger.guest(conversation, hasSeen: $0.entry) }
+            return .action(AboutEntry.self) { await messenger.guests.guest(conversation, hasSeen: $0.entry) }
         case "POST api/leave":
             return .action(NoFields.self) { [visit] _ in await visit.end(.left, forgetting: true) }
         case "POST api/uploads":
-            return .question(NoFields.self) { _ in try self.beginUpload() }
+            return .question(Upload.Wish.self) { try self.beginUpload(isResumable: $0.resumable == true) }
         default:
-            guard let (id, index) = request.namedFile, let entry = try await messenger.entry(id),
-                entry.conversation == conversation, entry.direction == .outgoing
+            let parts = Array(request.path)
+            guard request.method == "GET", parts.count == 4, parts.starts(with: ["api", "files"]),
+                let id = Entry.ID(parts[2]),
+                try await messenger.timeline.entry(id) != nil, let offer = state.withLock({ $0.offers[id] }),
+                parts[3] == "all" || Int(parts[3]) != nil
             else { throw HTTPError.notFound }
-            var response = try HTTPResponse.download(item: index, of: entry)
-            // A picture that the page shows has not been saved.
-            if request.query["preview"] == nil, request.headers["sec-fetch-dest"] != "image" {
-                response.wasRead = { Task { await messenger.guestFetched(item: index, of: id) } }
-            }
-            return .respond(response)
+            let index = Int(parts[3])
+            return .respond(
+                try await offer.download(item: index, for: request) {
+                    Task { await messenger.guests.fetched(item: index, of: id) }
+                })
         }
     }
 
@@ -138,29 +141,23 @@ final class GuestChat: Attendant {
 
     // MARK: Files
 
-    /// A browser cannot download a folder, so each file is listed.
     func offer(_ upload: Upload) async throws {
-        let contents = try upload.seal()
-        var (files, transfer) = (contents.files, Transfer(contents))
-        guard !files.isEmpty, files.count == transfer.fileCount else {
-            throw AppError(
-                "tooLarge",
-                "A guest can be sent 1 to \(Transfer.itemsListed) files at a time. Pack more into an archive.")
-        }
-        transfer.items = files.map { Transfer.Item(path: "\(upload.landing.path)/\($0)", name: $0) }
-        (transfer.itemCount, transfer.bytes) = (files.count, 0)
-        state.withLock { $0.offered.append(upload) }
-        try await messenger.offer(transfer, toGuest: conversation) { [weak self] in
-            upload.withdraw()
-            self?.state.withLock { $0.offered.removeAll { $0 === upload } }
+        let offer = try GuestOffer(upload)
+        // In one turn of the model, so that the files are there when the page hears of them.
+        try await MainActor.run {
+            let id = try messenger.guests.offer(offer.transfer, to: conversation) { [weak self] in
+                offer.withdraw()
+                self?.state.withLock { $0.offers = $0.offers.filter { $0.value !== offer } }
+            }
+            state.withLock { $0.offers[id] = offer }
         }
     }
 
-    private func beginUpload() throws -> [String: String] {
+    private func beginUpload(isResumable: Bool) throws -> [String: String] {
         let limit = messenger.settings.largestTransfer.map {
             Upload.Limit(bytes: $0, inWords: $0.inBytes, entries: FileGate.mostEntries(within: $0))
         }
-        let upload = try Upload(in: messenger.settings.folder, limit: limit ?? .none)
+        let upload = try Upload(in: messenger.settings.folder, limit: limit ?? .none, isResumable: isResumable)
         let cancel: @Sendable () -> Void = { [weak upload] in upload?.fail(CancellationError()) }
         state.withLock { state in
             state.entries[upload.id] = Task { [id = upload.id, progress = upload.progress] in
@@ -178,14 +175,14 @@ final class GuestChat: Attendant {
         do {
             for try await transfer in progress.map(Transfer.init) {
                 if let entry {
-                    await messenger.show(transfer, of: entry)
+                    await messenger.guests.show(transfer, of: entry)
                 } else {
-                    entry = try await messenger.beginUpload(transfer, fromGuest: conversation, cancel: cancel)
+                    entry = try await messenger.guests.beginUpload(transfer, from: conversation, cancel: cancel)
                 }
             }
         } catch {
             cancel()
-            if let entry { await messenger.endUpload(entry, with: .failure(error)) }
+            if let entry { await messenger.guests.endUpload(entry, with: .failure(error)) }
             state.withLock { $0.entries[upload] = nil }
         }
         return entry
@@ -196,7 +193,9 @@ final class GuestChat: Attendant {
         guard let entry = await state.withLock({ $0.entries.removeValue(forKey: upload.id) })?.value else {
             throw AppError("notMember", "You are a guest no longer.")
         }
-        guard await messenger.commitUpload(entry) else { throw AppError("interrupted", "The upload was cancelled.") }
+        guard await messenger.guests.commitUpload(entry) else {
+            throw AppError("interrupted", "The upload was cancelled.")
+        }
         let result = try await abandonable {
             Result {
                 var transfer = progress
@@ -208,13 +207,13 @@ final class GuestChat: Attendant {
                 return transfer
             }
         }
-        await messenger.endUpload(entry, with: result)
+        await messenger.guests.endUpload(entry, with: result)
         _ = try result.get()
     }
 }
 
 extension Transfer {
-    fileprivate init(_ upload: Upload.Contents) {
+    init(_ upload: Upload.Contents) {
         self.init(
             fileCount: upload.fileCount, itemCount: upload.nameCount, total: upload.total,
             items: upload.names.map(Item.init(name:)))

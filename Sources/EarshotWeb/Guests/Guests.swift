@@ -40,8 +40,8 @@ final class Guests: Sendable {
         var options = GuestServer.Options()
         options.port = port
         pages = Pages(messenger: messenger)
-        server = try await GuestServer(for: messenger.openGuestSession(), serving: pages, options: options)
-        for guest in server.rememberedGuests { await messenger.rememberGuest(guest.id, named: guest.name) }
+        server = try await GuestServer(for: messenger.guests.openSession(), serving: pages, options: options)
+        for guest in server.rememberedGuests { await messenger.guests.remember(guest.id, named: guest.name) }
     }
 
     func show(_ update: Update) { for chat in pages.chats.withLock(\.self).values { chat.show(update) } }
@@ -56,8 +56,8 @@ final class Guests: Sendable {
 
     /// Ends its visit if it is here, and forgets it.
     func remove(_ conversation: ConversationID) async throws {
-        guard let id = await pages.messenger.guestID(of: conversation) else { return }
+        guard let id = await pages.messenger.guests.id(of: conversation) else { return }
         try await server.forget(id)
-        await pages.messenger.noteRemoval(ofGuest: conversation)
+        await pages.messenger.guests.noteRemoval(of: conversation)
     }
 }

@@ -50,11 +50,11 @@ async function request(route, options) {
 
 /**
  * @param {number} status
- * @param {{message?: string} | null} body
+ * @param {{message?: string, code?: string} | null} body
  * @returns {Error}
  */
 export function refusal(status, body) {
-  return new Error(body?.message ?? `Earshot refused that (status ${status}).`);
+  return Object.assign(new Error(body?.message ?? `Earshot refused that (status ${status}).`), { code: body?.code });
 }
 
 /**

@@ -29,8 +29,8 @@ export function stateWords({ kind, state, path, members }) {
  * @param {Conversation} conversation
  * @returns {boolean}
  */
-export function takesFilesNow({ takesFiles, state }) {
-  return takesFiles && state !== "away";
+export function takesFilesNow({ takesFiles, state, isWaitedFor }) {
+  return isWaitedFor || (takesFiles && state !== "away");
 }
 
 /**

@@ -1,9 +1,11 @@
 // One line of a conversation: a message, a transfer or a note.
 
-import { button, Meter } from "./controls.js";
+import { button, iconButton, Meter } from "./controls.js";
 import { h, isolated, spoken } from "./dom.js";
+import { copy } from "./feedback.js";
 import { clock, count, size } from "./format.js";
 import { icon } from "./icons.js";
+import { withLinks } from "./linkify.js";
 
 /** @typedef {import("./dom.js").View} View */
 /** @typedef {import("./types.js").Entry} Entry */
@@ -12,12 +14,16 @@ import { icon } from "./icons.js";
  * @property {(entry: Entry) => boolean} isForGuest Whether its files wait for a guest to download them.
  * @property {(entry: Entry) => unknown} retry
  * @property {(entry: Entry) => unknown} [cancel]
+ * @property {(entry: Entry) => unknown} [remove]
  */
 
+const FILM = /\.(mp4|m4v|mov|webm)$/i;
+const UNDER_WAY = ["queued", "waiting", "sending"];
 const MOST_PICTURES = 4;
 const MOST_ITEMS_UNFOLDED = 5;
 /** @type {Record<Entry["status"], [import("./icons.js").IconName, string]>} */
 const MARKS = {
+  queued: ["clock", "In the outbox"],
   waiting: ["clock", "Waiting"],
   sending: ["clock", "Sending"],
   delivered: ["check", "Delivered"],
@@ -46,9 +52,31 @@ export function entryView(entry, { startsRun, showsSender }, options) {
     isIncoming && showsSender && startsRun
       ? h("span.sender", {}, isolated(entry.sender))
       : spoken(`${isIncoming ? entry.sender : "You"}:`),
-    entry.transfer ? card(entry, options) : h("div.bubble", {}, h("p", { dir: "auto" }, entry.text), stamp(entry)),
+    h(
+      "div.line",
+      {},
+      entry.transfer
+        ? card(entry, options)
+        : h("div.bubble", {}, h("p", { dir: "auto" }, withLinks(entry.text)), stamp(entry)),
+      tools(entry, options),
+    ),
     entry.deliveredTo?.length > 0 && recipients(entry),
     (entry.status === "failed" || entry.problem) && failure(entry, options),
+  );
+}
+
+/**
+ * @param {Entry} entry
+ * @param {EntryOptions} options
+ * @returns {View}
+ */
+function tools(entry, { remove }) {
+  const isOver = !UNDER_WAY.includes(entry.status);
+  return h(
+    "span.entry-tools",
+    {},
+    !entry.transfer && iconButton("copy", "Copy message", () => copy(entry.text, "Copied.")),
+    remove && isOver && iconButton("trash", "Delete message", () => remove(entry)),
   );
 }
 
@@ -106,13 +134,15 @@ function recipients({ deliveredTo = [], status }) {
  * @param {EntryOptions} options
  * @returns {View}
  */
-function failure(entry, { retry }) {
-  const canRetry = entry.direction === "outgoing" && entry.status === "failed" && !entry.transfer;
+function failure(entry, { retry, cancel }) {
+  const isQueued = entry.status === "queued";
+  const canRetry = entry.job || (entry.direction === "outgoing" && entry.status === "failed" && !entry.transfer);
   return h(
     "p.failure",
     {},
-    isolated(entry.problem ?? "This did not arrive."),
+    isQueued ? "Waits in the outbox." : isolated(entry.problem ?? "This did not arrive."),
     canRetry && button("Retry", () => retry(entry), { style: "link" }),
+    isQueued && !entry.transfer && button("Cancel", () => cancel(entry), { style: "link" }),
   );
 }
 
@@ -130,20 +160,25 @@ function card(entry, options) {
     listed[0].size ??= total;
   }
   const pictures = listed.filter((item) => item.isPicture && item.canDownload).slice(0, MOST_PICTURES);
+  const films = listed.filter((item) => item.canDownload && FILM.test(item.name)).slice(0, 1);
   // What goes out lies only in a passing copy, which is no place to point the sender to.
   const passing = entry.direction === "outgoing" ? { path: undefined, canDownload: false } : {};
   const rows = listed.map((item) => itemRow({ ...item, ...passing }));
   if (itemCount > items.length) rows.push(h("li.rest", {}, `and ${count(itemCount - items.length, "other")}`));
   const folded = rows.splice(MOST_ITEMS_UNFOLDED);
-  const canCancel = options.cancel && (entry.status === "waiting" || entry.status === "sending");
+  const canCancel = options.cancel && UNDER_WAY.includes(entry.status);
+  const isDownload = entry.direction === "incoming" && options.isForGuest(entry);
+  const canPack = isDownload && fileCount > 1 && items.some(({ canDownload }) => canDownload);
   return h(
     "div.card",
     {},
     pictures.length > 0 && h("div.pictures", {}, pictures.map(picture)),
+    films.map(film),
     entry.text && h("p.caption", {}, isolated(entry.text)),
     h("ul.items", {}, rows),
     folded.length > 0 &&
       h("details", {}, h("summary", {}, `${itemCount - MOST_ITEMS_UNFOLDED} more`), h("ul.items", {}, folded)),
+    canPack && h("a.button", { href: `api/files/${entry.id}/all`, download: "" }, icon("download"), "Download all"),
     progress(entry),
     h(
       "div.outcome",
@@ -175,9 +210,10 @@ function outcome(entry, { isForGuest }) {
   const isOutgoing = entry.direction === "outgoing";
   const download = bytes > 0 ? "Partly downloaded" : "Not downloaded yet";
   const words = {
+    queued: "Not sent yet",
     waiting: isForGuest(entry) ? download : "Waiting for an answer",
     sending: isOutgoing ? "Sending…" : "Receiving…",
-    delivered: isOutgoing ? "Sent" : "Received",
+    delivered: isForGuest(entry) ? "Downloaded" : isOutgoing ? "Sent" : "Received",
     failed: "Failed",
     cancelled: "Cancelled",
   }[entry.status];
@@ -217,4 +253,15 @@ function picture({ name, url }) {
   const preview = `${url}?preview`;
   const image = h("img", { alt: name, loading: "lazy", onerror, src: preview });
   return h("a", { key: url, href: preview, target: "_blank", rel: "noreferrer" }, image);
+}
+
+/**
+ * @param {{name: string, url: string}} item
+ * @returns {View}
+ */
+function film({ name, url }) {
+  // The browser may not know its format.
+  const onerror = (event) => (event.target.hidden = true);
+  const playing = { controls: "", playsinline: "", preload: "metadata" };
+  return h("video", { key: url, "aria-label": name, ...playing, onerror, src: `${url}?preview` });
 }

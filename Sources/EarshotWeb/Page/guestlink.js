@@ -1,6 +1,6 @@
 // The dialog that lets a phone in.
 
-import { button } from "./controls.js";
+import { button, toggle } from "./controls.js";
 import { Dialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { command, copy } from "./feedback.js";
@@ -11,11 +11,12 @@ const dialog = new Dialog();
 
 /** @type {import("./types.js").Overview["guestAccess"]} */
 let access;
+let isOn = false;
 let timer;
 
-/** @param {typeof access} latest */
-export function updateGuestLink(latest) {
-  access = latest;
+/** @param {import("./types.js").Overview} overview */
+export function updateGuestLink({ guestAccess, takesGuests }) {
+  [access, isOn] = [guestAccess, takesGuests];
   if (dialog.isOpen) showGuestLink();
 }
 
@@ -23,13 +24,19 @@ export function closeGuestLink() {
   dialog.close();
 }
 
+/** @returns {import("./dom.js").View} */
+function phoneSwitch() {
+  const change = (/** @type {boolean} */ isOn) => command("guests", { isOn });
+  return toggle("Let phones join", "Each new one has to be accepted.", isOn, change);
+}
+
 export function showGuestLink() {
   if (!access) {
     dialog.show(
       TITLE,
       h("p", {}, "A phone on this network can chat and exchange files from its browser, with nothing to install."),
-      h("p", {}, "That is off now. To get a QR code here, start Earshot like this:"),
-      h("code.block", {}, "earshot ui --guests"),
+      isOn && h("p", {}, "This computer has no IPv4 address now, so there is no QR code yet."),
+      phoneSwitch(),
     );
     return;
   }
@@ -53,6 +60,7 @@ export function showGuestLink() {
       button("New link", () => command("renew")),
       button("Copy link", () => copy(url, "The link is copied.")),
     ),
+    phoneSwitch(),
     h(
       "div.aside",
       {},

@@ -62,7 +62,7 @@ export function drawHeading(conversation, all, moveOn) {
  */
 export function whyNoText(conversation) {
   const { kind, state, takesChat } = conversation;
-  if (isLinked(conversation)) return undefined;
+  if (isLinked(conversation) || conversation.isWaitedFor || (conversation.takesText && state !== "away")) return undefined;
   if (kind === "group") return "The group needs two or more connected devices.";
   if (kind === "guest") return conversation.isRemembered ? "This guest is not here now." : "This is a guest no more.";
   if (state === "away") return "This device is out of earshot, or not discoverable.";
@@ -108,12 +108,20 @@ function tools(conversation) {
 function callout(conversation, all, moveOn) {
   const { id, kind, state, takesChat } = conversation;
   if (state === "connected") return undefined;
+  const isWritable = whyNoText(conversation) === undefined;
+  if (isWritable && state === "away") {
+    const words = [h("strong", {}, "This device is away."), h("small", {}, "What you send waits in the outbox.")];
+    return h("div.callout", {}, h("p.words", {}, words));
+  }
   const isInvitable = kind === "device" && state === "nearby" && takesChat;
   const others = all.filter((each) => each.kind === "device" && isLinked(each)).map(({ name }) => name);
   let detail;
   if (state === "reconnecting") detail = "What you send now is delivered if the link comes back.";
   else if (isInvitable && others.length > 0) detail = ["It will join one group with you and ", ...listed(others), "."];
-  else if (takesFilesNow(conversation)) detail = "Files need no invitation: drop them here.";
+  else if (isWritable && isInvitable) detail = "Invite it to chat in a group.";
+  else if (takesFilesNow(conversation) && !isWritable) detail = "Files need no invitation: drop them here.";
+  const ready = state === "inviting" ? "Waiting for the other device to accept…" : "Paired devices need no invitation.";
+  const title = whyNoText(conversation) ?? (state === "reconnecting" ? "Reconnecting…" : ready);
   const run = (route) => () => {
     moveOn();
     command(route, { conversation: id });
@@ -122,8 +130,8 @@ function callout(conversation, all, moveOn) {
     "div.callout",
     {},
     (state === "inviting" || state === "reconnecting") && h("span.spinner"),
-    h("p.words", {}, h("strong", {}, whyNoText(conversation) ?? "Reconnecting…"), detail && h("small", {}, detail)),
-    isInvitable && button("Invite", run("invite"), { style: "primary", icon: "chat" }),
+    h("p.words", {}, h("strong", {}, title), detail && h("small", {}, detail)),
+    isInvitable && button("Invite", run("invite"), { style: isWritable ? undefined : "primary", icon: "chat" }),
     state === "inviting" && button("Withdraw", run("disconnect")),
   );
 }

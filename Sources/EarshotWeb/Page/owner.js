@@ -4,6 +4,7 @@ import { follow } from "./api.js";
 import { Composer } from "./composer.js";
 import { button, iconButton, toggle } from "./controls.js";
 import { drawDevices, stateWords, takesFilesNow } from "./devices.js";
+import { confirm } from "./dialog.js";
 import { updateDoctor } from "./doctor.js";
 import { byID, h, isolated, render } from "./dom.js";
 import { entryWords } from "./entry.js";
@@ -11,9 +12,12 @@ import { announce, banner, command, toast } from "./feedback.js";
 import { closeGuestLink, showGuestLink, updateGuestLink } from "./guestlink.js";
 import { drawHeading, showLinks, whyNoText } from "./heading.js";
 import { icon } from "./icons.js";
+import { drawOutbox } from "./outbox.js";
 import { drawPairing } from "./pairing.js";
 import { acceptDrops } from "./picking.js";
 import { Prompts } from "./prompts.js";
+import { showSearch } from "./search.js";
+import { drawSelection } from "./selection.js";
 import { showSettings, updateSettings } from "./settings.js";
 import { Timeline } from "./timeline.js";
 import { upload } from "./uploads.js";
@@ -32,8 +36,12 @@ let newestEntry = 0;
 
 const timeline = new Timeline({
   isForGuest: ({ direction }) => direction === "outgoing" && open?.kind === "guest",
-  retry: ({ text }) => composer.send(text),
+  retry: ({ text, job }) => (job ? command("retry", { job }) : composer.send(text)),
   cancel: ({ id }) => command("cancel", { entry: id }),
+  remove: ({ id }) => {
+    const words = ["It will be erased from this device's history. Saved files stay."];
+    confirm("Delete message", words, "Delete", () => command("delete", { entry: id }));
+  },
 });
 const composer = new Composer(() => timeline.showLatest());
 const prompts = new Prompts(focusPane, (prompt) => {
@@ -79,15 +87,21 @@ function draw() {
   updateDoctor(!conversations.some(({ kind, state }) => kind === "device" && state !== "away"));
   prompts.update(overview.prompts);
   drawPairing(overview.pairing);
-  updateGuestLink(overview.guestAccess);
+  updateGuestLink(overview);
   updateSettings(overview);
+  drawOutbox(overview.outbox);
+  drawSelection(overview);
 }
 
 function drawSidebar() {
   const { me, isVisible, conversations } = overview;
   render(byID("me"), isolated(me.name), h("code", {}, me.shortID));
-  render(byID("menu"), iconButton("settings", "Settings", () => showSettings(overview)));
-  const reach = isVisible ? "Nearby devices can see this one" : "Hidden from all but paired and connected devices";
+  const search = iconButton("search", "Search", () => showSearch((id) => find(id)?.name));
+  render(byID("menu"), search, iconButton("settings", "Settings", () => showSettings(overview)));
+  const hidden = overview.isListedByAnotherProgram
+    ? "Another Earshot program on this computer still shows it"
+    : "Hidden from all but paired and connected devices";
+  const reach = isVisible ? "Nearby devices can see this one" : hidden;
   render(byID("visibility"), toggle("Discoverable", reach, isVisible, (isOn) => command("visibility", { isOn })));
   render(byID("phones"), button("Add a phone", showGuestLink, { icon: "phone" }));
   drawDevices(conversations, open?.id);

@@ -6,12 +6,16 @@
  * @property {number} now
  * @property {{id: string, shortID: string, name: string}} me
  * @property {boolean} isVisible
+ * @property {boolean} isListedByAnotherProgram
  * @property {boolean} keepsHistory
  * @property {boolean} canKeepHistory
  * @property {string} folder
  * @property {Conversation[]} conversations
  * @property {Prompt[]} prompts
  * @property {Pairing} [pairing]
+ * @property {Job[]} outbox
+ * @property {boolean} takesGuests
+ * @property {{id: number, label: string}} [selection]
  * @property {{url: string, otherURLs: string[], expires: number, fingerprint: string}} [guestAccess]
  */
 
@@ -27,7 +31,9 @@
  * @property {string} [warning]
  * @property {string} [path]
  * @property {boolean} takesChat
+ * @property {boolean} takesText
  * @property {boolean} takesFiles
+ * @property {boolean} isWaitedFor Whether what is sent while it is away waits in the outbox.
  * @property {number} unread
  * @property {string} [lastText]
  * @property {number} [lastTime]
@@ -37,7 +43,7 @@
 /**
  * @typedef {object} Prompt
  * @property {string | number} id
- * @property {"chat" | "files" | "pair" | "guest"} kind
+ * @property {"chat" | "files" | "text" | "pair" | "guest"} kind
  * @property {string} name
  * @property {string} [shortID]
  * @property {boolean} isPaired
@@ -45,6 +51,16 @@
  * @property {string} wish
  * @property {number} asked
  * @property {number} expires
+ */
+
+/**
+ * @typedef {object} Job
+ * @property {string} id
+ * @property {{id: string, name: string}} peer
+ * @property {"waiting" | "sending" | "failed"} state
+ * @property {number} queued
+ * @property {string} label
+ * @property {string} [problem]
  */
 
 /**
@@ -63,8 +79,9 @@
  * @property {"incoming" | "outgoing" | "note"} direction
  * @property {string} sender
  * @property {string} text
- * @property {"waiting" | "sending" | "delivered" | "failed" | "cancelled"} status
+ * @property {"queued" | "waiting" | "sending" | "delivered" | "failed" | "cancelled"} status
  * @property {string} [problem]
+ * @property {string} [job] While the outbox has it.
  * @property {string[]} [deliveredTo] Who has a line to the group.
  * @property {{fileCount: number, itemCount: number, bytes: number, total: number, items: Item[]}} [transfer]
  */

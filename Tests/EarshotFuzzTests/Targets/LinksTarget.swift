@@ -1,3 +1,4 @@
+import EarshotBus
 import EarshotLinux
 import EarshotPlatform
 

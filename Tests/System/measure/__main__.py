@@ -12,6 +12,7 @@ from .figure import Figure
 from .guests import guests
 from .mesh import idle_mesh
 from .page import page
+from .service import service
 
 MEASUREMENTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "find": pairs.find,
@@ -23,6 +24,7 @@ MEASUREMENTS: dict[str, Callable[[], Iterator[Figure]]] = {
     "mesh-32": partial(idle_mesh, 32),
     "mesh-64": partial(idle_mesh, 64),
     "page": page,
+    "service": service,
     "guests": guests,
 }
 

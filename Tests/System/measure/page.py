@@ -9,6 +9,7 @@ from pages import OwnerPage
 from rig import Rig, RigError
 from steps import ready, start
 from transfers import GIB, differences, make_file, receive
+from web import Client
 
 from .figure import Figure
 
@@ -54,7 +55,7 @@ def _large_upload() -> Iterator[Figure]:
 
 def _long_history() -> Iterator[Figure]:
     last = f"Message {MESSAGES}."
-    starts, openings = [], []
+    starts, openings, searches = [], [], []
     with Rig() as rig:
         alice, bob = rig.host("alice"), rig.host("bob")
         reader = OwnerPage(alice, "--accept", "all")
@@ -79,5 +80,14 @@ def _long_history() -> Iterator[Figure]:
             starts.append(ready(process).time - process.start_time)
             reader.open(ready(process)["url"] + conversation)
             openings.append(float(reader.wait_for("document.body.dataset.shown")))
+        client = Client(alice, ready(process)["url"])
+        # The worst case reads every message: it is the one that finds nothing.
+        for words, count in [("message+1.+1", 100), ("e+17.+absent", 0), ("%C3%BCber", 0)] * RUNS:
+            began = time.monotonic()
+            found = client.get(f"api/search?words={words}").json["entries"]
+            searches.append(time.monotonic() - began)
+            if len(found) != count:
+                raise RigError(f"The search for {words} found {len(found)}.")
+    yield Figure.of_seconds(f"{MESSAGES:,} messages: a search", searches)
     yield Figure.of_seconds(f"{MESSAGES:,} messages: earshot ui is ready", starts)
     yield Figure(f"{MESSAGES:,} messages: the page shows the latest", "ms", openings)

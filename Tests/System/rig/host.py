@@ -100,6 +100,10 @@ class Host:
         process.wait_for_exit(0)
         return process.stdout
 
+    def run_until_it_works(self, *command: str) -> None:
+        """For a daemon that does not say when it is ready."""
+        self.run("sh", "-c", 'until "$@" 2>/dev/null; do sleep 0.02; done', "sh", *command)
+
     def earshot(
         self,
         *arguments: str | Path,

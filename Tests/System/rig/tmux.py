@@ -29,6 +29,11 @@ class Tmux:
     def enter(self, line: str) -> None:
         self.type(line + "\r")
 
+    def paste(self, text: str) -> None:
+        """As a terminal does: with marks round it, if the program has asked for them."""
+        self._run("set-buffer", "--", text)
+        self._run("paste-buffer", "-p")
+
     def resize(self, columns: int) -> None:
         self._run("resize-window", "-x", str(columns))
 
