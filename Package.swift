@@ -14,7 +14,8 @@ let pageFiles = [
     "api.js", "composer.js", "controls.js", "devices.js", "dialog.js", "doctor.js", "dom.js", "entry.js",
     "feedback.js", "format.js", "guest.js", "guestlink.js", "heading.js", "icons.js", "links.js", "owner.js",
     "pairing.js",
-    "linkify.js", "outbox.js", "places.js", "selection.js", "picking.js", "prompts.js", "search.js", "settings.js",
+    "linkify.js", "localsend.js", "outbox.js", "places.js", "selection.js", "picking.js", "prompts.js", "search.js",
+    "settings.js",
     "timeline.js", "types.js", "uploads.js", "icon.svg",
 ]
 
@@ -33,7 +34,7 @@ let package = Package(
             name: "EarshotCLI",
             dependencies: [
                 "EarshotWeb", "EarshotApp", "EarshotGuests", "EarshotBluetooth", "Earshot", "CEarshotEdit",
-                "CEarshotMalloc", "EarshotDesktop", "EarshotLocking",
+                "CEarshotMalloc", "EarshotDesktop", "EarshotLocalSend", "EarshotLocking",
             ],
             packageAccess: false, swiftSettings: settings),
         .target(
@@ -43,8 +44,12 @@ let package = Package(
             ],
             resources: pageFiles.map { .embedInCode("Page/\($0)") }, packageAccess: false, swiftSettings: settings),
         .target(
-            name: "EarshotApp", dependencies: ["Earshot", "CEarshotSQLite"], packageAccess: false,
+            name: "EarshotApp", dependencies: ["EarshotLocalSend", "Earshot", "CEarshotSQLite"], packageAccess: false,
             swiftSettings: settings),
+        .target(
+            name: "EarshotLocalSend",
+            dependencies: ["EarshotHTTP", "Earshot", "CEarshotCurl", "CEarshotOpenSSL", "EarshotLocking"],
+            packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotGuests",
             dependencies: ["EarshotHTTP", "EarshotGroups", "Earshot", "CEarshotQREncode", "EarshotLocking"],
@@ -105,9 +110,9 @@ let package = Package(
         .systemLibrary(
             name: "CEarshotMicroHTTPD", pkgConfig: "libmicrohttpd",
             providers: [.apt(["libmicrohttpd-dev"]), .yum(["libmicrohttpd-devel"])]),
-        .systemLibrary(
-            name: "CEarshotArchive", pkgConfig: "libarchive",
-            providers: [.apt(["libarchive-dev"]), .yum(["libarchive-devel"])]),
+        // These two are loaded at run time, so they have no flags for the linker.
+        .systemLibrary(name: "CEarshotArchive"),
+        .systemLibrary(name: "CEarshotCurl"),
         .systemLibrary(
             name: "CEarshotQREncode", pkgConfig: "libqrencode",
             providers: [.apt(["libqrencode-dev"]), .yum(["qrencode-devel"])]),
@@ -132,6 +137,9 @@ let package = Package(
         .testTarget(
             name: "EarshotGuestsTests", dependencies: ["EarshotGuests", "EarshotHTTP", "Earshot"], exclude: ["Fixtures"]
         ),
+        .testTarget(
+            name: "EarshotLocalSendTests", dependencies: ["EarshotLocalSend", "EarshotHTTP", "Earshot"],
+            exclude: ["Fixtures"]),
         .testTarget(name: "EarshotHTTPTests", dependencies: ["EarshotHTTP", "Earshot"]),
         .testTarget(
             name: "EarshotAppTests", dependencies: ["EarshotApp", "Earshot", "EarshotTesting"], exclude: ["Fixtures"]),
@@ -143,7 +151,8 @@ let package = Package(
 // The fuzz targets are tests, except for scripts/fuzz, which links them with libFuzzer.
 let fuzzed: [Target.Dependency] = [
     "Earshot", "EarshotApp", "EarshotBluetooth", "EarshotLinux", "EarshotPlatform", "EarshotProtocol", "EarshotHTTP",
-    "EarshotGuests", "EarshotBus", "EarshotFiles", "EarshotLocking", "EarshotSystem", "MulticastDNS",
+    "EarshotGuests", "EarshotBus", "EarshotLocalSend", "EarshotFiles", "EarshotLocking", "EarshotSystem",
+    "MulticastDNS",
 ]
 package.targets.append(
     Context.environment["EARSHOT_FUZZING"] == nil

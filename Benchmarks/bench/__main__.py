@@ -16,7 +16,7 @@ from pathlib import Path
 
 from rig import Rig, RigError, WaitError
 
-from . import earlier, files, groups, links, mesh, updates
+from . import earlier, files, groups, links, mesh, updates, with_localsend
 from .chart import as_svg
 from .machine import this_machine
 from .model import FULL, QUICK, SMOKE, Row, Sizes
@@ -37,6 +37,8 @@ WORKS: dict[str, Callable[[Stage], Row]] = {
     "large-file": files.large_file,
     "small-files": files.small_files,
     "tiny-file": files.tiny_file,
+    "localsend-large": with_localsend.large_file,
+    "localsend-small": with_localsend.small_files,
     "update-bytes": updates.changed_file,
     "update-files": updates.unchanged_files,
     "resume": updates.resumed_file,
@@ -54,6 +56,8 @@ WORKS: dict[str, Callable[[Stage], Row]] = {
 }
 
 _NOT_IN_EVERY_REVISION = (
+    "localsend-large",
+    "localsend-small",
     "update-bytes",
     "update-files",
     "resume",

@@ -3,6 +3,7 @@
 // The C library must come in as Swift's own module: see CEarshotUV.
 #include <SwiftGlibc.h>
 
+#include <gnutls/gnutls.h>
 #include <linux/sockios.h>
 #include <microhttpd.h>
 #include <sys/file.h>
@@ -42,6 +43,25 @@ static inline struct MHD_Daemon *earshot_http_start(struct earshot_http_options 
 
 static inline int earshot_http_socket(struct MHD_Connection *connection) {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static inline gnutls_session_t earshot_http_tls(struct MHD_Connection *connection) {
+    const union MHD_ConnectionInfo *info = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+    return info ? info->tls_session : NULL;
+}
+
+// Call it before the handshake. libmicrohttpd's own option would name an authority, and clients then keep back a self-signed
+// certificate.
+static inline void earshot_http_ask_for_certificate(struct MHD_Connection *connection) {
+    gnutls_session_t tls = earshot_http_tls(connection);
+    if (tls) gnutls_certificate_server_set_request(tls, GNUTLS_CERT_REQUEST);
+}
+
+// As DER, or null. The handshake has proved that the client holds its key.
+static inline const gnutls_datum_t *earshot_http_client_certificate(struct MHD_Connection *connection) {
+    gnutls_session_t tls = earshot_http_tls(connection);
+    unsigned int count = 0;
+    return tls ? gnutls_certificate_get_peers(tls, &count) : NULL;
 }
 
 static const ssize_t earshot_http_end_of_stream = MHD_CONTENT_READER_END_OF_STREAM;

@@ -1,5 +1,6 @@
 import Earshot
 import EarshotApp
+import EarshotLocalSend
 
 /// Why a command failed, with the code that `--json` shows.
 struct CommandError: Error, Codable {
@@ -27,6 +28,8 @@ extension CommandError {
             self.init(
                 code: error.code == .invalidArgument ? "usage" : error.code.description,
                 message: error.message + hints[error.code, default: ""])
+        case let error as LocalSend.PINNeeded:
+            self.init(code: "pinNeeded", message: "\(error.message) Give it with --pin.")
         case is CancellationError: self.init(code: "interrupted", message: "Interrupted.")
         default: self.init(code: "failed", message: "\(error)".escapedForDisplay)
         }

@@ -35,6 +35,7 @@ public final class Notifications {
     private var shown: [(key: String, shown: Shown)] = []
     /// What is still to be shown, or with nil taken down. A later change replaces one that has not been made.
     private var changes: [(key: String, note: Note?)] = []
+    private var inHand: String?
     private var working: Task<Void, Never>?
 
     public init() {}
@@ -52,9 +53,18 @@ public final class Notifications {
         working =
             working
             ?? Task {
-                while !changes.isEmpty { try? await apply(changes.removeFirst()) }
-                working = nil
+                while let change = changes.first {
+                    inHand = changes.removeFirst().key
+                    try? await apply(change)
+                }
+                (working, inHand) = (nil, nil)
             }
+    }
+
+    public func takeDown(where isMeant: (_ key: String) -> Bool) {
+        for key in (shown.map(\.key) + changes.map(\.key) + [inHand].compactMap(\.self)).filter(isMeant) {
+            set(nil, for: key)
+        }
     }
 
     /// Takes all down, since their buttons would do nothing.

@@ -1,6 +1,7 @@
 import Earshot
 import EarshotApp
 import EarshotHTTP
+import FoundationEssentials
 
 /// Files that the owner drops on the page. A browser does not tell their paths, so they are copied, and the copy is sent.
 struct Drops: Sendable {
@@ -16,7 +17,10 @@ struct Drops: Sendable {
             return try uploads.add(Upload(in: folder, limit: .none, isResumable: isResumable)) { upload in
                 _ = try upload.seal()
                 let paths = try await abandonable { Result { try upload.landing.publish().map(\.path) } }.get()
-                try await messenger.send(paths, to: conversation, copy: .stored(folder: folder))
+                do { try await messenger.send(paths, to: conversation, copy: .stored(folder: folder)) } catch {
+                    try? FileManager.default.removeItem(atPath: folder)
+                    throw error
+                }
             }
         }
         return try uploads.add(Upload(in: passingFolder, limit: .none, onlyHolding: true, isResumable: isResumable)) {

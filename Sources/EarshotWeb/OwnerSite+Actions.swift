@@ -39,6 +39,7 @@ extension OwnerSite {
 
     private struct AboutJob: Decodable {
         let job: String
+        let pin: String?
     }
 
     private struct Dropping: Decodable {
@@ -99,7 +100,19 @@ extension OwnerSite {
                 try await messenger.switches.set(.guests, $0.isOn)
             }
         case "renew": .action(NoFields.self) { _ in guests?.server.renewLink() }
-        case "retry": .action(AboutJob.self) { try await messenger.outbox.retry($0.job) }
+        case "retry":
+            .action(AboutJob.self) { about in
+                if let pin = about.pin, let job = await messenger.outbox.jobs.first(where: { $0.id == about.job }) {
+                    await messenger.localSend.use(pin: pin, for: job.device.id)
+                }
+                try await messenger.outbox.retry(about.job)
+            }
+        case "trust": .action(About.self) { try await messenger.localSend.trust($0.device) }
+        case "localsend":
+            .action(Switch.self) {
+                try await messenger.localSend.set($0.isOn)
+                if await messenger.overview.canKeepHistory { try await messenger.switches.set(.localsend, $0.isOn) }
+            }
         case "discard": .action(AboutJob.self) { try await messenger.outbox.cancel($0.job) }
         case "selection":
             .action(Choice.self) { [self] in try await send(selection: $0.selection, to: $0.conversations) }

@@ -98,6 +98,7 @@ final class OwnerSite: Site {
         case "GET ":
             return try PageFiles.response(for: "index.html")
         case "GET api/events":
+            await messenger.localSend.refresh()
             return openEvents(for: request)
         case "GET api/entries":
             guard let conversation = request.text("conversation").flatMap(ConversationID.init) else {

@@ -36,6 +36,7 @@ enum PageFiles {
         case "outbox.js": PackageResources.outbox_js
         case "selection.js": PackageResources.selection_js
         case "places.js": PackageResources.places_js
+        case "localsend.js": PackageResources.localsend_js
         case "owner.js": PackageResources.owner_js
         case "pairing.js": PackageResources.pairing_js
         case "picking.js": PackageResources.picking_js

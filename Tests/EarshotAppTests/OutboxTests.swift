@@ -37,6 +37,60 @@ struct OutboxTests {
         }
     }
 
+    @Test(arguments: UInt64(1)...4) func twoDevicesWithManyJobsForEachOtherDeliverThemAll(seed: UInt64) async throws {
+        try await simulating(seed: seed) { simulation in
+            let (laptop, board) = try await pairedApps(in: simulation)
+            simulation.latency = .milliseconds(5)
+            let names = ["a", "b", "c", "d", "e", "f"]
+            board.host.isCutOff = true
+            for (sender, receiver) in [(laptop, board), (board, laptop)] {
+                for name in names {
+                    try sender.messenger.send(name, to: .device(receiver.id))
+                    try await sender.messenger.send([sender.write(name, named: name)], to: .device(receiver.id))
+                }
+                await sender.stop()
+            }
+            board.host.isCutOff = false
+            for app in [laptop, board] { try await app.start() }
+            for app in [laptop, board] { await app.wait { $0.outbox.jobs.allSatisfy { $0.state == .failed } } }
+            for (app, other) in [(laptop, board), (board, laptop)] {
+                #expect(app.messenger.outbox.jobs.map(\.problem) == [])
+                #expect(try FileManager.default.contentsOfDirectory(atPath: app.inbox).sorted() == names)
+                #expect(
+                    try app.entries(with: other).filter { $0.direction == .incoming && $0.transfer == nil }.map(\.text)
+                        == names)
+            }
+        }
+    }
+
+    @Test func everyJobOfADeviceThatIsAwaySaysSoAndKeepsOneEntry() async throws {
+        try await simulating { simulation in
+            let (laptop, board) = try await pairedApps(in: simulation)
+            await board.stop()
+            for text in ["one", "two"] { try laptop.messenger.send(text, to: .device(board.id)) }
+            await laptop.wait { $0.outbox.jobs.allSatisfy { $0.problem == "board is not in reach." } }
+            try laptop.messenger.timeline.clear()
+            for _ in 1...2 {
+                await laptop.stop()
+                try await laptop.start()
+            }
+            #expect(try laptop.entries(with: board).map(\.text) == ["one", "two"])
+        }
+    }
+
+    @Test func cancellingATextThatHasGoneOutSaysThatItMayArrive() async throws {
+        try await simulating { simulation in
+            let (laptop, board) = try await pairedApps(in: simulation)
+            try await laptop.messenger.chat.invite(board.messenger.node.link, timeout: .seconds(30))
+            board.host.isCutOff = true
+            let job = try laptop.messenger.outbox.add(.text("oops"), for: board.id)
+            await laptop.wait { $0.outbox.jobs.first?.state == .sending }
+            try laptop.messenger.outbox.cancel(job.id)
+            await laptop.wait { $0.outbox.jobs.isEmpty }
+            #expect(try laptop.entries(with: board).first?.problem?.contains("may arrive") == true)
+        }
+    }
+
     /// As after a crash between the confirmation and the sender's note of it.
     @Test(arguments: [true, false], [true, false])
     func aJobThatIsSentAgainArrivesOnce(keepsHistory: Bool, isInChat: Bool) async throws {

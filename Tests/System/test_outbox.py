@@ -1,10 +1,12 @@
 """`send --queue` and `outbox`. The model's own tests have the faults at every moment."""
 
+import os
+
 import pytest
 
 from rig.faults import limit_rate
 from steps import failure, finish, start, stop, texts, trust_each_other, wait_until
-from transfers import differences, make_file, names, wait_for_progress
+from transfers import differences, make_file, make_folder, names, wait_for_progress
 
 
 @pytest.fixture
@@ -105,3 +107,35 @@ def test_a_job_that_is_declined_stays_until_it_is_retried(alice, bob, service):
     receiver = start(bob, "receive")
     finish(alice, "outbox", "--retry", jobs(alice)[0]["id"])
     receiver.wait_for_event("received")
+
+
+def test_many_jobs_go_both_ways_at_once(alice, bob, service):
+    files = [f"file{number}" for number in range(6)]
+    for sender, receiver in [(alice, bob), (bob, alice)]:
+        for name in files:
+            make_file(sender.home / name, 100_000)
+            finish(sender, "send", receiver.name, name, "--queue")
+            finish(sender, "send", receiver.name, "--text", name, "--queue")
+        if sender is alice:
+            stop(service)
+            other = start(bob, "serve")
+    service = start(alice, "serve")
+    for host in (alice, bob):
+        wait_until_empty(host)
+    for host, process in [(alice, service), (bob, other)]:
+        stop(process)
+        assert names(host.home / "Downloads") == files
+        assert texts(process) == files
+
+
+def test_a_job_with_a_skipped_entry_stays_and_its_retry_makes_no_second_copy(alice, bob, service):
+    make_folder(alice.home / "trip", files=2, size=10)
+    os.mkfifo(alice.home / "trip/pipe")
+    start(bob, "receive", "--to", "inbox")
+    finish(alice, "send", "bob", "trip", "--queue")
+    wait_until(lambda: jobs(alice)[0]["state"] == "failed", "the job has failed")
+    assert "trip/pipe" in jobs(alice)[0]["problem"]
+    (alice.home / "trip/pipe").unlink()
+    finish(alice, "outbox", "--retry", "Bob")
+    wait_until_empty(alice)
+    assert names(bob.home / "inbox") == ["trip"]

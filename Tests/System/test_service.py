@@ -20,6 +20,7 @@ from steps import (
     stop,
     texts,
     trust_each_other,
+    wait_until,
 )
 from web import Client, knock
 
@@ -85,18 +86,16 @@ def test_an_option_that_the_service_lacks_runs_alone(bob, command, option):
     alone.wait_for_text(f"does not run with that {option[0]}")
 
 
-def test_a_piped_chat_talks_through_the_service_and_leaves_it_connected(rig, alice, bob):
+def test_a_piped_chat_talks_through_the_service_and_leaves_it_connected(alice, bob):
     service = start(bob, "serve", "--accept", "all")
-    other = listen(alice)
-    bystander = join(rig.host("carol"), service)
+    other = join(alice, service)
     lines = [f"line {number}" for number in range(3000)] + ["x" * 300_000]
-    chat = finish(bob, "chat", "alice", typed="".join(f"{line}\n" for line in lines))
+    chat = finish(bob, "chat", typed="".join(f"{line}\n" for line in lines))
     assert ready(chat)["port"] == ready(service)["port"]
     other.wait_for_event("message", text=lines[-1])
     assert texts(other) == lines
     say(other, "nobody is looking", service)
     assert history(bob) == ["nobody is looking"]
-    assert texts(bystander) == []
 
     attached = start(bob, "chat")
     attached.wait_for_event("joined", peer=peer(other))
@@ -107,7 +106,7 @@ def test_a_piped_chat_talks_through_the_service_and_leaves_it_connected(rig, ali
 def test_an_attached_chat_fails_when_its_line_is_not_confirmed(alice, bob):
     start(bob, "serve")
     other = listen(alice)
-    chat = join(bob, other)
+    chat = join(bob, other, "--everyone")
     other.freeze()
     chat.write_line("never read")
     chat.close_input()
@@ -223,3 +222,38 @@ def test_ctrl_c_reaches_a_command_in_the_service(bob):
     chat.send_signal(signal.SIGINT)
     chat.wait_for_exit(1)
     assert chat.events("error")[0]["code"] == "interrupted"
+
+
+def test_the_peers_of_a_script_do_not_meet_through_the_service(rig, alice, bob):
+    service = start(bob, "serve", "--accept", "all")
+    listeners = [listen(host) for host in (alice, rig.host("carol"))]
+    for listener in listeners:
+        finish(bob, "chat", ready(listener)["name"], typed="hello\n")
+        listener.wait_for_event("left", peer={"name": "bob"})
+    assert [texts(listener) for listener in listeners] == [["hello"], ["hello"]]
+    assert service.events("joined") == []
+
+
+def test_an_attached_pipe_that_is_interrupted_with_input_left_fails(bob):
+    start(bob, "serve")
+    chat = start(bob, "chat")
+    chat.write_line("never sent")
+    chat.send_signal(signal.SIGINT)
+    chat.wait_for_exit(1)
+    assert "before all the input" in chat.stderr
+
+
+@pytest.mark.parametrize("name", ["1", "laptop"])
+def test_an_answer_does_not_go_to_a_device_that_has_taken_the_place_of_another(
+    rig, alice, bob, name
+):
+    service = start(bob, "serve")
+    first = alice.earshot("send", "bob", "--text", "hi", "--name", "laptop")
+    assert service.wait_for_event("invitation")["id"] == 1
+    first.send_signal(signal.SIGINT)
+    wait_until(lambda: not finish(bob, "requests").events("invitation"), "it is withdrawn")
+    second = rig.host("eve").earshot("send", "bob", "--text", "hi", "--name", name)
+    service.wait_for_event("invitation", id=2)
+    assert failure(bob, "accept", name)["code"] in ("notFound", "ambiguous")
+    finish(bob, "accept", "2")
+    second.wait_for_exit(0)

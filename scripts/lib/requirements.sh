@@ -5,7 +5,7 @@
 # shellcheck disable=SC2034 # Used by the scripts that source this file.
 build_packages=(
   pkg-config libssl-dev libuv1-dev
-  libarchive-dev libedit-dev libmicrohttpd-dev libqrencode-dev libsqlite3-dev libsystemd-dev
+  libarchive-dev libcurl4-openssl-dev libedit-dev libmicrohttpd-dev libqrencode-dev libsqlite3-dev libsystemd-dev
 )
 
 # These packages start a service, which would open this machine to its real networks. The tests
@@ -59,6 +59,12 @@ require_packages() {
     ((status == 0)) || fail "as root, run: apt-get install ${missing[*]}"
     if_systemd disable "${services[@]}"
   } </dev/null >&2
+}
+
+# Two other implementations of LocalSend's protocol. The second does not name what it needs.
+require_localsend_peers() {
+  require_packages python3-venv openssl
+  require_venv "$1/.build/localsend-peers" localsendd==0.1.1 localsend-cli==0.1.1 requests==2.32.5 cryptography==45.0.7
 }
 
 # Takes a folder and pinned PyPI packages.

@@ -34,6 +34,18 @@ public final class Landing: Sendable {
                 state.openFiles -= 1
             }
         }
+
+        /// Call it in place of ``finish()``, to go on without this file. It may then be added again.
+        public func abandon() throws {
+            staged.close()
+            try landing.state.withLock { state in
+                try storing(path) { try state.tree.abandon(staged.index) }
+                (state.openFiles, state.tree.newSkips) = (state.openFiles - 1, [])
+                guard case let entry = state.tree.entries[staged.index], entry.parent == nil else { return }
+                state.itemNames.remove(entry.name)
+                state.items.removeAll { $0 == entry.name }
+            }
+        }
     }
 
     /// Unchecked because it stays behind the lock.

@@ -17,6 +17,11 @@ public struct Consent: Sendable {
         self.groupKey = groupKey
     }
 
+    /// For a device that has got in.
+    func needsNoQuestion(about id: PeerID, at node: Node) -> Bool {
+        groupKey != nil || acceptance == .all || node.isPaired(id)
+    }
+
     /// For a session that only dials.
     public var outgoing: Admission { groupKey.map(Admission.groupKey) ?? .invited }
 

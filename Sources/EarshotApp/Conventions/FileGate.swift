@@ -128,7 +128,7 @@ public actor FileGate {
     }
 
     private nonisolated func needsNoQuestion(_ peer: Peer) -> Bool {
-        consent.groupKey != nil || consent.acceptance == .all || node.isPaired(peer.id)
+        consent.needsNoQuestion(about: peer.id, at: node)
     }
 
     private func consider(_ invitation: Invitation) async -> Bool {

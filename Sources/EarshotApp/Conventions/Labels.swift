@@ -11,8 +11,14 @@ public struct Device: NamedDevice, Hashable, Sendable, Codable, CustomStringConv
     public let id: PeerID
     public let name: String
 
+    /// `localsend` for a device that speaks that, and otherwise nil.
+    public private(set) var `protocol`: String?
+
     public init(id: PeerID, name: String) { (self.id, self.name) = (id, name) }
     public init(_ device: some NamedDevice) { self.init(id: device.id, name: device.name) }
+    public init(localSend device: some NamedDevice) {
+        (id, name, self.protocol) = (device.id, device.name, "localsend")
+    }
 
     public var description: String { "\(name.escapedForDisplay) (\(id.short))" }
 }

@@ -7,13 +7,17 @@ public struct TextDoor: Sendable {
     /// What follows a sender's name in the question. A stranger's words are not shown before the answer.
     public static let wish = "wants to send a text"
 
+    static let onlyOne = "it has agreed to one text"
+
     public let session: Session
+    private let consent: Consent
 
     /// - Parameters:
     ///   - node: The receiver.
     ///   - consent: Who need not be asked about.
     ///   - ask: Asks the person.
     public init(node: Node, consent: Consent, ask: @escaping @Sendable (Invitation) async -> Bool) throws {
+        self.consent = consent
         session = try node.openSession(admitting: consent.admission(asking: ask), options: Ability.text.jobOptions)
     }
 
@@ -26,7 +30,12 @@ public struct TextDoor: Sendable {
         try? await session.handleEvents { event in
             if case .left(let sender, _) = event { served.remove(sender) }
             guard case .message(let message) = event else { return }
-            guard served.insert(message.sender).inserted else { throw Refusal("it has agreed to one text") }
+            guard
+                consent.needsNoQuestion(about: message.sender.id, at: session.node)
+                    || served.insert(message.sender).inserted
+            else {
+                throw Refusal(Self.onlyOne)
+            }
             guard let line = ChatText(message) else { throw Refusal(ChatText.unknownKind) }
             guard line.text.utf8.count <= Entry.largestIncomingText else {
                 throw Refusal("it takes texts of up to 1 MiB; send this one as a file")

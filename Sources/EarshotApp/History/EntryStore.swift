@@ -119,6 +119,12 @@ final class EntryStore {
         return "*\(sets.joined())*"
     }
 
+    func failUnfinished() throws {
+        try database.run(
+            "UPDATE entries SET status = 'failed', problem = ? WHERE status IN ('waiting', 'sending')",
+            .text(Entry.stoppedEarly))
+    }
+
     func delete(_ id: Entry.ID) throws { try database.run("DELETE FROM entries WHERE id = ?", .number(id)) }
 
     func headings() throws -> [(id: ConversationID, heading: Heading)] {

@@ -122,6 +122,9 @@ final class History {
         headings[entry.conversation]?.last = last
     }
 
+    /// For what a run that was killed has left. A program that still follows such an entry will store its real end.
+    func failUnfinished() { onDisk { try $0.failUnfinished() } }
+
     func markRead(_ conversation: ConversationID) {
         guard headings[conversation]?.unread ?? 0 > 0 else { return }
         headings[conversation]?.unread = 0

@@ -9,6 +9,7 @@ struct ConversationList {
     let guests: GuestDesk
     let history: History
     let outbox: Outbox
+    let allowsPlainHTTP: Bool
 
     /// Those that are here first, and then by their last words.
     var all: [Conversation] {
@@ -39,6 +40,16 @@ struct ConversationList {
         return devices.map { device in
             let ways = paths[device.id]?.map(\.value) ?? listeners[device.id]?.flatMap(\.addresses).map(\.path)
             let labels = Labels(node: node, company: lookalikes[device.id.short] ?? [])
+            if let other = neighbours.localSendDevices.first(where: { $0.id == device.id }) {
+                let isOpen = other.isEncrypted || allowsPlainHTTP
+                return Conversation(
+                    id: .device(device.id), kind: .device, name: device.name, state: .nearby,
+                    shortID: labels.id(of: device),
+                    isPaired: node.isPaired(device.id), warning: labels.warning(about: device),
+                    path: LinkPath.network.rawValue,
+                    protocol: "localsend", isEncrypted: other.isEncrypted, takesFiles: isOpen, takesText: isOpen,
+                    isWaitedFor: outbox.waits(for: device.id))
+            }
             let abilities = listeners[device.id]?.flatMap(\.abilities)
             let state = state(of: device.id, states[device.id]?.map(\.value) ?? [], isSeen: abilities != nil)
             let isPaired = node.isPaired(device.id)

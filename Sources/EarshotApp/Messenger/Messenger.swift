@@ -17,6 +17,7 @@ public final class Messenger {
     public nonisolated let outbox: Outbox
     public nonisolated let pairing: Pairing
     public nonisolated let guests: GuestDesk
+    public nonisolated let localSend: LocalSendDesk
     public nonisolated let switches: Switches
     private let history: History
     private let lines: IncomingLines
@@ -28,6 +29,7 @@ public final class Messenger {
     public init(node: Node, settings: Settings) throws {
         (self.node, self.settings) = (node, settings)
         history = try History(folder: settings.isForPerson ? settings.home : nil)
+        if settings.isService { history.failUnfinished() }
         let (updates, receipts) = (Updates(clock: node.clock), Receipts(home: settings.home))
         let questions = Questions(node: node, updates: updates)
         (self.updates, self.questions) = (updates, questions)
@@ -45,12 +47,17 @@ public final class Messenger {
         textDoor = try TextDoor(node: node, consent: settings.consent) {
             await questions.ask(about: $0, .text, wish: TextDoor.wish)
         }
+        localSend = LocalSendDesk(
+            settings: settings, neighbours: neighbours, questions: questions, lines: lines, timeline: timeline,
+            updates: updates)
         outbox = try Outbox(
-            settings: settings, courier: Courier(chat: chat, transfers: transfers, settings: settings),
+            settings: settings,
+            courier: try Courier(chat: chat, transfers: transfers, localSend: localSend, settings: settings),
             neighbours: neighbours, timeline: timeline, updates: updates)
         pairing = try Pairing(
             chat: session, settings: settings, neighbours: neighbours, questions: questions, updates: updates)
         guests = GuestDesk(node: node, questions: questions, timeline: timeline, updates: updates)
+        localSend.devicesChanged = { [weak outbox] in outbox?.lookForDevices() }
         updates.makeOverview = { [weak self] in self?.overview }
     }
 
@@ -72,6 +79,11 @@ public final class Messenger {
             try await chat.session.joinNearby(matching: Ability.chat.requiredInfo, advertising: false)
         }
         outbox.start()
+        if settings.usesLocalSend == true {
+            try await localSend.set(true)
+        } else if settings.usesLocalSend == nil, settings.consent.groupKey == nil, switches.isOn(.localsend) {
+            do { try await localSend.set(true) } catch { updates.tell(AppError(error).message, isProblem: true) }
+        }
         timeline.reportHistoryProblem()
     }
 
@@ -82,6 +94,7 @@ public final class Messenger {
         for task in services { task.cancel() }
         await outbox.stop()
         await guests.stop()
+        try? await localSend.set(false)
         await transfers.stop()
         for task in exchange(&services, with: []) { await task.value }
         await chat.stop()
@@ -93,11 +106,13 @@ public final class Messenger {
 
     public var overview: Overview {
         let conversations = ConversationList(
-            chat: chat, neighbours: neighbours, guests: guests, history: history, outbox: outbox)
+            chat: chat, neighbours: neighbours, guests: guests, history: history, outbox: outbox,
+            allowsPlainHTTP: settings.allowsPlainHTTP)
         return Overview(
             me: .init(id: node.peer.id, shortID: node.peer.id.short, name: node.peer.name),
             isVisible: neighbours.isVisible,
-            isListedByAnotherProgram: neighbours.hasSibling, keepsHistory: history.isKeeping,
+            isListedByAnotherProgram: neighbours.hasSibling, usesLocalSend: localSend.isOn,
+            keepsHistory: history.isKeeping,
             canKeepHistory: history.canKeep,
             folder: settings.folder, conversations: conversations.all, prompts: questions.prompts,
             pairing: pairing.progress,
@@ -114,7 +129,8 @@ public final class Messenger {
         case .guest(let number):
             try guests.send(text, to: .guest(number))
         case .device(let id)
-        where outbox.waits(for: id) || (node.isPaired(id) && chat.members(in: .device(id)).isEmpty):
+        where outbox.waits(for: id) || localSend.device(id) != nil
+            || (node.isPaired(id) && chat.members(in: .device(id)).isEmpty):
             try outbox.add(.text(text), for: id)
         default:
             try chat.send(text, to: conversation)

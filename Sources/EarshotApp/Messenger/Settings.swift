@@ -11,6 +11,10 @@ extension Messenger {
         public var isService = false
         /// Whether to invite all who are found and need no prompt.
         public var joinsNearby = false
+        /// Nil is as the page's switch was left.
+        public var usesLocalSend: Bool? = false
+        /// Whether a LocalSend device that has encryption switched off may be sent to.
+        public var allowsPlainHTTP = false
         public var memberLimit = 64
         /// Off for a face that a program drives: its lines become no entries, and it cannot compare digits to pair.
         public var isForPerson = true

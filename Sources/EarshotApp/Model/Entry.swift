@@ -90,6 +90,14 @@ public struct Transfer: Equatable, Sendable, Codable {
         self.items = Array(items.prefix(Self.itemsListed))
     }
 
+    /// Files that have arrived here. Nil if there are no paths.
+    init?(fileCount: Int, total: Int64, storedAt paths: [String]) {
+        guard !paths.isEmpty else { return nil }
+        self.init(
+            fileCount: fileCount, itemCount: paths.count, total: total,
+            items: paths.prefix(Self.itemsListed).map { Item(path: $0) })
+    }
+
     init(_ summary: FileSummary) {
         self.init(
             fileCount: summary.fileCount, itemCount: summary.itemCount, total: summary.byteCount,

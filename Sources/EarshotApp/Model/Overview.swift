@@ -13,6 +13,7 @@ public struct Overview: Equatable, Sendable, Encodable {
     public let isVisible: Bool
     /// Whether another program on this machine, such as `receive`, shows this device whatever this one does.
     public let isListedByAnotherProgram: Bool
+    public let usesLocalSend: Bool
     public let keepsHistory: Bool
     public let canKeepHistory: Bool
     /// Where received files go.
@@ -86,6 +87,9 @@ public struct Conversation: Equatable, Sendable, Encodable {
     public var warning: String?
     /// `bluetooth` or `network`: what carries a device's link, or would. Nil while it is away.
     public var path: String?
+    /// `localsend` while it is in sight by that protocol.
+    public var `protocol`: String?
+    public var isEncrypted = true
     public var takesChat = false
     public var takesFiles = false
     /// Whether it can be written to with no invitation.

@@ -1,4 +1,5 @@
 import Earshot
+import EarshotLocalSend
 
 /// What a face is told as it happens.
 public enum Update: Sendable {
@@ -22,8 +23,8 @@ public enum Update: Sendable {
     /// An event of the session that senders of files join.
     case sender(SessionEvent)
     case transfer(TransferNews)
-    /// Files have arrived, here or there, by another way than Earshot's own transfer.
-    case files(Transfer, from: Device, isIncoming: Bool)
+    /// A guest's files are stored.
+    case uploaded(Transfer, by: Device)
 }
 
 /// Something to tell the person that belongs to no conversation.
@@ -32,21 +33,23 @@ public struct Notice: Sendable {
     public let isProblem: Bool
     /// What `--json` calls such a problem.
     public var code = "app"
-    public var peer: Peer?
+    public var peer: Device?
 }
 
 /// A step in a transfer with a device.
 public struct TransferNews: Sendable {
     public enum Stage: Sendable {
-        case began(FileSummary)
-        case progress(TransferProgress)
+        /// With words for what it holds.
+        case began(String)
+        case progress(bytes: Int64, total: Int64)
         /// Some files may have been skipped.
         case ended(TransferResult)
+        case endedWithLocalSend(LocalSendOutcome)
         case failed(any Error)
     }
 
     public let entry: Entry.ID
-    public let peer: Peer
+    public let peer: Device
     public let isIncoming: Bool
     public let stage: Stage
 

@@ -1,11 +1,22 @@
 import Earshot
 
-/// Makes one attempt at a job: through the chat if its device is a member, and otherwise in a session of its own.
+/// Makes one attempt at a job: through the chat if its device is a member, and otherwise over a link of its own.
 @MainActor
 struct Courier {
-    let chat: ChatSession
-    let transfers: Transfers
-    let settings: Messenger.Settings
+    private let chat: ChatSession
+    private let transfers: Transfers
+    private let localSend: LocalSendDesk
+    private let textLinks: JobLinks
+    private let fileLinks: JobLinks
+
+    /// Open the sessions that take texts and files first, so that invitations go to those.
+    init(chat: ChatSession, transfers: Transfers, localSend: LocalSendDesk, settings: Messenger.Settings) throws {
+        (self.chat, self.transfers, self.localSend) = (chat, transfers, localSend)
+        textLinks = try JobLinks(for: .text, on: chat.session.node, settings: settings)
+        fileLinks = try JobLinks(for: .files, on: chat.session.node, settings: settings)
+    }
+
+    func leave() async { for links in [textLinks, fileLinks] { await links.leave() } }
 
     /// Whether an attempt has failed only because the device is not there, or not ready.
     static func isAbsence(_ error: any Error) -> Bool {
@@ -16,25 +27,42 @@ struct Courier {
         return AppError(error).code == "notFound" || codes.contains { $0 ~= error }
     }
 
+    func describe(absence error: any Error, of device: Device) -> String {
+        sightings(of: device.id).isEmpty || EarshotError.Code.unreachable ~= error
+            ? "\(device.name.escapedForDisplay) is not in reach." : AppError(error).message
+    }
+
     /// The running programs of a device that are in sight. A new one is a reason to try again.
-    func sightings(of device: PeerID) -> Set<Peer> {
+    func sightings(of device: PeerID) -> Set<AnyHashable> {
         let connected = chat.session.states.current.filter { $0.value == .connected }.keys
-        return Set((chat.neighbours.nearby.map(\.peer) + connected).filter { $0.id == device })
+        let peers = (chat.neighbours.nearby.map(\.peer) + connected).filter { $0.id == device }
+        return Set(peers.map(AnyHashable.init) + [localSend.device(device)].compactMap { $0.map(AnyHashable.init) })
     }
 
     /// - Throws: `notFound` if there is nowhere to try.
     func requireWay(for job: Job) throws {
-        if chat.members(in: .device(job.device.id)).isEmpty { _ = try listeners(for: job) }
+        if localSend.device(job.device.id) == nil, chat.members(in: .device(job.device.id)).isEmpty {
+            _ = try listeners(for: job)
+        }
     }
 
     /// Returns when the device has it.
     /// - Parameters:
     ///   - job: Its entry is finished here only if files were moved.
-    ///   - connected: Called once the device has let this one in.
-    func deliver(_ job: Job, connected: () -> Void) async throws {
+    ///   - connected: Called before anything is sent, with whether the device would know the job if it came again.
+    func deliver(_ job: Job, connected: (_ isRepeatable: Bool) throws -> Void) async throws {
+        if let device = localSend.device(job.device.id) {
+            try connected(false)
+            do { return try await localSend.deliver(job, to: device) } catch let error as EarshotError
+                where [.disconnected, .timedOut].contains(error.code)
+            {
+                // It may have arrived, so only the person can decide to send it again.
+                throw AppError("unconfirmed", error.message)
+            }
+        }
         if let text = job.text {
             return try await join(for: job, context: []) { session, peer in
-                connected()
+                try connected(true)
                 do {
                     try await session.sendWithReceipt(ChatText.Private(text: text, job: job.id), to: peer)
                         .waitUntilConfirmed()
@@ -45,9 +73,9 @@ struct Courier {
         }
         try requireWay(for: job)
         let files = try await chat.session.node.selectFiles(job.paths)
-        let selection = job.files?.isUpdate == true ? files.asUpdate() : files
+        let selection = job.files?.isUpdate == true || job.hasPartlyArrived == true ? files.asUpdate() : files
         try await join(for: job, context: FileGate.context(for: selection.summary)) { session, peer in
-            connected()
+            try connected(true)
             do {
                 try await transfers.send(
                     selection, named: Job.offerPrefix + job.id, to: peer, in: session, as: job.entry)
@@ -73,14 +101,7 @@ struct Courier {
         {
             return try await send(chat.session, member)
         }
-        let listeners = try listeners(for: job)
-        let session = try chat.session.node.openSession(
-            admitting: settings.consent.outgoing, options: (job.text == nil ? Ability.files : .text).jobOptions)
-        // What the device has confirmed is delivered, however the goodbye goes.
-        defer { Task { try? await session.leave() } }
-        let peer = try await reach(listeners) {
-            try await session.invite($0, context: context, timeout: settings.patience)
-        }
-        try await send(session, peer)
+        try await (job.text == nil ? fileLinks : textLinks).use(
+            job.device.id, at: { try listeners(for: job) }, context: context, send)
     }
 }

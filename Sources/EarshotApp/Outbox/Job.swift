@@ -25,6 +25,7 @@ public struct Job: Equatable, Sendable, Codable {
         public let queued: Date
         public let label: String
         public let problem: String?
+        public let needsPIN: Bool
     }
 
     /// Starts the name of a job's file offer, which its ID ends.
@@ -43,6 +44,14 @@ public struct Job: Equatable, Sendable, Codable {
     public internal(set) var entry: Entry.ID = 0
     var state = State.waiting
     var problem: String?
+    /// Set if it has failed for want of a LocalSend device's PIN.
+    var needsPIN: Bool?
+    /// Set while it goes to a device that would take it twice. It is then never sent again unasked.
+    var mayHaveArrived: Bool?
+    /// Set once all but some skipped entries have arrived. A retry then updates that copy, and makes no second one.
+    var hasPartlyArrived: Bool?
+    /// Set once a text has gone out, though it was not confirmed.
+    var wasSent: Bool?
 
     init(_ content: Content, for device: Device, waits: Bool) {
         (id, self.device, queued, self.waits) = (Self.makeID(), device, Date(), waits)
@@ -58,6 +67,8 @@ public struct Job: Equatable, Sendable, Codable {
     public var summary: Summary {
         let start = String((text ?? "").unicodeScalars.prefix(60))
         let label = files?.label ?? "\"\(start.escapedForDisplay)\(start == text ? "" : "…")\""
-        return Summary(id: id, peer: device, state: state, queued: queued, label: label, problem: problem)
+        return Summary(
+            id: id, peer: device, state: state, queued: queued, label: label, problem: problem,
+            needsPIN: needsPIN == true)
     }
 }

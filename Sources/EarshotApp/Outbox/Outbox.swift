@@ -22,10 +22,12 @@ public final class Outbox {
 
     /// A device that has jobs.
     private struct Destination {
-        var sightings: Set<Peer> = []
+        var sightings: Set<AnyHashable> = []
         var pause = Duration.zero
         /// Runs out after an attempt that did not reach it.
         var hold: Task<Void, any Error>?
+        /// Why that attempt did not, which holds for all of its jobs.
+        var problem: String?
     }
 
     public nonisolated static let mostJobs = 1000
@@ -55,9 +57,13 @@ public final class Outbox {
         store = try settings.home.flatMap { settings.isService ? try JobStore(home: $0) : nil }
         for var job in try store?.load() ?? [] {
             if job.state != .failed {
-                (job.state, job.problem) = job.waits ? (.waiting, nil) : (.failed, Entry.stoppedEarly)
+                (job.state, job.problem) =
+                    job.waits && job.mayHaveArrived != true ? (.waiting, nil) : (.failed, Entry.stoppedEarly)
             }
-            if !timeline.resume(job.entry) { job.entry = addEntry(for: job) }
+            if !timeline.resume(job.entry) {
+                job.entry = addEntry(for: job)
+                try store?.save(job)
+            }
             keep(job)
         }
     }
@@ -73,6 +79,7 @@ public final class Outbox {
         for attempt in attempts.values { attempt.task.cancel() }
         while let attempt = attempts.values.first { await attempt.task.value }
         held = [:]
+        await courier.leave()
     }
 
     // MARK: What the person does
@@ -97,6 +104,7 @@ public final class Outbox {
         var job = Job(content, for: Device(id: id, name: neighbours.name(of: .device(id))), waits: waits(for: id))
         if !job.waits { try courier.requireWay(for: job) }
         if case .stored(let folder) = copy { job.copy = folder.split(separator: "/").last.map(String.init) }
+        if job.waits { job.problem = destinations[id]?.problem }
         job.entry = addEntry(for: job)
         do { try store?.save(job) } catch {
             timeline.finish(job.entry, throwing: error)
@@ -113,7 +121,7 @@ public final class Outbox {
         var job = try job(id)
         destinations[job.device.id]?.hold.take()?.cancel()
         if job.state == .failed {
-            (job.state, job.problem) = (.waiting, nil)
+            (job.state, job.problem, job.needsPIN, job.mayHaveArrived) = (.waiting, nil, nil, nil)
             try store?.save(job)
             keep(job)
         }
@@ -169,35 +177,53 @@ public final class Outbox {
         }
     }
 
-    private func attempt(_ job: Job) async {
-        let sightings = courier.sightings(of: job.device.id)
-        var failure: (any Error)?
+    private func attempt(_ due: Job) async {
+        let (device, sightings) = (due.device.id, courier.sightings(of: due.device.id))
+        var (job, failure): (Job, (any Error)?) = (due, nil)
         do {
-            try await courier.deliver(job) {
-                var sending = job
-                (sending.state, sending.problem) = (.sending, nil)
-                keep(sending)
+            try await courier.deliver(due) { isRepeatable in
+                (job.state, job.problem, job.mayHaveArrived) = (.sending, nil, isRepeatable ? nil : true)
+                if !isRepeatable { try store?.save(job) }
+                if isRepeatable, job.text != nil { job.wasSent = true }
+                keep(job)
+                note(nil, about: device)
             }
         } catch {
             failure = error
         }
         let isCancelled = attempts.removeValue(forKey: job.id)?.isCancelled == true
+        let isInterrupted = failure is CancellationError
         switch failure {
         case nil:
             timeline.finish(job.entry, .delivered)
-            destinations[job.device.id]?.pause = .zero
+            destinations[device]?.pause = .zero
             remove(job)
         case _ where isCancelled || (!isRunning && store == nil):
             remove(job)
-        case let error? where job.waits && (error is CancellationError || Courier.isAbsence(error)):
-            var waiting = job
-            waiting.problem = error is CancellationError ? job.problem : AppError(error).message
-            keep(waiting)
-            if courier.sightings(of: job.device.id).isSubset(of: sightings) { hold(job.device.id) }
+        case let error? where job.waits && ((isInterrupted && job.mayHaveArrived == nil) || Courier.isAbsence(error)):
+            let wasStored = job.mayHaveArrived.take() != nil
+            (job.state, job.problem) = (.waiting, destinations[device]?.problem)
+            if wasStored { reporting { try store?.save(job) } }
+            keep(job)
+            if !isInterrupted { note(courier.describe(absence: error, of: job.device), about: device) }
+            if courier.sightings(of: device).isSubset(of: sightings) { hold(device) }
         case let error?:
-            fail(job, error is CancellationError ? Entry.stoppedEarly : AppError(error).message)
+            let code = AppError(error).code
+            job.needsPIN = code == "pinNeeded" ? true : nil
+            if code == "incomplete" { job.hasPartlyArrived = true }
+            fail(job, isInterrupted ? Entry.stoppedEarly : AppError(error).message)
         }
         lookForDevices()
+    }
+
+    /// Shows on each job that waits for a device why it does, or that it no longer has to.
+    private func note(_ problem: String?, about device: PeerID) {
+        destinations[device]?.problem = problem
+        for var job in jobs
+        where job.device.id == device && job.waits && job.state == .waiting && job.problem != problem {
+            job.problem = problem
+            keep(job)
+        }
     }
 
     private func hold(_ device: PeerID) {
@@ -242,8 +268,11 @@ public final class Outbox {
     }
 
     private func drop(_ job: Job) {
-        timeline.finish(
-            job.entry, job.state == .failed ? .failed : .cancelled, problem: job.state == .failed ? job.problem : nil)
+        let mayHaveArrived = job.text != nil && (job.wasSent == true || job.mayHaveArrived == true)
+        let problem =
+            job.state == .failed
+            ? job.problem : mayHaveArrived ? "It had gone out already, and may arrive all the same." : nil
+        timeline.finish(job.entry, job.state == .failed ? .failed : .cancelled, problem: problem)
         jobs.removeAll { $0.id == job.id }
         held[job.id] = nil
         if !jobs.contains(where: { $0.device.id == job.device.id }) {

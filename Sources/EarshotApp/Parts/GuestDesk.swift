@@ -193,7 +193,7 @@ public final class GuestDesk {
             let stored = try result.get()
             guard let entry = timeline.finish(id, .delivered, transfer: stored), let guest = guests[entry.conversation]
             else { return }
-            updates.publish(.files(stored, from: guest.device, isIncoming: true))
+            updates.publish(.uploaded(stored, by: guest.device))
         } catch {
             timeline.finish(id, throwing: error)
         }

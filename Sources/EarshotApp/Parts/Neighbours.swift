@@ -1,4 +1,5 @@
 import Earshot
+import EarshotLocalSend
 import FoundationEssentials
 
 /// Who is around and what each is called, and whether they can see this device.
@@ -8,6 +9,8 @@ public final class Neighbours {
     private static let strangersListed = 100
 
     var nearby: [NearbyPeer] = []
+    var localSendDevices: [LocalSendDevice] = []
+    var visibilityChanged: (Bool) -> Void = { _ in }
     public private(set) var isVisible: Bool
     let node: Node
     private let chat: Session
@@ -38,6 +41,7 @@ public final class Neighbours {
     public func setVisible(_ isOn: Bool) throws {
         isVisible = isOn
         node.isHidden = !isOn
+        visibilityChanged(isOn)
         try advertise()
         try switches.set(.hidden, !isOn)
     }
@@ -67,6 +71,7 @@ public final class Neighbours {
         for case (.device(let id), let heading) in history.headings { names[id] = heading.name }
         let strangers = nearby.filter { names[$0.peer.id] == nil && !isSibling($0) }.prefix(Self.strangersListed)
         for listener in strangers.reversed() { names[listener.peer.id] = listener.peer.name }
+        for device in localSendDevices { names[device.id] = device.name }
         for device in node.pairedDevices.current {
             names[device.id] = device.name.isEmpty ? names[device.id] ?? device.id.short : device.name
         }
@@ -80,7 +85,9 @@ public final class Neighbours {
             return conversation == .group ? "Everyone" : stored ?? "That guest"
         }
         let paired = node.pairedDevices.current.first { $0.id == id && !$0.name.isEmpty }
-        return chat.members.current.first { $0.id == id }?.name ?? paired?.name ?? stored
+        return chat.members.current.first { $0.id == id }?.name ?? paired?.name ?? localSendDevices.first {
+            $0.id == id
+        }?.name ?? stored
             ?? nearby.first { $0.peer.id == id }?.peer.name ?? id.short
     }
 

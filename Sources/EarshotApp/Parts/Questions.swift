@@ -21,6 +21,8 @@ public final class Questions {
     private let updates: Updates
     private var open: [(prompt: Prompt, answer: AsyncStream<Answer>.Continuation)] = []
     private var lastID = 0
+    /// The latest askers that got no answer. Another device may since have asked under the name of one.
+    public private(set) var unanswered: [Device] = []
 
     init(node: Node, updates: Updates) { (self.node, self.updates) = (node, updates) }
 
@@ -76,6 +78,7 @@ public final class Questions {
         let answer = await answers.first { @Sendable _ in true }
         expiry.cancel()
         open.removeAll { $0.prompt.id == prompt.id }
+        if answer == nil { unanswered = (unanswered.filter { $0 != device } + [device]).suffix(256) }
         updates.publish(.settled(prompt, isYes: answer?.isYes))
         updates.changed()
         if let answer, !answer.isYes, let reason = answer.reason { await refuse(reason) }

@@ -2,7 +2,7 @@
 @MainActor
 public final class Switches {
     public enum Switch: String, Sendable {
-        case keep, hidden, guests
+        case keep, hidden, guests, localsend
     }
 
     private let history: History
@@ -15,6 +15,6 @@ public final class Switches {
     /// - Throws: If it should be remembered, and cannot be.
     public func set(_ name: Switch, _ isOn: Bool) throws { if isRemembered(name) { try history.set(name, isOn) } }
 
-    /// A command that runs alone is as its options say.
-    private func isRemembered(_ name: Switch) -> Bool { isService || name == .keep }
+    /// A command that runs alone shows itself, and lets phones in, as its options say.
+    private func isRemembered(_ name: Switch) -> Bool { isService || name == .keep || name == .localsend }
 }

@@ -23,7 +23,9 @@ public final class Transfers {
             ask: {
                 await questions.ask(Device($0.peer), .files, wish: $0.wish, timeLeft: $0.timeLeft, refuse: $0.refuse)
             },
-            warn: { await updates.publish(.notice(Notice(text: $0, isProblem: true, code: "declined", peer: $1))) })
+            warn: {
+                await updates.publish(.notice(Notice(text: $0, isProblem: true, code: "declined", peer: Device($1))))
+            })
         senders = try gate.openSession()
         offers = [chat.session.fileOffers(), senders.fileOffers()]
     }
@@ -74,7 +76,9 @@ public final class Transfers {
     func send(_ selection: FileSelection, named name: String, to peer: Peer, in session: Session, as id: Entry.ID)
         async throws
     {
-        try await follow(TransferNews(entry: id, peer: peer, isIncoming: false, stage: .began(selection.summary))) {
+        try await follow(
+            TransferNews(entry: id, peer: Device(peer), isIncoming: false, stage: .began(selection.summary.label))
+        ) {
             try await session.sendFiles(selection, named: name, to: peer, progress: $0)
         }
     }
@@ -85,8 +89,9 @@ public final class Transfers {
             transfer: Transfer(offer.summary))
         let id = timeline.add(entry, name: offer.peer.name)
         let task = start(id) { [self, gate, folder] in
-            try await follow(TransferNews(entry: id, peer: offer.peer, isIncoming: true, stage: .began(offer.summary)))
-            {
+            try await follow(
+                TransferNews(entry: id, peer: Device(offer.peer), isIncoming: true, stage: .began(offer.summary.label))
+            ) {
                 try await gate.receive(offer, into: folder, progress: $0)
             }
         }
@@ -117,7 +122,8 @@ public final class Transfers {
         let showing = Task {
             for await step in steps {
                 timeline.advance(start.entry) { $0.bytes = step.completedByteCount }
-                updates.publish(.transfer(start.at(.progress(step))))
+                updates.publish(
+                    .transfer(start.at(.progress(bytes: step.completedByteCount, total: step.totalByteCount))))
             }
         }
         let outcome: Result<TransferResult, any Error>
@@ -128,12 +134,13 @@ public final class Transfers {
         await showing.value
         switch outcome {
         case .success(let result):
-            let stored = Transfer(
-                fileCount: result.fileCount, itemCount: result.paths.count, total: result.byteCount,
-                items: result.paths.prefix(Transfer.itemsListed).map { Transfer.Item(path: $0) })
+            if !start.isIncoming, let problem = Self.skipping(in: result) {
+                updates.publish(.transfer(start.at(.ended(result))))
+                throw AppError("incomplete", problem)
+            }
             timeline.finish(
                 start.entry, result.skippedCount == 0 ? .delivered : .failed, problem: Self.skipping(in: result),
-                transfer: result.paths.isEmpty ? nil : stored)
+                transfer: Transfer(fileCount: result.fileCount, total: result.byteCount, storedAt: result.paths))
             updates.publish(.transfer(start.at(.ended(result))))
         case .failure(let error):
             updates.publish(.transfer(start.at(.failed(error))))

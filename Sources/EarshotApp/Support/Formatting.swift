@@ -62,7 +62,7 @@ extension Transfer {
     public var label: String { label(entryCount: fileCount) }
 
     /// The figures come first, so that no name can push them out of sight.
-    fileprivate func label(entryCount: Int) -> String {
+    func label(entryCount: Int) -> String {
         let shown = items.prefix(3).map(\.name).map { name in
             let start = String(name.unicodeScalars.prefix(60))
             return "\"\(start.escapedForDisplay)\(start == name ? "" : "…")\""

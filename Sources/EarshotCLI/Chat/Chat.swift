@@ -24,7 +24,16 @@ enum Chat: ServiceCommand {
         let quorum = try context.arguments.number(waitFor, in: 0...Int.max)
         for peer in context.arguments.operands { _ = try PeerFinder.direct(peer) }
         var settings = try context.messengerSettings()
-        if try await context.runInService(self) { return }
+        if context.console.facts.inputIsTerminal || context.arguments.operands.isEmpty {
+            if try await context.runInService(self) { return }
+        } else if try context.home.flatMap(ServiceSocket.connect) != nil, !context.arguments.has(everyone),
+            !context.arguments.has(auto)
+        {
+            // In the service's group, a script's PEERs would be introduced to each other. Unseen, this takes nothing from the service.
+            settings.isVisible = false
+        } else if try await context.runInService(self) {
+            return
+        }
         (settings.isForPerson, settings.countsUnread) = (isForPerson(context), false)
         settings.asksOnceForGroup = settings.isForPerson || Input.terminal != nil
         settings.memberLimit = max(settings.memberLimit, quorum ?? 0)

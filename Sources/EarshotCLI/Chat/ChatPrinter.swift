@@ -21,8 +21,9 @@ struct ChatPrinter {
         case .chat(let event): show(event)
         case .line(let line, let sender): show(line, from: sender)
         case .text(let text, let sender): show(ChatText(private: text), from: sender)
-        case .files(let transfer, let device, let isIncoming):
-            output.report(transfer, with: device, isIncoming: isIncoming)
+        case .uploaded(let transfer, let guest):
+            output.reportArrival(
+                of: transfer.fileCount, bytes: transfer.total, at: transfer.items.compactMap(\.path), with: guest)
         default: break
         }
     }
@@ -80,22 +81,5 @@ extension Output {
             notice("  \(labels.full(member))\(state)\(session.statistics(of: member).map { ": \($0.inWords)" } ?? "")")
         }
         if members.isEmpty { notice("Nobody is here yet.") }
-    }
-
-    /// Files that have come or gone by another way than Earshot's own transfer.
-    func report(_ transfer: Transfer, with device: Device, isIncoming: Bool) {
-        let paths = transfer.items.compactMap(\.path)
-        guard isJSON else {
-            let amount = "\(counted(transfer.fileCount, "file")) (\(transfer.total.inBytes))"
-            guard isIncoming else { return print("Sent \(amount) to \(device).") }
-            return print(
-                (["Received \(amount) from \(device):"] + paths.prefix(5).map { "  \($0.escapedForDisplay)" }).joined(
-                    separator: "\n"))
-        }
-        let fields: [(String, JSON)] = [
-            ("peer", .peer(device)), ("files", .number(transfer.fileCount)), ("bytes", .number(transfer.total)),
-            ("resumedBytes", .number(0)), ("skippedCount", .number(0)),
-        ]
-        emit(isIncoming ? "received" : "sent", list: fields + (isIncoming ? [("paths", .texts(paths))] : []))
     }
 }

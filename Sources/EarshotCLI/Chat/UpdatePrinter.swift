@@ -35,18 +35,20 @@ final class UpdatePrinter {
         let report =
             reports.removeValue(forKey: news.entry) ?? TransferReport(peer: news.peer, output: output, showsBar: false)
         switch news.stage {
-        case .began(let summary):
+        case .began(let contents):
             let label = Labels(node: messenger.node).full(news.peer)
             if !news.isIncoming || !output.isJSON {
                 output.notice(
-                    news.isIncoming ? "Receiving \(summary.label) from \(label)…" : "Offering \(summary.label)…")
+                    news.isIncoming ? "Receiving \(contents) from \(label)…" : "Offering \(contents)…")
             }
             reports[news.entry] = report
-        case .progress(let progress):
-            report.update(progress)
+        case .progress(let bytes, let total):
+            report.update(bytes: bytes, total: total)
             reports[news.entry] = report
         case .ended(let result):
             _ = news.isIncoming ? report.received(result, into: messenger.settings.folder) : report.sent(result)
+        case .endedWithLocalSend(let outcome):
+            _ = report.ended(outcome, isIncoming: news.isIncoming)
         case .failed(let error) where news.isIncoming:
             hasCutTransfer = hasCutTransfer || (error is CancellationError && messenger.isStopping)
             report.failedToReceive(error)

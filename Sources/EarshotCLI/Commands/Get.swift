@@ -31,7 +31,7 @@ enum Get: Command {
                 let skipped = try await asMeant(paths) {
                     try await session.listFiles($0, of: peer) { show($0, on: output) }
                 }
-                return output.report(skipped, by: peer)
+                return output.report(skipped.map { ($0.path, $0.reason) }, by: Device(peer))
             }
             let offer = try await asMeant(paths) {
                 try await session.requestFiles($0, from: peer, updating: arguments.has(update))
@@ -57,7 +57,7 @@ enum Get: Command {
 
     private static func fetch(_ offer: FileOffer, into folder: String, output: Output) async throws {
         if !output.isJSON { output.notice("Fetching \(offer.summary.label)…") }
-        let report = TransferReport(peer: offer.peer, output: output, showsBar: true)
+        let report = TransferReport(peer: Device(offer.peer), output: output, showsBar: true)
         defer { report.stopped() }
         do {
             let result = try await offer.acceptUpdate(into: folder, progress: report.update)

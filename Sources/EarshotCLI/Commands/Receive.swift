@@ -10,7 +10,7 @@ enum Receive: Command {
             A name that is taken gets a number. Only an update replaces files: those that the same device has delivered, if
             they have not been changed here.
             """,
-        options: [FileReceiver.folderOption, once, FileReceiver.sizeOption, DirectWiFiOption.option])
+        options: [FileReceiver.folderOption, once, FileReceiver.sizeOption, .localSend, DirectWiFiOption.option])
 
     static func run(_ context: Context) async throws {
         let takesOnlyOne = context.arguments.has(once)
@@ -30,26 +30,26 @@ enum Receive: Command {
                     "The service runs too, and gets what is sent to this device's name. To reach this command, use its link."
                 )
             }
-            try node.advertise(info: Ability.info([.files, .text]))
-            context.announce(
-                node, as: "Receiving into \(receiver.folder.escapedForDisplay)", reachedWith: "send", then: "PATH…")
-
-            async let _ = receiver.follow(session)
             let lastOutcome = Lock<Bool?>(nil)
             let (ending, end) = AsyncStream<Void>.makeStream()
-            async let _ = texts.serve {
-                guard takesOnlyOne, await receiver.countAsOffer() else { return }
-                lastOutcome.withLock { $0 = true }
-                end.finish()
+            let ended = { @Sendable (isWhole: Bool, wasStopped: Bool) in
+                // A listener that is stopped has failed only if that cuts a transfer short.
+                if takesOnlyOne || (wasStopped && !isWhole) { lastOutcome.withLock { $0 = isWhole } }
+                if takesOnlyOne { end.finish() }
             }
-            try await firstResult(
-                of: {
-                    await receiver.serve(offers) { isWhole in
-                        // A listener that is stopped has failed only if that cuts a transfer short.
-                        if takesOnlyOne || (Task.isCancelled && !isWhole) { lastOutcome.withLock { $0 = isWhole } }
-                        if takesOnlyOne { end.finish() }
-                    }
-                }, { for await _ in ending {} })
+            let others = LocalSendReceiver(
+                doorkeeper: doorkeeper, texts: texts, admitOneMore: { await receiver.countAsOffer() || !takesOnlyOne },
+                ended: ended)
+            try await context.withLocalSend(beside: node, owner: others) { localSend in
+                try node.advertise(info: Ability.info([.files, .text]))
+                context.announce(
+                    node, as: "Receiving into \(receiver.folder.escapedForDisplay)", reachedWith: "send", then: "PATH…")
+                async let _ = receiver.follow(session)
+                async let _ = texts.serve { if takesOnlyOne, await receiver.countAsOffer() { ended(true, false) } }
+                try await firstResult(
+                    of: { await receiver.serve(offers) { ended($0, Task.isCancelled) } }, { for await _ in ending {} })
+            }
+            await others.waitUntilReported()
             guard let isWhole = lastOutcome.withLock(\.self) else {
                 if takesOnlyOne { throw CancellationError() }
                 return

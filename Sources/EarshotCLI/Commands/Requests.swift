@@ -63,7 +63,11 @@ enum Decline: ServiceCommand {
         }
     }
     let all = messenger.questions.prompts
-    let matching = all.filter { String($0.id) == name.text || name.matches(id: $0.device.id, name: $0.name) }
+    // Any device can take a request's number, or the start of an ID, for its name.
+    let isName = !name.text.allSatisfy(\.isNumber) && !(name.text.count >= 8 && name.text.allSatisfy(\.isHexDigit))
+    let matching = all.filter {
+        String($0.id) == name.text || name.matches(id: $0.device.id, name: isName ? $0.name : "") && !name.text.isEmpty
+    }
     guard let prompt = matching.first else {
         let hint =
             output.show(isYes ? messenger.overview.pairing : nil)
@@ -76,6 +80,15 @@ enum Decline: ServiceCommand {
         throw CommandError(
             code: "ambiguous", message: "\(name.quoted) fits several requests. Give the number or the ID of one:\(list)"
         )
+    }
+    if isYes, isName,
+        messenger.questions.unanswered.contains(where: {
+            $0.id != prompt.device.id && name.matches(id: $0.id, name: $0.name)
+        })
+    {
+        let message =
+            "Another device has asked as \(name.quoted) before. Give the number, if you mean this one:\n  \(prompt.id)  \(prompt.inWords(node: messenger.node))"
+        throw CommandError(code: "ambiguous", message: message)
     }
     for each in isYes ? [prompt] : matching { try messenger.questions.answer(each.id, isYes: isYes) }
     output.status(

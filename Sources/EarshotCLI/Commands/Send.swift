@@ -16,12 +16,16 @@ enum Send: ServiceCommand {
             Status 0 means that everything is stored and verified on the other side. Run again, it goes on with a transfer
             that is unfinished. Special files, unreadable ones, Earshot's private keys and links that leave their folder are
             skipped, with status 1. An update deletes nothing, and replaces no file that the receiver has changed.
-            """, options: [text, queue, also, update, DirectWiFiOption.option])
+            """, options: [text, queue, also, update, .localSend, .pin, .plainHTTP, DirectWiFiOption.option])
 
     static func run(_ context: Context) async throws {
         let (operands, output) = (context.arguments.operands, context.output)
         guard context.arguments.has(queue) || !context.arguments.has(also) else {
             throw CommandError.usage("--also needs --queue.")
+        }
+        for option in [Option.pin, .plainHTTP] where context.arguments.has(option) && !context.arguments.has(.localSend)
+        {
+            throw CommandError.usage("\(option.spelling) needs --localsend.")
         }
         let text = try await SendText.text(in: context)
         guard text != nil || operands.count > 1 else {
@@ -31,6 +35,7 @@ enum Send: ServiceCommand {
         if let text { return try await SendText.send(text, context) }
         try await context.withNode(listens: false) { node in
             let files = try await select(operands, on: node)
+            if try await LocalSendSender.send(.files(files), from: node, context) { return }
             let selection = context.arguments.has(update) ? files.asUpdate() : files
             let session = try node.openSession(
                 admitting: context.consent.outgoing,
@@ -43,7 +48,7 @@ enum Send: ServiceCommand {
             }
             async let _ = output.reportInterruptions(of: session)
             async let _ = context.direct.speedUp(sending: selection.summary.byteCount, to: peer, in: session)
-            let report = TransferReport(peer: peer, output: output, showsBar: true)
+            let report = TransferReport(peer: Device(peer), output: output, showsBar: true)
             defer { report.stopped() }
             do {
                 let result = try await toleratingSkips {

@@ -28,6 +28,7 @@ enum SendLater {
                 Array(arguments.operands.dropFirst()), (arguments.has(Send.update) ? files.asUpdate() : files).summary)
         }
         for device in devices {
+            if let pin = arguments.text(.pin) { await messenger.localSend.use(pin: pin, for: device) }
             let job = try await messenger.outbox.add(content, for: device)
             context.output.result(
                 "queued", ["id": .string(job.id), "peer": .peer(job.device)],
@@ -39,6 +40,10 @@ enum SendLater {
     private static func pairedDevice(named name: PeerName, of node: Node) throws -> PeerID {
         let paired = node.pairedDevices.current
         if let id = try PeerLink(name.text)?.id ?? name.match(among: paired)?.id, node.isPaired(id) { return id }
+        guard BareHost(name.text) == nil, !name.text.contains(".") || Address(name.text) == nil else {
+            throw CommandError.usage(
+                "An address may be another device's later, so a job needs a paired device's name or ID.")
+        }
         let others = paired.isEmpty ? "" : " Paired: \(paired.map(\.name.escapedForDisplay).listed)."
         throw CommandError(
             code: "notPaired",

@@ -23,14 +23,13 @@ enum SendText {
     static func send(_ text: String, _ context: Context) async throws {
         let (operands, output) = (context.arguments.operands, context.output)
         try await context.withNode(listens: false) { node in
+            if try await LocalSendSender.send(.text(text), from: node, context) { return }
             let peer = try await TextDoor.send(text, from: node, consent: context.consent) { session in
                 try await PeerFinder(operands[0], taking: .text, node: node, context: context).reach {
                     try await session.invite($0, timeout: $1)
                 }
             }
-            output.status(
-                "sent", ["peer": .peer(peer), "files": .number(0), "bytes": .number(text.utf8.count)],
-                text: "Sent the text to \(peer).")
+            output.reportSent(text, to: Device(peer))
         }
     }
 
@@ -46,5 +45,13 @@ enum SendText {
             throw CommandError(code: "input", message: "The input is not UTF-8 text. Send it as a file.")
         }
         return text
+    }
+}
+
+extension Output {
+    func reportSent(_ text: String, to peer: Device) {
+        status(
+            "sent", ["peer": .peer(peer), "files": .number(0), "bytes": .number(text.utf8.count)],
+            text: "Sent the text to \(peer).")
     }
 }

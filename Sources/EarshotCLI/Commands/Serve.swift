@@ -12,7 +12,7 @@ enum Serve: Command {
         options: [
             FileReceiver.folderOption, FileReceiver.sizeOption, Chat.hidden, Chat.auto, UserInterface.listen,
             UserInterface.guests,
-            UserInterface.guestPort, DirectWiFiOption.option,
+            UserInterface.guestPort, .localSend, .plainHTTP, DirectWiFiOption.option,
         ])
 
     static func run(_ context: Context) async throws {

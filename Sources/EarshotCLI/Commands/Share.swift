@@ -32,7 +32,7 @@ enum Share: Command {
     }
 
     private static func serve(_ request: FileRequest, from folder: String, output: Output) async {
-        let report = TransferReport(peer: request.peer, output: output, showsBar: true)
+        let report = TransferReport(peer: Device(request.peer), output: output, showsBar: true)
         defer { report.stopped() }
         do {
             if let result = try await request.serve(from: folder, progress: report.update) {

@@ -29,6 +29,7 @@ enum ShowHistory: Command {
                     "text": .string(entry.text), "time": .number(Int64(entry.time.timeIntervalSince1970 * 1000)),
                     "sender": .string(entry.sender), "direction": .string(entry.direction.rawValue),
                     "conversation": .text(entry.conversation), "status": .string(entry.status.rawValue),
+                    "problem": .text(entry.problem),
                     "names": .texts(entry.transfer?.items.map(\.name) ?? []),
                 ])
         }
@@ -45,6 +46,7 @@ extension Entry {
         let when = "\(parts.year ?? 0)-\(two(parts.month))-\(two(parts.day)) \(two(parts.hour)):\(two(parts.minute))"
         let who = sender + (recipient.map { " → \($0)" } ?? "")
         let what = transfer.map { "[\($0.label)]" } ?? text.escapedForDisplay
-        return "\(when)  \(who.escapedForDisplay): \(what)\(status == .delivered ? "" : " (\(status.rawValue))")"
+        return
+            "\(when)  \(who.escapedForDisplay): \(what)\(status == .delivered ? "" : " (\(status.rawValue)\(problem.map { ": \($0.escapedForDisplay)" } ?? ""))")"
     }
 }

@@ -7,7 +7,8 @@ enum ShowOutbox: ServiceCommand {
     static let retry = Option(name: "retry", value: "ID", help: "Try this job now")
     static let syntax = Syntax(
         name: "outbox", summary: "List what waits to be delivered",
-        details: "\"earshot send --queue\" adds a job. The start of an ID is enough.", options: [cancel, retry])
+        details: "\"earshot send --queue\" adds a job. For ID, its start is enough; or give a device's name, or all.",
+        options: [cancel, retry])
 
     static func run(_ context: Context) async throws {
         let arguments = context.arguments
@@ -26,9 +27,10 @@ enum ShowOutbox: ServiceCommand {
             return
         }
         try withExtendedLifetime(ServiceLock(home: home)) {
-            let job = try job(id, among: storedJobs(in: home))
-            try cancelStoredJob(job, in: home)
-            context.output.show(job, state: "cancelled")
+            for job in try jobs(id, among: storedJobs(in: home)) {
+                try cancelStoredJob(job, in: home)
+                context.output.show(job, state: "cancelled")
+            }
         }
     }
 
@@ -39,18 +41,27 @@ enum ShowOutbox: ServiceCommand {
     @MainActor private static func run(_ context: Context, with messenger: Messenger) async throws {
         let outbox = messenger.outbox
         if let typed = context.arguments.text(cancel) {
-            let job = try job(typed, among: outbox.jobs)
-            try outbox.cancel(job.id)
-            await messenger.updates.wait { !outbox.jobs.contains { $0.id == job.id } }
+            let chosen = try jobs(typed, among: outbox.jobs)
+            for job in chosen.reversed() { try outbox.cancel(job.id) }
+            await messenger.updates.wait { !outbox.jobs.contains { job in chosen.contains { $0.id == job.id } } }
             try Task.checkCancellation()
-            guard try messenger.timeline.entry(job.entry)?.status != .delivered else {
-                throw CommandError(code: "notFound", message: "It is too late: that job has just been delivered.")
+            var lateness: [String] = []
+            for job in chosen {
+                let entry = try messenger.timeline.entry(job.entry)
+                if entry?.status != .delivered { context.output.show(job, state: "cancelled") }
+                if let words = entry?.status == .delivered
+                    ? "It has just been delivered." : entry?.status == .cancelled ? entry?.problem : nil
+                {
+                    lateness.append("\(job.id.prefix(8)): \(words)")
+                }
             }
-            context.output.show(job, state: "cancelled")
+            guard lateness.isEmpty else {
+                throw CommandError(code: "unconfirmed", message: lateness.joined(separator: " "))
+            }
         } else if let typed = context.arguments.text(retry) {
-            let id = try job(typed, among: outbox.jobs).id
-            try outbox.retry(id)
-            list(outbox.jobs.filter { $0.id == id }, on: context.output)
+            let ids = try jobs(typed, among: outbox.jobs).map(\.id)
+            for id in ids { try outbox.retry(id) }
+            list(outbox.jobs.filter { ids.contains($0.id) }, on: context.output)
         } else {
             list(outbox.jobs, on: context.output)
         }
@@ -61,18 +72,19 @@ enum ShowOutbox: ServiceCommand {
         if jobs.isEmpty, !output.isJSON { output.notice("The outbox is empty.") }
     }
 
-    private static func job(_ typed: String, among jobs: [Job]) throws -> Job {
+    private static func jobs(_ typed: String, among jobs: [Job]) throws -> [Job] {
         let name = PeerName(text: typed)
-        let matching = jobs.filter { !name.text.isEmpty && $0.id.hasPrefix(name.text.lowercased()) }
-        guard matching.count <= 1 else {
+        let byID = jobs.filter { !name.text.isEmpty && $0.id.hasPrefix(name.text.lowercased()) }
+        let byDevice = jobs.filter { name.text.lowercased() == "all" || name.text.isSameName(as: $0.device.name) }
+        guard byID.count + min(byDevice.count, 1) <= 1 else {
             throw CommandError(code: "ambiguous", message: "\(name.quoted) fits several jobs. Give more of the ID.")
         }
-        guard let job = matching.first else {
+        guard !byID.isEmpty || !byDevice.isEmpty else {
             throw CommandError(
                 code: "notFound",
                 message: "The outbox has no job \(name.quoted). \"earshot outbox\" lists those that it has.")
         }
-        return job
+        return byID + byDevice
     }
 }
 

@@ -25,7 +25,8 @@ enum Trust: Command {
 
     static func run(_ context: Context) async throws {
         let operands = context.arguments.operands
-        guard let id = PeerID(operands[0]) ?? PeerLink(operands[0])?.id else {
+        // A fingerprint is often shown in groups.
+        guard let id = PeerID(operands[0].filter { !$0.isWhitespace && $0 != ":" }) ?? PeerLink(operands[0])?.id else {
             throw CommandError.usage(
                 "\"\(operands[0].escapedForDisplay)\" is not a full peer ID: that has 64 digits, and \"earshot id\" prints it."
             )

@@ -19,6 +19,7 @@ enum UserInterface: ServiceCommand {
             """,
         options: [
             listen, guests, guestPort, noBrowser, Chat.hidden, FileReceiver.folderOption, FileReceiver.sizeOption,
+            .localSend, .plainHTTP,
             DirectWiFiOption.option,
         ])
 
@@ -56,6 +57,10 @@ enum UserInterface: ServiceCommand {
         (settings.patience, settings.isService) = (
             try context.arguments.seconds(.timeout) ?? settings.patience, isService
         )
+        (settings.usesLocalSend, settings.allowsPlainHTTP) = (
+            context.arguments.has(.localSend) ? true : nil, context.arguments.has(.plainHTTP)
+        )
+        if settings.usesLocalSend == true { try LocalSendGate.requireNoGroupKey(in: context.consent) }
         try await context.withNode(listens: true) { [settings] node in
             let messenger = try await Messenger(node: node, settings: settings)
             let page = try await WebApp(messenger: messenger, settings: pageSettings)

@@ -61,7 +61,7 @@ struct FileReceiver: Sendable {
         let output = context.output
         let label = Labels(node: doorkeeper.node).full(offer.peer)
         if !output.isJSON { output.notice("Receiving \(offer.summary.label) from \(label)…") }
-        let report = TransferReport(peer: offer.peer, output: output, showsBar: true)
+        let report = TransferReport(peer: Device(offer.peer), output: output, showsBar: true)
         do {
             return report.received(try await gate.receive(offer, into: folder) { report.update($0) }, into: folder)
         } catch {

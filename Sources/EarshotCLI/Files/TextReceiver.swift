@@ -18,11 +18,15 @@ struct TextReceiver {
     /// Runs until it is cancelled.
     /// - Parameter printed: Called after each, before its sender is told.
     func serve(printed: () async -> Void = {}) async {
-        let style = isatty(STDOUT_FILENO) == 1 ? Style.of(STDOUT_FILENO) : nil
         await door.takeTexts(unlessIn: receipts) { line, sender in
-            ChatPrinter(session: door.session, output: output, style: style).show(line, from: sender)
-            guard output.isWorking else { throw Refusal("it could not write the text out") }
+            try print(line, from: Device(sender))
             await printed()
         }
+    }
+
+    func print(_ line: ChatText, from sender: Device) throws {
+        let style = isatty(STDOUT_FILENO) == 1 ? Style.of(STDOUT_FILENO) : nil
+        ChatPrinter(session: door.session, output: output, style: style).show(line, from: sender)
+        guard output.isWorking else { throw Refusal("it could not write the text out") }
     }
 }

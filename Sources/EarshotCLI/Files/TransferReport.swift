@@ -1,5 +1,6 @@
 import Earshot
 import EarshotApp
+import EarshotLocalSend
 import EarshotLocking
 
 /// Shows one transfer: its progress as a bar or as events, and how it ended.
@@ -13,55 +14,59 @@ final class TransferReport: Sendable {
     private static let barWidth = 16
     private static let pathsShown = 5
 
-    private let peer: Peer
+    private let peer: Device
     private let output: Output
     private let showsBar: Bool
     private let lastMilestone = Lock<ContinuousClock.Instant?>(nil)
     private let state = Lock<(start: ContinuousClock.Instant?, samples: [Sample])>((nil, []))
 
-    init(peer: Peer, output: Output, showsBar: Bool) {
+    init(peer: Device, output: Output, showsBar: Bool) {
         self.peer = peer
         self.output = output
         self.showsBar = showsBar
     }
 
-    func update(_ progress: TransferProgress) {
+    @Sendable func update(_ progress: TransferProgress) {
+        update(bytes: progress.completedByteCount, total: progress.totalByteCount)
+    }
+
+    func update(bytes: Int64, total: Int64) {
         let now = ContinuousClock.now
         let oldest: Sample? = state.withLock { state in
             if let last = state.samples.last, now - last.time < Self.updateInterval,
-                progress.completedByteCount < progress.totalByteCount
+                bytes < total
             {
                 return nil
             }
             state.start = state.start ?? now
-            state.samples = state.samples.suffix(Self.samplesKept) + [(now, progress.completedByteCount)]
+            state.samples = state.samples.suffix(Self.samplesKept) + [(now, bytes)]
             return state.samples.first
         }
         guard let oldest else { return }
         output.emit(
             "progress",
             [
-                "peer": .peer(peer), "bytes": .number(progress.completedByteCount),
-                "total": .number(progress.totalByteCount),
+                "peer": .peer(peer), "bytes": .number(bytes),
+                "total": .number(total),
             ])
-        guard showsBar else { return noteMilestone(progress, now: now) }
+        guard showsBar else { return noteMilestone(bytes: bytes, total: total, now: now) }
         let seconds = (now - oldest.time) / .seconds(1)
         output.setStatusLine(
             Self.bar(
-                bytes: progress.completedByteCount, total: progress.totalByteCount,
-                rate: seconds > 0 ? Double(progress.completedByteCount - oldest.bytes) / seconds : 0)
+                bytes: bytes, total: total,
+                rate: seconds > 0 ? Double(bytes - oldest.bytes) / seconds : 0)
                 + "  \(peer.name.escapedForDisplay)")
     }
 
     /// Among the lines of a chat, a line now and then takes the place of the bar.
-    private func noteMilestone(_ progress: TransferProgress, now: ContinuousClock.Instant) {
+    private func noteMilestone(bytes: Int64, total: Int64, now: ContinuousClock.Instant) {
         let isDue = lastMilestone.withLock { last in
             guard last.map({ now - $0 >= Self.milestoneInterval }) ?? true else { return false }
             return exchange(&last, with: now) != nil
         }
         guard isDue, !output.isJSON else { return }
         output.notice(
-            "Files with \(peer): \(progress.completedByteCount.inBytes) of \(progress.totalByteCount.inBytes)."
+            "Files with \(peer): \(bytes.inBytes) of \(total.inBytes)."
         )
     }
 
@@ -99,6 +104,27 @@ final class TransferReport: Sendable {
             text: (["Received \(amount(result)) from \(peer)\(pace(result)):"] + lines).joined(separator: "\n"))
     }
 
+    /// Says whether everything arrived.
+    func ended(_ outcome: LocalSendOutcome, isIncoming: Bool) -> Bool {
+        stopped()
+        output.report(outcome.skipped, by: peer)
+        // Files that are here must be named, however the rest has gone.
+        if outcome.failure == nil || !outcome.paths.isEmpty {
+            output.reportArrival(
+                of: outcome.fileCount, bytes: outcome.byteCount, skipping: outcome.skipped.count,
+                at: isIncoming ? outcome.paths : nil, with: peer)
+        }
+        guard let problem = outcome.problem else { return true }
+        if let failure = outcome.failure {
+            output.error(
+                CommandError(
+                    code: CommandError(failure).code, message: "The transfer with \(peer) is unfinished. \(problem)"))
+        } else {
+            output.warning("skipped", problem, about: peer)
+        }
+        return false
+    }
+
     func failedToReceive(_ error: any Error) {
         stopped()
         let failure = CommandError(error)
@@ -117,7 +143,7 @@ final class TransferReport: Sendable {
         }
         for path in result.keptBoth { output.emit("keptBoth", ["peer": .peer(peer), "path": .string(path)]) }
         for words in result.keptBothInWords { output.warning("keptBoth", words, about: peer) }
-        output.report(result.skipped, by: peer)
+        output.report(result.skipped.map { ($0.path, $0.reason) }, by: peer)
         let fields: [(String, JSON)] = [
             ("peer", .peer(peer)), ("files", .number(result.fileCount)), ("bytes", .number(result.byteCount)),
             ("resumedBytes", .number(result.resumedByteCount)), ("skippedCount", .number(result.skippedCount)),
@@ -155,11 +181,31 @@ final class TransferReport: Sendable {
 }
 
 extension Output {
-    func report(_ skipped: [SkippedFile], by peer: Peer) {
+    func report(_ skipped: [(path: String, reason: String)], by peer: Device) {
         for file in skipped {
             emit("skipped", ["peer": .peer(peer), "path": .string(file.path), "reason": .string(file.reason)])
             notice("Skipped \(file.path.escapedForDisplay): \(file.reason.escapedForDisplay).")
         }
+    }
+
+    /// For files that have come or gone by another way than Earshot's own transfer. Those that have gone have no paths.
+    func reportArrival(
+        of fileCount: Int, bytes: Int64, skipping skippedCount: Int = 0, at paths: [String]?, with device: Device
+    ) {
+        guard isJSON else {
+            let amount = "\(counted(fileCount, "file")) (\(bytes.inBytes))"
+            guard let paths else { return print("Sent \(amount) to \(device).") }
+            let more = paths.count > 5 ? ["and \(paths.count - 5) more"] : []
+            return print(
+                (["Received \(amount) from \(device):"] + paths.prefix(5).map(\.escapedForDisplay) + more).joined(
+                    separator: "\n  "))
+        }
+        let fields: [(String, JSON)] = [
+            ("peer", .peer(device)), ("files", .number(fileCount)), ("bytes", .number(bytes)),
+            ("resumedBytes", .number(0)),
+            ("skippedCount", .number(skippedCount)), ("replacedFiles", .number(0)), ("foundEarlierCopy", .bool(false)),
+        ]
+        emit(paths == nil ? "sent" : "received", list: fields + (paths.map { [("paths", .texts($0))] } ?? []))
     }
 
     /// The first of a series of updates has no copy to go to, so this is no warning.

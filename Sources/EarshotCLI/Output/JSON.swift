@@ -19,7 +19,10 @@ enum JSON: CustomStringConvertible {
     static func number(_ value: some BinaryInteger) -> JSON { .literal(String(value)) }
     static func bool(_ value: Bool) -> JSON { .literal(String(value)) }
     static func milliseconds(_ duration: Duration) -> JSON { .literal(decimal(duration / .milliseconds(1), places: 3)) }
-    static func peer(_ peer: any NamedDevice) -> JSON { .peer(id: peer.id, name: peer.name) }
+    static func peer(_ peer: any NamedDevice) -> JSON {
+        let way = (peer as? Device)?.protocol.map { [("protocol", JSON.string($0))] } ?? []
+        return .object([("id", .text(peer.id)), ("name", .string(peer.name))] + way)
+    }
     static func peer(id: PeerID?, name: String) -> JSON { .object([("id", .text(id)), ("name", .string(name))]) }
 
     var description: String {

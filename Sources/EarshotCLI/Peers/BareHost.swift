@@ -16,6 +16,9 @@ struct BareHost {
         }
     }
 
+    /// Nil for IPv6.
+    var ipv4: String? { text.hasPrefix("[") ? nil : text }
+
     /// An example of what to type in its place.
     var withPort: String { "\(text.escapedForDisplay):61000" }
 

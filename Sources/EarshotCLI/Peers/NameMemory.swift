@@ -21,7 +21,7 @@ struct NameMemory: Sendable {
     }
 
     /// - Throws: If another command has pinned the name to another key meanwhile.
-    func remember(_ peer: Peer, output: Output) async throws {
+    func remember(_ peer: Device, output: Output) async throws {
         let isRival = { @Sendable (pin: NamePins.Pin) in pin.name.isSameName(as: peer.name) }
         let before: [NamePins.Pin]?
         do {

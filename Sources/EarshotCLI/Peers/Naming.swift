@@ -47,13 +47,13 @@ struct PeerName {
 
 extension Output {
     /// Two machines with one key work, but trust cannot tell them apart.
-    func warnIfCopiedIdentity(_ peer: Peer, at addresses: [Address], node: Node) {
+    func warnIfCopiedIdentity(_ peer: some NamedDevice, at addresses: [Address], node: Node) {
         guard peer.id == node.peer.id, !addresses.isEmpty, !addresses.contains(where: node.isOnThisDevice) else {
             return
         }
         warning(
             "copiedIdentity",
-            "\(peer) is another machine with this device's identity, so its home folder was probably copied. Delete the file \"identity\" there, and pair it again.",
+            "\(Device(peer)) is another machine with this device's identity, so its home folder was probably copied. Delete the file \"identity\" there, and pair it again.",
             about: peer)
     }
 }

@@ -10,13 +10,13 @@ struct PeerFinder: Sendable {
     }
 
     /// How long namesakes get to show themselves.
-    private static let namesakeWait = Duration.milliseconds(150)
+    static let namesakeWait = Duration.milliseconds(150)
     /// A device's listeners answer together, so the oldest is known almost at once.
     private static let siblingWait = Duration.milliseconds(10)
     /// Discovery's head start over a paired device's last addresses.
     private static let discoveryWait = Duration.milliseconds(300)
     /// For a device that has missed a query. Discovery asks again after one second and after three.
-    private static let latecomerWait = Duration.milliseconds(3500)
+    static let latecomerWait = Duration.milliseconds(3500)
 
     let node: Node
     let output: Output
@@ -44,7 +44,9 @@ struct PeerFinder: Sendable {
             try await action($0, max(deadline - .now, .milliseconds(500)))
         }
         // Pairing keeps the name itself.
-        if let newcomer = finding.newcomer, ability != .pair { try await memory.remember(newcomer, output: output) }
+        if let newcomer = finding.newcomer, ability != .pair {
+            try await memory.remember(Device(newcomer), output: output)
+        }
         return result
     }
 
@@ -203,7 +205,10 @@ struct PeerFinder: Sendable {
             let rest =
                 others.isEmpty
                 ? "Nobody is nearby; \"earshot doctor\" may say why." : "Nearby: \(others.joined(separator: ", "))."
-            message = "No device \(name.quoted) was found within \(timeout.inSeconds). \(rest)"
+            let later =
+                paired != nil && [.files, .text].contains(ability)
+                ? " With --queue, the service sends it when that device is back." : ""
+            message = "No device \(name.quoted) was found within \(timeout.inSeconds). \(rest)\(later)"
         }
         return CommandError(code: "notFound", message: message)
     }

@@ -1,5 +1,6 @@
 import Dispatch
 import EarshotLocking
+import Synchronization
 
 /// A client's input and line editor, as its command in the service uses them.
 final class ClientTerminal: Editor {
@@ -8,6 +9,7 @@ final class ClientTerminal: Editor {
     private let connection: LocalConnection
     private let block = Lock<[UInt8]>([])
     private let blockHasCome = DispatchSemaphore(value: 0)
+    private let isInputLeft = Atomic(false)
     private let shown = Lock<[LineEditor.StatusLine]>([])
 
     init(_ connection: LocalConnection) {
@@ -16,7 +18,8 @@ final class ClientTerminal: Editor {
     }
 
     func console(_ facts: Console.Facts) -> Console {
-        let input = Input { [self] in
+        let hasMore = { @Sendable [self] in isInputLeft.load(ordering: .relaxed) }
+        let input = Input(hasMore: hasMore) { [self] in
             connection.send(ServiceMessage.read)
             blockHasCome.wait()
             return block.withLock { exchange(&$0, with: []) }
@@ -39,7 +42,9 @@ final class ClientTerminal: Editor {
                 blockHasCome.signal()
             case .typed(let line?): typed.yield(line)
             case .typed(nil): typed.finish()
-            case .interrupt: interrupt()
+            case .interrupt(let hasUnread):
+                isInputLeft.store(hasUnread, ordering: .relaxed)
+                interrupt()
             }
         }
         // First, so that a client that was killed does not pass for one whose input has ended.

@@ -33,9 +33,7 @@ final class Notifier {
         case .entry(let entry): show(entry)
         // What was deleted must not stay on the screen.
         case .cleared(let conversation):
-            for id in conversation.map({ [$0] }) ?? messenger.overview.conversations.map(\.id) {
-                notifications.set(nil, for: "\(id)")
-            }
+            notifications.takeDown { $0.hasPrefix("entry \(conversation?.description ?? "")") }
         default: break
         }
     }
@@ -54,7 +52,7 @@ final class Notifier {
         let note = Notifications.Note(
             title: "\(entry.transfer == nil ? "Text" : "Files") from \(label(of: entry))",
             body: entry.transfer?.label ?? Self.excerpt(of: entry.text), buttons: [open], whenClicked: open)
-        notifications.set(note, for: entry.transfer == nil ? "\(entry.conversation)" : "files \(entry.conversation)")
+        notifications.set(note, for: "entry \(entry.conversation) \(entry.transfer == nil ? "text" : "files")")
     }
 
     private func show(_ pairing: PairingProgress?) {

@@ -57,7 +57,7 @@ private struct ServiceClient {
         return try await withTaskCancellationHandler {
             try await following.value
         } onCancel: {
-            connection.send(ClientMessage.interrupt)
+            Task { connection.send(ClientMessage.interrupt(hasUnread: await context.console.input.hasUnread)) }
         }
     }
 

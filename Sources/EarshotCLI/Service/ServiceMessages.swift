@@ -19,7 +19,8 @@ enum ClientMessage: Codable, Sendable {
     case input(Data)
     /// From the line editor. Nil is its end.
     case typed(String?)
-    case interrupt
+    /// With whether input is left that the command has not asked for.
+    case interrupt(hasUnread: Bool)
 }
 
 enum ServiceMessage: Codable, Sendable {

@@ -5,7 +5,8 @@ import EarshotApp
 enum ServiceOptions {
     /// These concern the one command, or have chosen the service already.
     private static let personal: [Option] = [
-        .home, .json, Chat.stay, Chat.everyone, UserInterface.noBrowser, Send.text, Send.queue, Send.also, Send.update,
+        .home, .json, .pin, Chat.stay, Chat.everyone, UserInterface.noBrowser, Send.text, Send.queue, Send.also,
+        Send.update,
         ShowOutbox.cancel, ShowOutbox.retry,
     ]
 
@@ -13,7 +14,9 @@ enum ServiceOptions {
     static func wishes(of context: Context, for command: any ServiceCommand.Type) throws -> [String: String] {
         var given = Set(context.arguments.values.keys).subtracting(personal)
         // The variable is a promise about where packets go, as the option is.
-        if context.interfaces != nil, command is Chat.Type || command is UserInterface.Type { given.insert(.interface) }
+        if context.interfaces != nil, command is Chat.Type || command is UserInterface.Type || command is Send.Type {
+            given.insert(.interface)
+        }
         if !(command is UserInterface.Type) { given.remove(.timeout) }
         if try context.arguments.number(Chat.waitFor, in: 0...Int.max) ?? 0 <= context.messengerSettings().memberLimit {
             given.remove(Chat.waitFor)
@@ -30,6 +33,7 @@ enum ServiceOptions {
             Option.port.name: String(service.messenger.node.link.port),
             UserInterface.listen.name: String(service.page.port),
             Chat.hidden.name: service.messenger.neighbours.isVisible ? nil : "", Option.verbose.name: nil,
+            Option.localSend.name: service.messenger.localSend.isOn ? "" : nil,
             UserInterface.guests.name: service.page.guestLinks == nil ? nil : "",
         ]
         return wishes.filter { name, wish in

@@ -13,6 +13,9 @@ actor Input {
     private let descriptor: Int32?
     /// It blocks, and gives no bytes at the end.
     private let read: @Sendable () throws(CommandError) -> [UInt8]
+    private let hasMore: @Sendable () -> Bool
+    /// A queue of its own gets a thread at once, however many other reads are blocked.
+    private let reader = DispatchQueue(label: "earshot.input")
     private var buffer: ArraySlice<UInt8> = []
     private var ending: Result<Void, CommandError>?
     private var isReading = false
@@ -20,10 +23,19 @@ actor Input {
 
     init(descriptor: Int32) {
         self.descriptor = descriptor
+        hasMore = {
+            var count: Int32 = 0
+            return ioctl(descriptor, UInt(FIONREAD), &count) == 0 && count > 0
+        }
         read = { () throws(CommandError) in try readSome(from: descriptor, limit: Self.blockSize) }
     }
 
-    init(reading read: @escaping @Sendable () throws(CommandError) -> [UInt8]) { (descriptor, self.read) = (nil, read) }
+    init(
+        hasMore: @escaping @Sendable () -> Bool = { false },
+        reading read: @escaping @Sendable () throws(CommandError) -> [UInt8]
+    ) {
+        (descriptor, self.hasMore, self.read) = (nil, hasMore, read)
+    }
 
     /// Where a person can answer a prompt, if anywhere. Piped input never is that place.
     static var terminal: Input? {
@@ -66,9 +78,7 @@ actor Input {
 
     /// Whether bytes have come that nobody has taken.
     var hasUnread: Bool {
-        var count: Int32 = 0
-        guard let descriptor else { return !buffer.isEmpty }
-        return !buffer.isEmpty || (ending == nil && ioctl(descriptor, UInt(FIONREAD), &count) == 0 && count > 0)
+        !buffer.isEmpty || (ending == nil && hasMore())
     }
 
     var hasEnded: Bool { ending != nil }
@@ -84,7 +94,7 @@ actor Input {
         let (wake, waiter) = AsyncStream<Void>.makeStream()
         waiters.append(waiter)
         if !exchange(&isReading, with: true) {
-            DispatchQueue.global().async { [read] in
+            reader.async { [read] in
                 let result = Result(catching: read)
                 Task { await self.didRead(result) }
             }

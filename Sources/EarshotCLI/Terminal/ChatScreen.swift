@@ -58,9 +58,12 @@ final class ChatScreen {
         case .entry(let entry): show(entry)
         case .notice(let notice): output.notice(notice.isProblem ? "earshot: \(notice.text)" : notice.text)
         case .transfer(let news):
-            guard case .ended(let result) = news.stage else { return }
             let report = TransferReport(peer: news.peer, output: output, showsBar: false)
-            _ = news.isIncoming ? report.received(result, into: messenger.settings.folder) : report.sent(result)
+            if case .ended(let result) = news.stage {
+                _ = news.isIncoming ? report.received(result, into: messenger.settings.folder) : report.sent(result)
+            } else if case .endedWithLocalSend(let outcome) = news.stage, outcome.problem == nil {
+                _ = report.ended(outcome, isIncoming: news.isIncoming)
+            }
         default: return
         }
         editor?.setStatus(status.lines)

@@ -15,19 +15,22 @@ struct ChatStatus {
     var overview: Overview?
     private var transfers: [Running] = []
     private var unconfirmed: Set<Entry.ID> = []
+    private var lastLine: Entry.ID = 0
     private var lastMark: String?
 
     /// Says whether it is a transfer that has just begun.
     mutating func follow(_ entry: Entry) -> Bool {
+        if entry.direction == .outgoing, entry.transfer == nil { lastLine = max(lastLine, entry.id) }
         guard entry.status != .queued else {
             transfers.removeAll { $0.entry.id == entry.id }
             unconfirmed.remove(entry.id)
-            lastMark = nil
+            if entry.id == lastLine { lastMark = nil }
             return false
         }
         guard let transfer = entry.transfer else {
             guard entry.direction == .outgoing else { return false }
             if entry.status.isFinal { unconfirmed.remove(entry.id) } else { unconfirmed.insert(entry.id) }
+            guard entry.id == lastLine else { return false }
             lastMark =
                 entry.status == .delivered
                 ? "✓ delivered\(entry.recipientsInWords ?? "")" : "✗ \(entry.status.rawValue)"

@@ -35,7 +35,12 @@ extension TerminalChat {
             let (device, text) = try await devices.recipient(startOf: rest)
             try await messenger.send(text, to: .device(device))
         case .send: try await sendFiles(rest)
-        case .cancel: if await !messenger.timeline.cancelTransfers() { output.notice("No files are on their way.") }
+        case .cancel:
+            if await !messenger.timeline.cancelTransfers() { output.notice("No files are on their way.") }
+            if await messenger.outbox.jobs.contains(where: { $0.summary.state == .waiting && $0.summary.problem != nil }
+            ) {
+                output.notice("What waits in the outbox stays. \"earshot outbox --cancel NAME\" drops it.")
+            }
         case .pair:
             try await rest.isEmpty
                 ? messenger.pairing.waitForDevice() : messenger.pairing.pair(with: devices.recipient(named: rest))

@@ -20,6 +20,8 @@ package final class StagedFile {
         checksum.finish()
     }
 
+    package func close() { try? file.close() }
+
     package var isWhole: Bool { offset == size }
 
     package func write(_ bytes: ArraySlice<UInt8>) throws(FileError) {

@@ -189,7 +189,7 @@ package final class StagedTree {
     }
 
     /// For a file that its sender could not finish. Close it first.
-    func abandon(_ index: Int) throws(FileError) {
+    package func abandon(_ index: Int) throws(FileError) {
         try holder(of: index).remove(location(of: index))
         skip(index, Self.changedAtSender)
     }

@@ -1,14 +1,14 @@
 /// Where an uploaded file or folder lies within its upload. It cannot lead out.
-struct UploadPath: Equatable {
+public struct UploadPath: Equatable, Sendable {
     private static let depth = 100
 
-    let parts: [String]
-    let isFolder: Bool
+    public let parts: [String]
+    public let isFolder: Bool
 
     var text: String { parts.joined(separator: "/") }
 
     /// By bytes: in Swift, a slash with a combining mark is another character than a slash.
-    init(_ bytes: [UInt8]) throws {
+    public init(_ bytes: [UInt8]) throws {
         isFolder = bytes.last == UInt8(ascii: "/")
         let pieces = bytes.dropLast(isFolder ? 1 : 0).split(
             separator: UInt8(ascii: "/"), omittingEmptySubsequences: false)

@@ -6,8 +6,6 @@ import Glibc
 
 /// One request and its answer, on the connection's thread. Each step says whether the connection may go on.
 final class Exchange {
-    private static let tooLarge = HTTPError(413, "tooLarge", "The request is over \(HTTPLimits.jsonBody >> 10) KiB.")
-
     private let connection: OpaquePointer
     private let server: HTTPServer
     /// Nil once the answer is known.
@@ -27,18 +25,23 @@ final class Exchange {
         let socket = earshot_http_socket(connection)
         let headers = values(of: .HEADER_KIND).map { ($0.lowercased(), String(decoding: $1, as: UTF8.self)) }
         let parts = url.utf8.split(separator: UInt8(ascii: "/"), omittingEmptySubsequences: false)
-        let request = HTTPRequest(
+        var request = HTTPRequest(
             method: method, path: parts.map { String(decoding: $0, as: UTF8.self) }.dropFirst(),
             query: Dictionary(values(of: .GET_ARGUMENT_KIND)) { first, _ in first },
             // A header that comes twice matches nothing that is expected.
             headers: Dictionary(headers) { "\($0), \($1)" },
             local: SocketEnd(of: socket, isLocal: true), remote: SocketEnd(of: socket, isLocal: false))
+        request.clientFingerprint = earshot_http_client_certificate(connection).map {
+            sha256(Array(UnsafeBufferPointer(start: $0.pointee.data, count: Int($0.pointee.size)))).map(\.hex).joined()
+        }
         self.request = request
         isForPerson = request.headers["accept"]?.hasPrefix("text/html") ?? false
         let length = request.headers["content-length"].map { Int64($0) ?? .max } ?? 0
         do {
-            handling = try waiting { [site = server.site] in try await site.handle(request) }
-            if case .gather = handling, length > HTTPLimits.jsonBody { throw Self.tooLarge }
+            handling = try waiting { [site = server.site, request] in try await site.handle(request) }
+            if let bodyLimit, length > bodyLimit {
+                throw HTTPError(413, "tooLarge", "The request is over \(bodyLimit >> 10) KiB.")
+            }
             if case .respond(let answer) = handling { (handling, response) = (nil, answer) }
         } catch {
             fail(error)
@@ -51,9 +54,9 @@ final class Exchange {
 
     func take(_ bytes: UnsafeRawBufferPointer) -> Bool {
         switch handling {
-        case .gather:
+        case .gather, .deliberate:
             body.append(contentsOf: bytes)
-            return body.count <= HTTPLimits.jsonBody
+            return body.count <= bodyLimit ?? 0
         case .stream(let sink):
             do { try sink.take(bytes) } catch {
                 guard !(error is CancellationError) else { return false }
@@ -71,6 +74,10 @@ final class Exchange {
             switch handling {
             case .gather(let answer):
                 response = try waiting { [body] in try await answer(body) }
+            case .deliberate(_, let answer):
+                response = try waiting(untilHungUp: true) { [body = exchange(&body, with: Data())] in
+                    try await answer(body)
+                }
             case .stream(let sink):
                 handling = nil
                 try sink.finish()
@@ -92,6 +99,14 @@ final class Exchange {
         }
         if case .file(let descriptor, _) = response?.body, !isQueued { close(descriptor) }
         for work in request?.cleanUp.withLock({ exchange(&$0, with: []) }) ?? [] { work() }
+    }
+
+    private var bodyLimit: Int? {
+        switch handling {
+        case .gather: HTTPLimits.jsonBody
+        case .deliberate(let limit, _): limit
+        default: nil
+        }
     }
 
     private func fail(_ error: any Error) {
@@ -147,15 +162,19 @@ final class Exchange {
     }
 
     /// Blocks this thread, which is the connection's own, until the work is done.
-    private func waiting<Value: Sendable>(for work: @escaping @Sendable () async throws -> Value) throws -> Value {
+    private func waiting<Value: Sendable>(
+        untilHungUp: Bool = false, for work: @escaping @Sendable () async throws -> Value
+    ) throws -> Value {
         let answer = Answer<Value>()
-        Task {
+        let task = Task {
             let result: Result<Value, any Error>
             do { result = .success(try await work()) } catch { result = .failure(error) }
             answer.result.withLock { $0 = result }
             answer.isReady.signal()
         }
-        answer.isReady.wait()
+        while answer.isReady.wait(timeout: untilHungUp ? .now() + 0.25 : .distantFuture) == .timedOut {
+            if earshot_tcp_state(earshot_http_socket(connection)) != TCP_ESTABLISHED { task.cancel() }
+        }
         return try answer.result.withLock(\.self).get()
     }
 }

@@ -11,6 +11,8 @@ public struct HTTPRequest: Sendable {
     public let headers: [String: String]
     public let local: SocketEnd
     public let remote: SocketEnd
+    /// The SHA-256 of the certificate whose key the client has proved to hold, in hex.
+    public internal(set) var clientFingerprint: String?
     let cleanUp = Lock<[@Sendable () -> Void]>([])
 
     /// Runs once, when the answer has gone out or the connection has ended.
@@ -39,6 +41,8 @@ public enum Handling: Sendable {
     case respond(HTTPResponse)
     /// The body is gathered, up to 512 KiB.
     case gather(@Sendable (Data) async throws -> HTTPResponse)
+    /// As `gather`, with a limit of its own, for an answer that may take long. Its task is cancelled if the client hangs up.
+    case deliberate(limit: Int, @Sendable (Data) async throws -> HTTPResponse)
     case stream(any BodySink)
 
     /// For a request that changes something, and whose answer says only that it worked.
@@ -81,6 +85,14 @@ public protocol Site: Sendable {
     func handle(_ request: HTTPRequest) async throws -> Handling
     /// What this site's visitors may hear of a failure.
     func disclose(_ error: any Error) -> HTTPError
+    var asksForCertificate: Bool { get }
+    /// A connection that it does not admit is closed before anything is sent on it.
+    func admits(_ remote: SocketEnd, at local: SocketEnd) -> Bool
+}
+
+extension Site {
+    public var asksForCertificate: Bool { false }
+    public func admits(_ remote: SocketEnd, at local: SocketEnd) -> Bool { true }
 }
 
 /// The body of a request that has no fields.

@@ -36,6 +36,12 @@ public struct HTTPResponse: Sendable {
         HTTPResponse(.bytes(try encodeForPage(value)), type: "application/json")
     }
 
+    public static var noContent: HTTPResponse {
+        var response = HTTPResponse(.bytes([]), type: "text/plain")
+        response.status = 204
+        return response
+    }
+
     public static func redirect(to path: String) -> HTTPResponse {
         var response = HTTPResponse(.bytes([]), type: "text/plain")
         response.status = 303

@@ -100,8 +100,12 @@ private func noteConnection(
     event: MHD_ConnectionNotificationCode
 ) {
     guard let server, let connection else { return }
-    let (watch, socket) = (owner(server).headerWatch, earshot_http_socket(connection))
-    if event == .CONNECTION_NOTIFY_STARTED { watch.opened(socket) } else { watch.closing(socket) }
+    let (site, watch, socket) = (owner(server).site, owner(server).headerWatch, earshot_http_socket(connection))
+    guard event == .CONNECTION_NOTIFY_STARTED else { return watch.closing(socket) }
+    watch.opened(socket)
+    if site.asksForCertificate { earshot_http_ask_for_certificate(connection) }
+    guard !site.admits(SocketEnd(of: socket, isLocal: false), at: SocketEnd(of: socket, isLocal: true)) else { return }
+    shutdown(socket, Int32(SHUT_RDWR))
 }
 
 private func owner(_ pointer: UnsafeMutableRawPointer) -> HTTPServer {

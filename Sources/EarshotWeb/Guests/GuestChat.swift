@@ -72,7 +72,18 @@ final class GuestChat: Attendant {
         }
     }
 
-    func show(_ update: Update) {
+    @MainActor func show(_ update: Update) {
+        if case .cleared = update {
+            for id in state.withLock(\.offers).keys where (try? messenger.timeline.entry(id)) == nil { drop(offer: id) }
+        } else if case .entry(let entry) = update, entry.status == .delivered,
+            state.withLock({ $0.offers[entry.id] != nil })
+        {
+            // A visit may last for weeks, and the copy takes room.
+            Task { [weak self] in
+                try await Task.sleep(for: .seconds(86_400))
+                self?.drop(offer: entry.id)
+            }
+        }
         state.withLock { state in
             guard state.stage == .accepted else { return }
             if case .entry(let entry) = update, entry.conversation == conversation, entry.direction != .note {
@@ -140,6 +151,8 @@ final class GuestChat: Attendant {
     }
 
     // MARK: Files
+
+    private func drop(offer id: Entry.ID) { state.withLock { $0.offers.removeValue(forKey: id) }?.withdraw() }
 
     func offer(_ upload: Upload) async throws {
         let offer = try GuestOffer(upload)

@@ -10,7 +10,7 @@ final class GuestSwitch {
     private let port: UInt16?
     private nonisolated let open = Lock<Guests?>(nil)
     private var following: Task<Void, Never>?
-    private var lastChange: Task<Void, any Error>?
+    private let switching = Turns()
 
     /// - Parameters:
     ///   - messenger: Has their conversations.
@@ -26,13 +26,9 @@ final class GuestSwitch {
         following = Task { for await link in links where !Task.isCancelled { show(link) } }
     }
 
-    /// Changes are made one after the other, and cancelling does not stop one.
+    /// Cancelling does not stop the change.
     func set(_ isOn: Bool) async throws {
-        lastChange = Task { [earlier = lastChange] in
-            _ = await earlier?.result
-            if isOn { try await start() } else { await stop() }
-        }
-        try await lastChange?.value
+        try await switching.take { [self] in if isOn { try await start() } else { await stop() } }
     }
 
     private func start() async throws {

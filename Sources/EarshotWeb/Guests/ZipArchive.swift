@@ -5,9 +5,17 @@ import Glibc
 
 /// Packs files into a zip archive, which every phone can open. It does not compress: photos and films would not shrink.
 struct ZipArchive: ~Copyable {
-    private let archive = archive_write_new()
+    private let library: UnsafeMutableRawPointer
+    private let archive: OpaquePointer
 
-    deinit { archive_write_free(archive) }
+    private init() throws {
+        guard let library = earshot_archive_library(), let archive = earshot_zip_new(library) else {
+            throw HTTPError("failed", "An archive needs libarchive, which is not installed.")
+        }
+        (self.library, self.archive) = (library, archive)
+    }
+
+    deinit { earshot_zip_free(library, archive) }
 
     /// It blocks.
     static func write(_ paths: [String], to target: String) throws {
@@ -18,12 +26,10 @@ struct ZipArchive: ~Copyable {
             if let locale { freelocale(locale) }
         }
         do {
-            let zip = ZipArchive()
-            try zip.check(archive_write_set_format_zip(zip.archive))
-            try zip.check(archive_write_set_options(zip.archive, "compression=store,hdrcharset=UTF-8"))
-            try zip.check(archive_write_open_filename(zip.archive, target))
+            let zip = try ZipArchive()
+            try zip.check(earshot_zip_open(zip.library, zip.archive, target))
             try zip.add(paths, in: "")
-            try zip.check(archive_write_close(zip.archive))
+            try zip.check(earshot_zip_close(zip.library, zip.archive))
         } catch {
             unlink(target)
             throw error
@@ -47,14 +53,10 @@ struct ZipArchive: ~Copyable {
             defer { close(file) }
             var status = stat()
             guard file >= 0, fstat(file, &status) == 0 else { throw HTTPError.notFound }
-            let entry = archive_entry_new()
-            defer { archive_entry_free(entry) }
             let isFolder = status.st_mode & S_IFMT == S_IFDIR
-            archive_entry_set_pathname(entry, folder + name)
-            archive_entry_set_mode(entry, isFolder ? S_IFDIR | 0o755 : S_IFREG | 0o644)
-            archive_entry_set_size(entry, isFolder ? 0 : Int64(status.st_size))
-            archive_entry_set_mtime(entry, status.st_mtim.tv_sec, 0)
-            try check(archive_write_header(archive, entry))
+            let (mode, size): (mode_t, Int64) =
+                isFolder ? (S_IFDIR | 0o755, 0) : (S_IFREG | 0o644, Int64(status.st_size))
+            try check(earshot_zip_begin(library, archive, folder + name, mode, size, status.st_mtim.tv_sec))
             if isFolder {
                 try add(
                     FileManager.default.contentsOfDirectory(atPath: path).map { "\(path)/\($0)" },
@@ -70,15 +72,16 @@ struct ZipArchive: ~Copyable {
         while left > 0 {
             let got = read(file, &block, min(block.count, left))
             guard got > 0 else { throw HTTPError("storage", "A file could not be read into the archive.") }
-            if archive_write_data(archive, block, got) != got { try check(ARCHIVE_FATAL) }
+            try check(earshot_zip_write(library, archive, block, got))
             left -= got
         }
     }
 
     private func check(_ status: Int32) throws {
         guard status != ARCHIVE_OK else { return }
-        let cause = archive_error_string(archive).map { String(cString: $0) } ?? "unknown"
+        let cause = earshot_zip_error(library, archive).map { String(cString: $0) } ?? "unknown"
         throw HTTPError(
-            archive_errno(archive) == ENOSPC ? "diskFull" : "storage", "The archive could not be packed: \(cause).")
+            earshot_zip_errno(library, archive) == ENOSPC ? "diskFull" : "storage",
+            "The archive could not be packed: \(cause).")
     }
 }

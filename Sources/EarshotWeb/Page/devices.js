@@ -18,11 +18,12 @@ const STATES = {
  * @param {Conversation} conversation
  * @returns {string}
  */
-export function stateWords({ kind, state, path, members }) {
+export function stateWords({ kind, state, path, members, protocol, isEncrypted }) {
   if (kind === "group" && state === "connected") return `You and ${members.length} others`;
   if (kind === "group" && state !== "reconnecting") return "Not connected";
   const way = path === "bluetooth" ? "Bluetooth" : path === "relay" && "Relayed";
-  return [kind === "guest" && "Guest", STATES[state], way].filter(Boolean).join(" · ");
+  const what = kind === "guest" ? "Guest" : protocol && "LocalSend";
+  return [what, protocol && !isEncrypted ? "Not encrypted" : STATES[state], way].filter(Boolean).join(" · ");
 }
 
 /**

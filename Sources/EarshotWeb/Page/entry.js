@@ -53,7 +53,7 @@ export function entryView(entry, { startsRun, showsSender }, options) {
       ? h("span.sender", {}, isolated(entry.sender))
       : spoken(`${isIncoming ? entry.sender : "You"}:`),
     h(
-      "div.line",
+      "div.entry-line",
       {},
       entry.transfer
         ? card(entry, options)

@@ -177,7 +177,7 @@ async function comeBack() {
 function listen() {
   stopFollowing = follow({ overview: draw, entry: received, cleared: () => timeline.reload() }, (link) => {
     if (link === "refused") return comeBack();
-    banner(link === "lost" ? "Reconnecting… Check that you are on the same network, and Earshot runs." : undefined);
+    banner(link === "lost" ? "Reconnecting… Check that you are on the same network, and that Earshot runs and lets phones join." : undefined);
     if (link === "open") timeline.reload();
   });
 }

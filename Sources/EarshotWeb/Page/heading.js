@@ -6,6 +6,7 @@ import { confirm } from "./dialog.js";
 import { byID, h, isolated, render } from "./dom.js";
 import { command } from "./feedback.js";
 import { icon } from "./icons.js";
+import { askToTrust } from "./localsend.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./types.js").Conversation} Conversation */
@@ -63,6 +64,7 @@ export function drawHeading(conversation, all, moveOn) {
 export function whyNoText(conversation) {
   const { kind, state, takesChat } = conversation;
   if (isLinked(conversation) || conversation.isWaitedFor || (conversation.takesText && state !== "away")) return undefined;
+  if (conversation.protocol) return "This device has encryption switched off. Switch it on in its LocalSend.";
   if (kind === "group") return "The group needs two or more connected devices.";
   if (kind === "guest") return conversation.isRemembered ? "This guest is not here now." : "This is a guest no more.";
   if (state === "away") return "This device is out of earshot, or not discoverable.";
@@ -83,7 +85,7 @@ function listed(names) {
  * @returns {Child[]}
  */
 function tools(conversation) {
-  const { id, kind, name, state, isPaired } = conversation;
+  const { id, kind, name, state, isPaired, protocol, isEncrypted } = conversation;
   const run = (route) => () => command(route, { conversation: id });
   const ask = (title, before, after, verb, route) => () =>
     confirm(title, [before, isolated(name), after], verb, run(route));
@@ -91,7 +93,8 @@ function tools(conversation) {
   const remove = ask("Remove guest", "To come back, ", " will have to ask again.", "Remove", "disconnect");
   const clear = ask("Clear conversation", "Your messages with ", " will be erased. Saved files stay.", "Clear", "clear");
   return [
-    kind === "device" && !isPaired && state !== "away" && button("Pair", run("pair"), { icon: "shield" }),
+    protocol && !isPaired && isEncrypted && button("Trust", () => askToTrust(conversation), { icon: "shield" }),
+    kind === "device" && !protocol && !isPaired && state !== "away" && button("Pair", run("pair"), { icon: "shield" }),
     kind === "device" && isPaired && iconButton("unpair", "Forget pairing", forget),
     kind === "device" && isLinked(conversation) && iconButton("leave", "Disconnect", run("disconnect")),
     kind === "guest" && conversation.isRemembered && iconButton("leave", "Remove guest", remove),
@@ -109,8 +112,9 @@ function callout(conversation, all, moveOn) {
   const { id, kind, state, takesChat } = conversation;
   if (state === "connected") return undefined;
   const isWritable = whyNoText(conversation) === undefined;
+  if (isWritable && conversation.protocol) return undefined;
   if (isWritable && state === "away") {
-    const words = [h("strong", {}, "This device is away."), h("small", {}, "What you send waits in the outbox.")];
+    const words = [h("strong", {}, isolated(conversation.name), " is away."), h("small", {}, "What you send waits in the outbox.")];
     return h("div.callout", {}, h("p.words", {}, words));
   }
   const isInvitable = kind === "device" && state === "nearby" && takesChat;

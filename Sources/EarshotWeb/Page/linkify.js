@@ -28,7 +28,7 @@ export function withLinks(text) {
 function withoutPunctuation(piece) {
   let unopened = piece.split(")").length - piece.split("(").length;
   let end = piece.length;
-  while (".,;:!?'’”]".includes(piece[end - 1]) || (piece[end - 1] === ")" && unopened-- > 0)) end--;
+  while (".,;:!?'’”“]»«›…。、）」".includes(piece[end - 1]) || (piece[end - 1] === ")" && unopened-- > 0)) end--;
   return piece.slice(0, end);
 }
 

@@ -5,6 +5,7 @@ import { Dialog } from "./dialog.js";
 import { byID, h, isolated, render } from "./dom.js";
 import { command } from "./feedback.js";
 import { brief } from "./format.js";
+import { retry } from "./localsend.js";
 
 /** @typedef {import("./types.js").Job} Job */
 
@@ -29,7 +30,8 @@ function show(jobs) {
  * @param {Job} job
  * @returns {import("./dom.js").View}
  */
-function row({ id, peer, state, queued, label, problem }) {
+function row(job) {
+  const { id, peer, state, queued, label, problem } = job;
   return h(
     "div.setting",
     { key: id, role: "group", "aria-label": `${label} for ${peer.name}` },
@@ -40,7 +42,7 @@ function row({ id, peer, state, queued, label, problem }) {
       h("small", {}, "For ", isolated(peer.name), ` · ${brief(queued)} · ${STATES[state]}`),
       problem && h("small", {}, problem),
     ),
-    state !== "sending" && button("Retry", () => command("retry", { job: id })),
+    state !== "sending" && button("Retry", () => retry(job)),
     button("Cancel", () => command("discard", { job: id })),
   );
 }

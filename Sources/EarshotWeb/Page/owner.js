@@ -12,6 +12,7 @@ import { announce, banner, command, toast } from "./feedback.js";
 import { closeGuestLink, showGuestLink, updateGuestLink } from "./guestlink.js";
 import { drawHeading, showLinks, whyNoText } from "./heading.js";
 import { icon } from "./icons.js";
+import { retry } from "./localsend.js";
 import { drawOutbox } from "./outbox.js";
 import { drawPairing } from "./pairing.js";
 import { acceptDrops } from "./picking.js";
@@ -36,7 +37,7 @@ let newestEntry = 0;
 
 const timeline = new Timeline({
   isForGuest: ({ direction }) => direction === "outgoing" && open?.kind === "guest",
-  retry: ({ text, job }) => (job ? command("retry", { job }) : composer.send(text)),
+  retry: ({ text, job }) => (job ? retry(overview.outbox.find(({ id }) => id === job)) : composer.send(text)),
   cancel: ({ id }) => command("cancel", { entry: id }),
   remove: ({ id }) => {
     const words = ["It will be erased from this device's history. Saved files stay."];

@@ -14,7 +14,7 @@ export function updateSettings(overview) {
 }
 
 /** @param {import("./types.js").Overview} overview */
-export function showSettings({ me, keepsHistory, canKeepHistory, folder }) {
+export function showSettings({ me, keepsHistory, canKeepHistory, usesLocalSend, folder }) {
   const aboutHistory = canKeepHistory
     ? "Messages stay on this computer after Earshot stops."
     : "History cannot be kept in this run.";
@@ -25,6 +25,9 @@ export function showSettings({ me, keepsHistory, canKeepHistory, folder }) {
       {},
       toggle("Keep history", aboutHistory, keepsHistory, (isOn) => command("history", { isOn }), !canKeepHistory),
       row("Clear history", "Erases every conversation. Saved files stay.", button("Clear…", askToClear)),
+      toggle("LocalSend", "Exchange files and texts with devices that run that app.", usesLocalSend, (isOn) =>
+        command("localsend", { isOn }),
+      ),
       row("Pair a device", "Compare six digits once, and know it from then on.", button("Wait for a device", pair)),
       row("Connect by link", "For a device that is not listed.", button("Links…", connectByLink)),
       row("Received files go to", h("code", {}, isolated(folder))),

@@ -15,6 +15,7 @@
  * @property {Pairing} [pairing]
  * @property {Job[]} outbox
  * @property {boolean} takesGuests
+ * @property {boolean} usesLocalSend
  * @property {{id: number, label: string}} [selection]
  * @property {{url: string, otherURLs: string[], expires: number, fingerprint: string}} [guestAccess]
  */
@@ -30,6 +31,8 @@
  * @property {boolean} isRemembered
  * @property {string} [warning]
  * @property {string} [path]
+ * @property {"localsend"} [protocol]
+ * @property {boolean} isEncrypted
  * @property {boolean} takesChat
  * @property {boolean} takesText
  * @property {boolean} takesFiles
@@ -60,6 +63,7 @@
  * @property {"waiting" | "sending" | "failed"} state
  * @property {number} queued
  * @property {string} label
+ * @property {boolean} needsPIN
  * @property {string} [problem]
  */
 
