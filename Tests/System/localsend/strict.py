@@ -76,17 +76,18 @@ class StrictPeer:
 
     def renew_certificate(self) -> None:
         """RSA and no alternative name, as the app's."""
-        self._pem = self.host.home / f"{uuid.uuid4()}.pem"
+        pem = self.host.home / f"{uuid.uuid4()}.pem"
         self.host.run(
             *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj"),
             "/CN=LocalSend User",
             "-keyout",
-            self._pem,
+            pem,
             "-out",
-            self._pem.with_suffix(".crt"),
+            pem.with_suffix(".crt"),
         )
-        certificate = self._pem.with_suffix(".crt").read_text()
-        self._pem.write_text(self._pem.read_text() + certificate)
+        certificate = pem.with_suffix(".crt").read_text()
+        pem.write_text(pem.read_text() + certificate)
+        self._pem = pem
         self.id = hashlib.sha256(ssl.PEM_cert_to_DER_cert(certificate)).hexdigest()
 
     @property
