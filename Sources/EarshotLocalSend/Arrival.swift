@@ -122,8 +122,7 @@ public final class Arrival: Sendable {
                 return (isIntact, state.missing.isEmpty, state.mismatches[id, default: 0] < Self.mostMismatches)
             }
             guard isIntact else {
-                let name = file.offered.path.joined(separator: "/").escapedForDisplay
-                if !mayRetry { end(EarshotError(.invalidData, "\(name) does not match its checksum.")) }
+                if !mayRetry { end(nil) }
                 throw HTTPError(422, "invalidData", "Checksum mismatch")
             }
             if isLast { end(nil) }
@@ -140,11 +139,16 @@ public final class Arrival: Sendable {
             return ended.wait()
         }
         var outcome = before.outcome
-        outcome.failure =
-            before.missing.isEmpty
-            ? nil : failure.map { ($0 as? HTTPError).map { EarshotError(.invalidData, $0.message) } ?? $0 }
+        if let damaged = before.mismatches.keys.sorted().compactMap({ before.missing[$0] }).first {
+            // Whether its sender has then cancelled or fallen silent, this is the cause.
+            let name = damaged.path.joined(separator: "/").escapedForDisplay
+            outcome.failure = EarshotError(.invalidData, "\(name) does not match its checksum.")
+        } else if !before.missing.isEmpty {
+            outcome.failure = (failure as? HTTPError).map { EarshotError(.invalidData, $0.message) } ?? failure
+        }
         do {
             for file in before.open.values { try file.abandon() }
+            if !before.missing.isEmpty { try landing.dropEmptyFolders() }
             if outcome.fileCount > 0 { outcome.paths = try landing.publish().map(\.path) }
         } catch {
             outcome = LocalSendOutcome(failure: error)

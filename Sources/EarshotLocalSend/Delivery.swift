@@ -96,6 +96,10 @@ struct Delivery {
             answer = try client.ask(
                 "prepare-upload", ["pin": options.pin], json: request, within: options.patience,
                 answerLimit: CheckedOffer.mostBytes)
+        } catch EarshotError.Code.timedOut where client.hasSent && items[0].info.preview != nil {
+            // The app shows a text at once, and answers only when its person closes that. Cancelling would take it away.
+            throw EarshotError(
+                .unconfirmed, "\(name) was handed the text and has not answered. It may be on its screen already.")
         } catch {
             if client.hasSent { cancel(session: nil) }
             throw EarshotError.Code.timedOut ~= error
@@ -110,7 +114,7 @@ struct Delivery {
         case 204: return nil
         case 401:
             throw LocalSend.PINNeeded(
-                message: options.pin == nil ? "\(name) wants a PIN." : "\(name) wants another PIN.")
+                message: options.pin == nil ? "\(name) wants a PIN." : "\(name) says that the PIN is wrong.")
         case 403: throw EarshotError(.declined, "\(name) declined.")
         case 409: throw EarshotError(.busy, "\(name) is busy with another transfer.")
         case 429: throw EarshotError(.tooManyAttempts, "\(name) has had too many requests, or wrong PINs.")
@@ -143,14 +147,18 @@ struct Delivery {
                     return bytes
                 }
                 try check(answer.status, of: item.info.fileName.escapedForDisplay)
+            } catch let error as EarshotError where error.code == .requestFailed {
+                // It is about this one file, so the others still get their turn.
+                outcome.failure = outcome.failure ?? error
+                continue
             } catch {
-                cancel(session: permit.sessionId)
                 outcome.failure = named(error)
                 break
             }
             outcome.fileCount += 1
             outcome.byteCount += item.info.size
         }
+        if outcome.failure != nil { cancel(session: permit.sessionId) }
         return outcome
     }
 

@@ -117,7 +117,7 @@ actor Directory {
         try await blocking { [presence, node] cancellation in
             let (isVisible, time) = (presence.isVisible, Duration.seconds(5))
             // A hidden device shows its own certificate only to those that it trusts.
-            let certificate = isVisible ? presence.certificate : presence.disguise
+            let certificate = isVisible ? presence.shown.certificate : presence.disguise
             let client = try Client(endpoint, showing: certificate, expecting: nil, cancellation: cancellation)
             let registers = answering && presence.isListening
             let answer = try client.ask(
@@ -168,7 +168,9 @@ actor Directory {
     }
 
     private func publish() {
-        changed(listed.values.map(\.device).sorted { $0.id < $1.id })
+        let devices = listed.values.map(\.device).sorted { $0.id < $1.id }
+        presence.noteListed(devices)
+        changed(devices)
         guard checking == nil, !listed.isEmpty else { return }
         checking = Task {
             try await Task.sleep(for: Self.quietTime)

@@ -10,6 +10,8 @@ struct Identity: Codable, Sendable {
     let certificate: Certificate
     /// Where the listener was last. A command that only sends names it too, since devices note the port that they last heard.
     var port = Wire.port
+    /// Whether that listener was hidden.
+    var isHidden: Bool?
 
     var fingerprint: String { certificate.fingerprint.filter { $0 != " " } }
 

@@ -2,6 +2,7 @@ import Dispatch
 import Earshot
 import EarshotHTTP
 import EarshotLocking
+import FoundationEssentials
 
 /// Speaks LocalSend's protocol beside a node: on its interfaces, under its name, and with its trusted devices.
 public final class LocalSend: Sendable {
@@ -31,6 +32,7 @@ public final class LocalSend: Sendable {
     private let routes: Routes
     private let server: HTTPServer
     private let change: AsyncStream<[LocalSendDevice]>.Continuation
+    private let storing = DispatchQueue(label: "localsend.json")
     private let tasks = Lock<(following: Task<Void, Never>?, announcing: Task<Void, any Error>?)>((nil, nil))
 
     /// - Parameters:
@@ -46,8 +48,8 @@ public final class LocalSend: Sendable {
             ?? SocketEnd.listen(isLoopbackOnly: false, port: 0)
         let port = SocketEnd.port(of: socket)
         var identity = stored
-        if recipient != nil, port != stored.port {
-            identity.port = port
+        if recipient != nil, port != stored.port || isVisible == (stored.isHidden ?? false) {
+            (identity.port, identity.isHidden) = (port, !isVisible)
             try? await blocking { [identity] _ in try identity.store(in: node) }
         }
         let (changes, change) = AsyncStream<[LocalSendDevice]>.makeStream(bufferingPolicy: .bufferingNewest(1))
@@ -56,7 +58,7 @@ public final class LocalSend: Sendable {
             node: node, identity: identity, serverPort: port, isListening: recipient != nil, isVisible: isVisible)
         directory = Directory(node: node, presence: presence) { change.yield($0) }
         routes = Routes(node: node, presence: presence, directory: directory, recipient: recipient)
-        server = try HTTPServer(routes, on: socket, certificate: identity.certificate, connections: (128, 16))
+        server = try HTTPServer(routes, on: socket, certificate: presence.shown.certificate, connections: (128, 16))
         await use(node.interfaces.current)
         tasks.withLock {
             $0.following = Task { for await interfaces in node.interfaces { await self.use(interfaces) } }
@@ -84,6 +86,11 @@ public final class LocalSend: Sendable {
 
     public func setVisible(_ isOn: Bool) {
         presence.isVisible = isOn
+        storing.async { [node] in
+            var identity = try? Identity.of(node)
+            identity?.isHidden = !isOn
+            try? identity?.store(in: node)
+        }
         if isOn { announce() }
     }
 
@@ -105,11 +112,24 @@ public final class LocalSend: Sendable {
         for name in names {
             let endpoint = Endpoint(host: host, port: port ?? Wire.port, interface: name)
             do {
-                return try await directory.probe(
-                    endpoint, claim: allowingPlainHTTP ? DeviceInfo(alias: host, protocol: "http") : nil)
+                return try await directory.probe(endpoint, claim: nil)
             } catch let error as EarshotError where error.code != .unavailable {}
+            if allowingPlainHTTP, let claim = try? await askInPlain(endpoint) {
+                return try await directory.probe(endpoint, claim: claim)
+            }
         }
         return nil
+    }
+
+    private func askInPlain(_ endpoint: Endpoint) async throws -> DeviceInfo? {
+        let answer = try await blocking { cancellation in
+            try Client(endpoint, showing: nil, expecting: nil, cancellation: cancellation)
+                .ask("info", json: DeviceInfo?.none, within: .seconds(5))
+        }
+        guard answer.status == 200 else { return nil }
+        var info = try JSONDecoder().decode(DeviceInfo.self, from: answer.body)
+        (info.protocol, info.announce) = ("http", false)
+        return info
     }
 
     /// Returns when the device has answered that it has the text.

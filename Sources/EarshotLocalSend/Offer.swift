@@ -33,6 +33,8 @@ public struct LocalSendOutcome: Sendable {
 public protocol LocalSendRecipient: Sendable {
     /// Where files go.
     var folder: String { get }
+    /// If not, a stranger's large offer is refused unread.
+    var hearsStrangers: Bool { get }
     /// Its task is cancelled when the sender gives up.
     /// - Returns: Nil to take it, or else the reason for the sender.
     func objection(to offer: LocalSendOffer) async -> String?

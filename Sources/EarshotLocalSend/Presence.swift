@@ -1,4 +1,4 @@
-import Earshot
+@_spi(Listeners) import Earshot
 import EarshotHTTP
 import EarshotLocking
 import FoundationEssentials
@@ -16,6 +16,8 @@ final class Presence: Sendable {
         var sockets: [MulticastSocket] = []
         /// Where trusted devices were last.
         var trustedHosts: [String] = []
+        /// Any of these may become trusted at any time.
+        var listed: [LocalSendDevice] = []
         var isAnswerDue = false
     }
 
@@ -47,6 +49,15 @@ final class Presence: Sendable {
             alias: node.peer.name, version: "2.1", deviceModel: "Earshot", deviceType: "desktop",
             fingerprint: fingerprint,
             port: identity.port, protocol: "https", download: false, earshot: node.service)
+    }
+
+    /// What anyone nearby gets to see. Looking for others means announcing oneself, which must not give a hidden device away.
+    var shown: (info: DeviceInfo, certificate: Certificate) {
+        guard !isListening, identity.isHidden == true else { return (info, certificate) }
+        var nameless = info
+        (nameless.alias, nameless.port) = ("Earshot", serverPort)
+        nameless.fingerprint = disguise.fingerprint.filter { $0 != " " }
+        return (nameless, disguise)
     }
 
     /// Says whether they are different ones.
@@ -88,16 +99,22 @@ final class Presence: Sendable {
         state.withLock { $0.trustedHosts = ($0.trustedHosts.filter { $0 != host } + [host]).suffix(64) }
     }
 
+    func noteListed(_ devices: [LocalSendDevice]) { state.withLock { $0.listed = devices } }
+
     /// The interface that a connection may come in by, if it may. A hidden device takes none from where no trusted one has been.
     func interface(for remote: SocketEnd, at local: SocketEnd) -> String? {
-        state.withLock { state in
-            guard state.isVisible || state.trustedHosts.contains(remote.host) else { return nil }
+        guard node.mayServe(remote.host, at: local.host) else { return nil }
+        return state.withLock { state in
+            guard
+                state.isVisible || state.trustedHosts.contains(remote.host)
+                    || state.listed.contains(where: { $0.endpoint.host == remote.host && node.isPaired($0.id) })
+            else { return nil }
             return state.interfaces.first { $0.hosts.contains(local.host) }?.name
         }
     }
 
     private func multicast(asking: Bool) {
-        var info = info
+        var info = shown.info
         (info.port, info.announce, info.announcement) = (serverPort, asking, asking)
         guard isVisible, let packet = try? JSONEncoder().encode(info) else { return }
         for socket in state.withLock(\.sockets) { socket.send(Array(packet)) }

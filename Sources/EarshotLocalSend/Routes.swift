@@ -10,6 +10,11 @@ final class Routes: Site {
     private struct Caller: Equatable {
         let host: String
         let fingerprint: String?
+        let isTrusted: Bool
+
+        static func == (first: Caller, second: Caller) -> Bool {
+            (first.host, first.fingerprint) == (second.host, second.fingerprint)
+        }
     }
 
     /// An offer, from when its headers have come until its files have.
@@ -53,8 +58,8 @@ final class Routes: Site {
     func handle(_ request: HTTPRequest) async throws -> Handling {
         requests.enter()
         request.whenEnded { [requests] in requests.leave() }
-        let caller = Caller(host: request.remote.host, fingerprint: request.clientFingerprint)
-        let isTrusted = caller.fingerprint.flatMap(PeerID.init).map(node.isPaired) ?? false
+        let isTrusted = request.clientFingerprint.flatMap(PeerID.init).map(node.isPaired) ?? false
+        let caller = Caller(host: request.remote.host, fingerprint: request.clientFingerprint, isTrusted: isTrusted)
         // A web page in a browser on this network must not be able to send.
         guard let interface = presence.interface(for: request.remote, at: request.local),
             presence.isVisible || isTrusted,
@@ -63,16 +68,16 @@ final class Routes: Site {
         guard request.path.count == 4, request.path.starts(with: Wire.api) else { throw HTTPError.notFound }
         switch (request.method, request.path.last) {
         case ("GET", "info"):
-            return .respond(try .json(presence.info))
+            return .respond(try .json(presence.shown.info))
         case ("POST", "register"):
             return .question(DeviceInfo.self) { [self] in
                 await hear($0, from: caller, on: interface)
-                return presence.info
+                return presence.shown.info
             }
         case ("POST", "prepare-upload"):
             let key = try reserveSlot(for: caller, request)
             return .deliberate(limit: CheckedOffer.mostBytes) { [self] body in
-                let checked = try CheckedOffer(body)
+                let checked = try await blocking { _ in try CheckedOffer(body) }
                 await hear(checked.info, from: caller, on: interface)
                 return try await decide(checked, from: caller, in: key)
             }
@@ -117,7 +122,12 @@ final class Routes: Site {
     private func reserveSlot(for caller: Caller, _ request: HTTPRequest) throws -> String {
         let (key, isLarge) = (Secret().text, request.headers["content-length"].flatMap { Int($0) } ?? .max > 256 << 10)
         try slots.withLock { slots in
-            guard let open = slots?.values, recipient != nil else { throw HTTPError(403, "notListening", "Rejected") }
+            guard let all = slots?.values, let recipient else { throw HTTPError(403, "notListening", "Rejected") }
+            guard !isLarge || caller.isTrusted || recipient.hearsStrangers else {
+                throw HTTPError(403, "declined", "Rejected")
+            }
+            // Strangers cannot use up the room of trusted devices.
+            let open = all.filter { $0.caller.isTrusted == caller.isTrusted }
             let (own, large) = (open.filter { $0.caller.host == caller.host }, open.filter(\.isLarge))
             guard open.count < Self.most.offers, own.count < Self.most.ofOneHost,
                 !isLarge || (large.count < Self.most.large && !own.contains(where: \.isLarge))

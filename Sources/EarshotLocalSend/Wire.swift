@@ -71,6 +71,8 @@ struct CheckedOffer: Sendable {
     static let mostFiles = 20_000
     static let mostBytes = 8 << 20
     private static let mostEntries = 100_000
+    /// JSON values, and the names in all paths together. Each costs far more memory and time than its bytes.
+    private static let mostParts = 400_000
 
     let info: DeviceInfo
     /// Set if it is a message, and no file.
@@ -83,6 +85,9 @@ struct CheckedOffer: Sendable {
     private(set) var entryCount = 0
 
     init(_ json: Data) throws {
+        guard Self.countValues(in: json) <= Self.mostParts else {
+            throw HTTPError("tooLarge", "The offer has too many fields.")
+        }
         guard let request = try? JSONDecoder().decode(UploadRequest.self, from: json), !request.files.isEmpty else {
             throw HTTPError("invalidArgument", "The offer is not JSON with \"info\" and at least one of \"files\".")
         }
@@ -94,9 +99,14 @@ struct CheckedOffer: Sendable {
         if request.files.count == 1, let file = request.files.values.first, let preview = file.preview,
             file.fileType?.hasPrefix("text") == true, !preview.isEmpty, file.size <= preview.utf8.count
         {
+            guard file.sha256.map({ ["", Secret.digest(of: preview)].contains($0.lowercased()) }) ?? true else {
+                throw HTTPError(422, "invalidData", "Checksum mismatch")
+            }
             (text, byteCount) = (preview, Int64(preview.utf8.count))
             return
         }
+        let depths = request.files.values.map { $0.fileName.utf8.count { $0 == UInt8(ascii: "/") } + 1 }
+        guard depths.reduce(0, +) <= Self.mostParts else { throw HTTPError("tooLarge", "The offer is too deep.") }
         let paths = try request.files.map { id, file in
             let path = try UploadPath(Array(file.fileName.utf8))
             guard !path.isFolder, id.utf8.count <= 256 else {
@@ -124,6 +134,17 @@ struct CheckedOffer: Sendable {
             files[id] = File(path: tree.addFile(path), size: file.size, sha256: sum, modified: modified)
         }
         (names, entryCount) = (tree.topNames.sorted(), tree.count)
+    }
+
+    /// Roughly, by the commas and brackets outside of strings.
+    private static func countValues(in json: Data) -> Int {
+        var (isInString, isEscaped) = (false, false)
+        return json.count { byte in
+            if exchange(&isEscaped, with: false) { return false }
+            isEscaped = byte == UInt8(ascii: "\\")
+            if byte == UInt8(ascii: "\"") { isInString.toggle() }
+            return !isInString && (byte == UInt8(ascii: ",") || byte == UInt8(ascii: "[") || byte == UInt8(ascii: "{"))
+        }
     }
 }
 
@@ -156,9 +177,11 @@ private struct NameTree {
         var (stem, place) = (wanted.name[..<(dot ?? wanted.name.endIndex)].unicodeScalars, wanted)
         let ending = dot.map { wanted.name[$0...] } ?? ""
         while Substring(stem).utf8.count > 220 { stem.removeLast() }
+        // Long names that differ only in what is cut off share their numbers, or each would try all that are taken.
+        let series = Place(folder: wanted.folder, name: "\(Substring(stem))\(ending)")
         while entries[place] != nil {
-            lastNumbers[wanted, default: 0] += 1
-            place = Place(folder: wanted.folder, name: "\(Substring(stem)) (\(lastNumbers[wanted] ?? 0))\(ending)")
+            lastNumbers[series, default: 0] += 1
+            place = Place(folder: wanted.folder, name: "\(Substring(stem)) (\(lastNumbers[series] ?? 0))\(ending)")
         }
         entries[place] = entries.count + 1
         return path.dropLast() + [place.name]

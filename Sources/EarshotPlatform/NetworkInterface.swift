@@ -18,7 +18,7 @@ package struct IPAddress: Hashable, Sendable {
     }
 }
 
-package struct NetworkInterface: Equatable, Sendable {
+package struct NetworkInterface: Hashable, Sendable {
     package enum Status: Sendable {
         case usable
         /// Carries connections, as a VPN does, but no discovery.
@@ -42,7 +42,7 @@ package struct NetworkInterface: Equatable, Sendable {
         case guests
     }
 
-    package struct Subnet: Equatable, Sendable {
+    package struct Subnet: Hashable, Sendable {
         package var address: IPAddress
         package var prefixLength: Int
 
@@ -75,5 +75,20 @@ package struct NetworkInterface: Equatable, Sendable {
     package func isOnLink(_ address: IPAddress) -> Bool {
         (address.isLinkLocal && !isLoopback)
             || subnets.contains { $0.address.shares(prefix: $0.prefixLength, with: address) }
+    }
+}
+
+extension [NetworkInterface] {
+    /// Whether a connection keeps to the chosen interfaces. Its local address alone does not show that, since a host
+    /// takes packets for any of its addresses on any link.
+    /// - Parameters:
+    ///   - remote: Where it comes from.
+    ///   - local: What it has dialled.
+    ///   - exit: Gives the index of the interface by which answers would leave.
+    package func carry(from remote: IPAddress, to local: IPAddress, exit: (IPAddress) -> Int?) -> Bool {
+        let used = filter(\.carriesConnections)
+        guard used.contains(where: { $0.addresses.contains(local) }) else { return false }
+        if remote.isLoopback || contains(where: { $0.addresses.contains(remote) }) { return true }
+        return used.contains { $0.isOnLink(remote) } || exit(remote).map(used.map(\.index).contains) == true
     }
 }

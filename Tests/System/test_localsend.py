@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 
 import pytest
 
@@ -113,7 +114,7 @@ def test_a_pin_is_asked_for_on_a_terminal(alice, bob):
     phone = StrictPeer(bob)
     phone.pin = "12&4"
     sender = alice.earshot("send", "phone", "--text", "hi", "--localsend", terminal=True)
-    for question, typed in [("wants a PIN", "1"), ("wants another PIN", " 12&4 ")]:
+    for question, typed in [("wants a PIN", "1"), ("the PIN is wrong", " 12&4 ")]:
         sender.wait_for_text(question)
         sender.write_line(typed)
     sender.wait_for_exit(0)
@@ -168,7 +169,8 @@ def test_plain_http_is_used_only_when_it_is_asked_for(alice, bob):
     assert "--allow-http" in failure(alice, "send", "bob", "note", "--localsend")["message"]
     assert names(daemon.inbox) == []
     finish(alice, "send", "bob", "note", "--localsend", "--allow-http")
-    assert names(daemon.inbox) == ["note"]
+    finish(alice, "send", bob.ipv4, "note", "--localsend", "--allow-http")
+    assert len(names(daemon.inbox)) == 2
 
 
 def test_two_earshot_devices_list_each_other_once_and_use_their_own_protocol(alice, bob):
@@ -285,3 +287,50 @@ def test_a_group_key_rules_it_out(alice):
             "--key-file"
             in finish(alice, command, "--localsend", "--key-file", "group.key", status=2).stderr
         )
+
+
+def test_looking_for_devices_does_not_give_a_hidden_one_away(alice, bob):
+    phone = StrictPeer(bob)
+    start(alice, "serve", "--localsend", "--hidden")
+    assert [each["name"] for each in peers(alice)] == ["phone"]
+    assert {each["alias"] for each in phone.announcements} == {"Earshot"}
+    finish(alice, "send", "phone", "--text", "hello", "--localsend")
+
+
+def test_a_text_that_nobody_answers_is_left_on_the_screen(alice, bob):
+    phone, closed = StrictPeer(bob), threading.Event()
+    prepare = phone._prepare
+    phone._prepare = lambda *offer: (prepare(*offer), closed.wait(20))[0]
+    error = failure(alice, "send", bob.ipv4, "--text", "hi", "--localsend", "--timeout", "2")
+    closed.set()
+    assert error["code"] == "unconfirmed"
+    assert "cancel" not in phone.calls
+
+
+def test_addresses_of_earshot_devices_work_whatever_is_allowed(alice, bob):
+    port = ready(receive(bob, bob.home / "inbox"))["port"]
+    own = ready(receive(alice, alice.home / "inbox", "--home", "other"))["port"]
+    for address in (bob.ipv4, f"{bob.ipv4}:{port}", f"[::1]:{own}", f"localhost:{own}"):
+        finish(alice, "send", address, "--text", "hi", "--localsend", "--allow-http")
+
+
+def test_an_alias_cannot_pose_as_the_start_of_an_id(alice, bob):
+    phone = StrictPeer(bob, alias="ab12cd34ef")
+    error = failure(alice, "send", "ab12cd34ef", "--text", "hi", "--localsend", "--timeout", "2")
+    assert (error["code"], phone.texts) == ("notFound", [])
+
+
+def test_a_device_that_is_trusted_later_gets_in_while_this_one_is_hidden(alice, bob):
+    phone = StrictPeer(bob)
+    _, page = serve(alice, "--localsend", "--hidden")
+    phone.announce()
+    page.do("trust", conversation=page.events().listed("conversations", protocol="localsend")["id"])
+    assert phone.say(alice, "hello") == 204
+
+
+def test_a_file_that_the_other_device_cannot_store_does_not_stop_the_rest(alice, bob):
+    daemon = Daemon(bob)
+    (alice.home / "a").touch()
+    make_file(alice.home / "b", 10)
+    assert "could not store a" in failure(alice, "send", "bob", "a", "b", "--localsend")["message"]
+    assert "b" in names(daemon.inbox)

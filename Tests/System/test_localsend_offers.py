@@ -2,11 +2,12 @@
 
 import contextlib
 import signal
+import types
 
 import pytest
 
 from localsend.strict import StrictPeer, describe
-from steps import finish, start, wait_until
+from steps import failure, finish, start, wait_until
 from transfers import names, receive
 
 
@@ -188,3 +189,51 @@ def test_an_alias_stays_text_in_a_terminal(alice, bob):
     receiver.wait_for_text(" end")
     assert "\x1b[2J" not in receiver.stdout
     assert "\x1b]0" not in receiver.stdout
+
+
+def test_long_names_that_differ_only_at_their_end_are_numbered_in_time(alice, phone, receiver):
+    files = [describe("x" * 220 + str(number // 2), b"", sha256=None) for number in range(12_000)]
+    assert len(phone.offer(alice, *files).json["files"]) == 12_000
+
+
+def test_an_offer_that_is_costly_to_read_is_refused(alice, phone, receiver):
+    padded = phone.offer_body(describe("a", b"1"))[:-1] + b',"x":[' + b"0," * 500_000 + b"0]}"
+    assert "too many fields" in str(phone.call(alice, "prepare-upload", padded).json)
+    assert "too deep" in str(phone.offer(alice, *[describe("a/" * 99 + "x", b"")] * 5000).json)
+    assert phone.say(alice, '0,"[\\' * 150_000) == 204
+
+
+def test_a_text_that_does_not_match_its_checksum_is_refused(alice, phone, receiver):
+    text = describe("x.txt", b"other", fileType="text/plain", preview="hello")
+    assert phone.offer(alice, text).status == 422
+
+
+def test_the_folders_of_a_file_that_was_cut_are_not_left_behind(alice, phone, inbox, receiver):
+    permit = phone.offer(alice, describe("kept/a", b"1"), describe("gone/too/b", bytes(1 << 20)))
+    assert phone.upload(alice, permit, 0, b"1") == 200
+    with contextlib.closing(phone.begin_upload(alice, permit, 1, 1 << 20)):
+        wait_until(
+            lambda: any(path.stat().st_size > 1000 for path in _files(inbox)), "half has come"
+        )
+    wait_until(lambda: names(inbox) == ["kept"], "what is whole is stored")
+
+
+def _files(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_a_chosen_interface_is_not_reached_through_another(alice, bob, phone, inbox):
+    for step in (
+        "link add d0 type veth peer name d1",
+        "addr add 10.9.0.1/24 dev d0",
+        "link set d0 up",
+        "link set d1 up",
+    ):
+        alice.run("ip", *step.split())
+    bob.run("ip", "route", "add", "10.9.0.1", "via", alice.ipv4)
+    wait_until(lambda: "state UP" in alice.run("ip", "link", "show", "d0"), "it is up")
+    receive(alice, inbox, "--localsend", "--interface", "d0", "--port", "4000")
+    with pytest.raises(OSError):
+        phone.say(types.SimpleNamespace(ipv4="10.9.0.1"), "hello")
+    assert failure(bob, "send", "10.9.0.1:4000", "--text", "hello")["code"] == "unreachable"
+    finish(alice, "send", "10.9.0.1:4000", "--text", "hello", "--ephemeral")

@@ -100,8 +100,10 @@ public struct InterfaceStatus: Hashable, Sendable {
     public let reasonSkipped: String?
     /// What hinders discovery on it, such as another program that holds UDP port 5353. The node keeps trying.
     public let discoveryProblem: String?
+    let interface: NetworkInterface
 
     init(_ interface: NetworkInterface) {
+        self.interface = interface
         name = interface.name
         hosts = interface.addresses.map(\.text)
         isLoopback = interface.isLoopback

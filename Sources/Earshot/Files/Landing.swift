@@ -39,11 +39,8 @@ public final class Landing: Sendable {
         public func abandon() throws {
             staged.close()
             try landing.state.withLock { state in
-                try storing(path) { try state.tree.abandon(staged.index) }
-                (state.openFiles, state.tree.newSkips) = (state.openFiles - 1, [])
-                guard case let entry = state.tree.entries[staged.index], entry.parent == nil else { return }
-                state.itemNames.remove(entry.name)
-                state.items.removeAll { $0 == entry.name }
+                try storing(path) { try state.drop(staged.index) }
+                state.openFiles -= 1
             }
         }
     }
@@ -55,6 +52,14 @@ public final class Landing: Sendable {
         var items: [FileName] = []
         var itemNames: Set<FileName> = []
         var openFiles = 0
+
+        mutating func drop(_ index: Int) throws {
+            try tree.abandon(index)
+            tree.newSkips = []
+            guard case let entry = tree.entries[index], entry.parent == nil else { return }
+            itemNames.remove(entry.name)
+            items.removeAll { $0 == entry.name }
+        }
     }
 
     /// The hidden folder.
@@ -103,6 +108,22 @@ public final class Landing: Sendable {
         }
         guard let file else { preconditionFailure("it is made unless that throws") }
         return file
+    }
+
+    /// Removes the folders that lead to no file, such as those of files that were abandoned.
+    public func dropEmptyFolders() throws {
+        try state.withLock { state in
+            var inUse: Set<Int> = []
+            // A folder comes before what is in it.
+            for (index, entry) in state.tree.entries.enumerated().reversed() where !entry.isSkipped {
+                if entry.kind == .folder, !inUse.contains(index) {
+                    try storing("the files") { try state.drop(index) }
+                } else if let parent = entry.parent {
+                    inUse.insert(parent)
+                }
+            }
+            state.folders = state.folders.filter { inUse.contains($0.value) }
+        }
     }
 
     /// Checks and syncs everything, and moves it into the folder. Nothing is replaced: a name that is taken gets a number.

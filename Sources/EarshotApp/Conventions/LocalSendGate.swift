@@ -36,6 +36,8 @@ public struct LocalSendGate: LocalSendRecipient {
             "usage", "LocalSend cannot be on with --key-file: the key alone decides who gets in, and it has none.")
     }
 
+    public var hearsStrangers: Bool { consent.acceptance != .paired }
+
     public func objection(to offer: LocalSendOffer) async -> String? {
         let (sender, label) = (Device(localSend: offer), offer.text == nil ? offer.label : "a text")
         if offer.text != nil, offer.byteCount > Entry.largestIncomingText { return "It takes texts of up to 1 MiB." }
@@ -47,9 +49,9 @@ public struct LocalSendGate: LocalSendRecipient {
         }
         if consent.acceptance != .all, !(offer.hasCertificate && node.isPaired(offer.id)) {
             guard consent.acceptance == .ask else { return "It takes only what trusted devices send." }
-            let way = offer.hasCertificate ? "by LocalSend" : "by LocalSend, with no certificate,"
+            let way = offer.hasCertificate ? "by LocalSend" : "by LocalSend, with no certificate"
             let kind: Prompt.Kind = offer.text == nil ? .files : .text
-            if let reason = await owner.objection(from: sender, about: kind, wish: "wants to send \(way) \(label)") {
+            if let reason = await owner.objection(from: sender, about: kind, wish: "wants to send \(label) \(way)") {
                 return reason
             }
         }
@@ -79,6 +81,7 @@ extension LocalSendOutcome {
     /// What a person is told if not all has arrived.
     public var problem: String? {
         let arrived = fileCount == 0 ? "" : " \(counted(fileCount, "file")) had arrived whole."
+        if failure is CancellationError { return "It was stopped here." + arrived }
         if let failure { return AppError(failure).message + arrived }
         return skipped.first.map { first in
             "\(skipped.count) \(skipped.count == 1 ? "entry was" : "entries were") skipped, such as \("\(first.path): \(first.reason)".escapedForDisplay). The rest has arrived."

@@ -39,6 +39,9 @@ struct Courier {
         return Set(peers.map(AnyHashable.init) + [localSend.device(device)].compactMap { $0.map(AnyHashable.init) })
     }
 
+    /// LocalSend has one session, and refuses whatever comes during it.
+    func takesOneJobAtATime(_ device: PeerID) -> Bool { localSend.device(device) != nil }
+
     /// - Throws: `notFound` if there is nowhere to try.
     func requireWay(for job: Job) throws {
         if localSend.device(job.device.id) == nil, chat.members(in: .device(job.device.id)).isEmpty {

@@ -12,6 +12,8 @@ final class JobLinks {
     private let session: Session
     private let patience: Duration
     private var users: [PeerID: Int] = [:]
+    /// For each device that is being invited, the jobs that wait for the answer.
+    private var waiting: [PeerID: [AsyncStream<Void>.Continuation]] = [:]
 
     init(for ability: Ability, on node: Node, settings: Messenger.Settings) throws {
         let session = try node.openSession(admitting: settings.consent.outgoing, options: ability.jobOptions)
@@ -38,8 +40,8 @@ final class JobLinks {
         var (crossings, pause) = (0, Duration.milliseconds(200))
         while true {
             do {
-                let peer = try await reach(listeners()) {
-                    try await session.invite($0, context: context, timeout: patience)
+                let peer = try await inTurn(for: device) {
+                    try await reach(listeners()) { try await session.invite($0, context: context, timeout: patience) }
                 }
                 do { return try await send(session, peer) } catch let error as EarshotError
                     where crossings < Self.mostCrossings
@@ -54,6 +56,20 @@ final class JobLinks {
             }
             try await session.node.clock.sleep(for: pause * Double.random(in: 0.1...2))
         }
+    }
+
+    /// A stranger's person is asked about each invitation, and the first yes would take the other questions down.
+    private func inTurn(for device: PeerID, _ invite: @MainActor () async throws -> Peer) async throws -> Peer {
+        guard !session.node.isPaired(device) else { return try await invite() }
+        while waiting[device] != nil {
+            let (turn, end) = AsyncStream<Void>.makeStream()
+            waiting[device]?.append(end)
+            for await _ in turn {}
+            try Task.checkCancellation()
+        }
+        waiting[device] = []
+        defer { for end in waiting.removeValue(forKey: device) ?? [] { end.finish() } }
+        return try await invite()
     }
 
     private func disconnect(_ device: PeerID) {

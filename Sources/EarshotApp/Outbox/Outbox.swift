@@ -169,8 +169,11 @@ public final class Outbox {
     private func sendWhatIsDue() {
         guard isRunning else { return }
         for (device, queue) in Dictionary(grouping: jobs.filter { $0.state != .failed }, by: \.device.id) {
-            let due =
+            var due =
                 queue.filter { $0.text != nil }.prefix(1) + queue.filter { $0.text == nil }.prefix(Self.transfersAtOnce)
+            if courier.takesOneJobAtATime(device) {
+                due = queue.contains { attempts[$0.id] != nil } ? [] : queue.prefix(1)
+            }
             for job in due where attempts[job.id] == nil && (!job.waits || destinations[device]?.hold == nil) {
                 attempts[job.id] = Attempt(task: Task { await attempt(job) })
             }

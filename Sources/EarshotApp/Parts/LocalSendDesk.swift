@@ -141,10 +141,10 @@ extension LocalSendDesk: LocalSendGate.Owner {
             await show(arrival.progress, of: offer.byteCount, news)
             let outcome = await arrival.outcome
             let stored = Transfer(fileCount: outcome.fileCount, total: outcome.byteCount, storedAt: outcome.paths)
-            let isCancelled = outcome.failure is CancellationError && outcome.fileCount == 0
+            let isCancelled = outcome.failure is CancellationError
             timeline.finish(
                 news.entry, isCancelled ? .cancelled : outcome.failure == nil ? .delivered : .failed,
-                problem: isCancelled ? nil : outcome.problem, transfer: stored)
+                problem: isCancelled && outcome.fileCount == 0 ? nil : outcome.problem, transfer: stored)
             updates.publish(.transfer(news.at(.endedWithLocalSend(outcome))))
         }
     }

@@ -44,6 +44,9 @@ enum Receive: Command {
                 try node.advertise(info: Ability.info([.files, .text]))
                 context.announce(
                     node, as: "Receiving into \(receiver.folder.escapedForDisplay)", reachedWith: "send", then: "PATH…")
+                if localSend != nil, !context.output.isJSON {
+                    context.output.notice("LocalSend lists this device too.")
+                }
                 async let _ = receiver.follow(session)
                 async let _ = texts.serve { if takesOnlyOne, await receiver.countAsOffer() { ended(true, false) } }
                 try await firstResult(

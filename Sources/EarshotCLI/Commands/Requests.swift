@@ -64,7 +64,7 @@ enum Decline: ServiceCommand {
     }
     let all = messenger.questions.prompts
     // Any device can take a request's number, or the start of an ID, for its name.
-    let isName = !name.text.allSatisfy(\.isNumber) && !(name.text.count >= 8 && name.text.allSatisfy(\.isHexDigit))
+    let isName = !name.text.allSatisfy(\.isNumber) && !name.looksLikeID
     let matching = all.filter {
         String($0.id) == name.text || name.matches(id: $0.device.id, name: isName ? $0.name : "") && !name.text.isEmpty
     }
@@ -78,8 +78,7 @@ enum Decline: ServiceCommand {
     guard matching.allSatisfy({ $0.device.id == prompt.device.id && ($0.wish == prompt.wish || !isYes) }) else {
         let list = matching.map { "\n  \($0.id)  \($0.inWords(node: messenger.node))" }.joined()
         throw CommandError(
-            code: "ambiguous", message: "\(name.quoted) fits several requests. Give the number or the ID of one:\(list)"
-        )
+            code: "ambiguous", message: "\(name.quoted) fits several requests. Give the number of one:\(list)")
     }
     if isYes, isName,
         messenger.questions.unanswered.contains(where: {

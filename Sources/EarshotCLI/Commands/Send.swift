@@ -16,6 +16,7 @@ enum Send: ServiceCommand {
             Status 0 means that everything is stored and verified on the other side. Run again, it goes on with a transfer
             that is unfinished. Special files, unreadable ones, Earshot's private keys and links that leave their folder are
             skipped, with status 1. An update deletes nothing, and replaces no file that the receiver has changed.
+            A LocalSend device says only that it has got each file, and cannot resume.
             """, options: [text, queue, also, update, .localSend, .pin, .plainHTTP, DirectWiFiOption.option])
 
     static func run(_ context: Context) async throws {

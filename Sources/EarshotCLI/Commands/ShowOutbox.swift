@@ -8,7 +8,7 @@ enum ShowOutbox: ServiceCommand {
     static let syntax = Syntax(
         name: "outbox", summary: "List what waits to be delivered",
         details: "\"earshot send --queue\" adds a job. For ID, its start is enough; or give a device's name, or all.",
-        options: [cancel, retry])
+        options: [cancel, retry, .pin])
 
     static func run(_ context: Context) async throws {
         let arguments = context.arguments
@@ -59,7 +59,11 @@ enum ShowOutbox: ServiceCommand {
                 throw CommandError(code: "unconfirmed", message: lateness.joined(separator: " "))
             }
         } else if let typed = context.arguments.text(retry) {
-            let ids = try jobs(typed, among: outbox.jobs).map(\.id)
+            let chosen = try jobs(typed, among: outbox.jobs)
+            let ids = chosen.map(\.id)
+            if let pin = context.arguments.text(.pin) {
+                for job in chosen where job.summary.needsPIN { messenger.localSend.use(pin: pin, for: job.device.id) }
+            }
             for id in ids { try outbox.retry(id) }
             list(outbox.jobs.filter { ids.contains($0.id) }, on: context.output)
         } else {
@@ -91,7 +95,8 @@ enum ShowOutbox: ServiceCommand {
 extension Output {
     fileprivate func show(_ job: Job, state: String) {
         let summary = job.summary
-        let problem = state == "cancelled" ? nil : summary.problem
+        let step = job.summary.needsPIN ? " Give it with --retry and --pin." : ""
+        let problem = state == "cancelled" ? nil : summary.problem.map { $0 + step }
         result(
             "job",
             [

@@ -28,7 +28,7 @@ enum Trust: Command {
         // A fingerprint is often shown in groups.
         guard let id = PeerID(operands[0].filter { !$0.isWhitespace && $0 != ":" }) ?? PeerLink(operands[0])?.id else {
             throw CommandError.usage(
-                "\"\(operands[0].escapedForDisplay)\" is not a full peer ID: that has 64 digits, and \"earshot id\" prints it."
+                "\"\(operands[0].escapedForDisplay)\" is not a full peer ID: that has 64 digits, and \"earshot id\" prints it. For a LocalSend device, see \"earshot peers --localsend --json\"."
             )
         }
         // This command starts no node, so --name can only mean the other device.

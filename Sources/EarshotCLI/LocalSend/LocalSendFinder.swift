@@ -23,13 +23,16 @@ struct LocalSendFinder: Sendable {
                 at: host, port: port, allowingPlainHTTP: context.arguments.has(.plainHTTP)
             ).map { ($0, false) }
         }
+        // These are addresses that LocalSend's devices are never reached by.
+        let isAddress = direct is Address && (name.text.contains { ".[%".contains($0) } || parts[0] == "localhost")
+        guard !isAddress, direct != nil || BareHost(name.text) == nil else { return nil }
         let paired = try name.match(among: node.pairedDevices.current)
         // Only Earshot's own devices have addresses there.
         guard !(direct is PeerLink), !name.text.isEmpty, paired?.addresses.isEmpty != false else { return nil }
         let pin = paired == nil ? try await memory.recall() : nil
         let wanted = paired?.id ?? pin?.id
         let (devices, listeners) = try await look(for: wanted)
-        let named = devices.filter { name.matches(id: $0.id, name: $0.name) }
+        let named = devices.filter { name.matches(id: $0.id, name: name.looksLikeID ? "" : $0.name) }
         if let wanted {
             if let device = devices.first(where: { $0.id == wanted }) { return (device, false) }
             if listeners.contains(where: { $0.id == wanted }) { return nil }
@@ -69,7 +72,7 @@ struct LocalSendFinder: Sendable {
             Task {
                 for await found in localSend.changes {
                     devices.withLock { $0 = found }
-                    note(found.map { Device($0) })
+                    note(found.map { Device($0) }.filter { !name.looksLikeID || !name.text.isSameName(as: $0.name) })
                 }
             },
         ]

@@ -23,6 +23,9 @@ struct PeerName {
         return (isPlain ? text : "'\(text.replacing("'", with: "'\\''"))'").escapedForDisplay
     }
 
+    /// Any device can take the start of another's ID for its name.
+    var looksLikeID: Bool { text.count >= 8 && text.allSatisfy(\.isHexDigit) }
+
     func matches(id: PeerID, name: String) -> Bool {
         // A whole ID means that key, and no device can get in its way by taking it for a name.
         if let whole = PeerID(text) { return whole == id }

@@ -208,7 +208,10 @@ struct PeerFinder: Sendable {
             let later =
                 paired != nil && [.files, .text].contains(ability)
                 ? " With --queue, the service sends it when that device is back." : ""
-            message = "No device \(name.quoted) was found within \(timeout.inSeconds). \(rest)\(later)"
+            // Only Earshot's own devices leave an address.
+            let other =
+                paired?.addresses.isEmpty == true && !later.isEmpty ? " If it runs LocalSend, add --localsend." : ""
+            message = "No device \(name.quoted) was found within \(timeout.inSeconds). \(rest)\(later)\(other)"
         }
         return CommandError(code: "notFound", message: message)
     }

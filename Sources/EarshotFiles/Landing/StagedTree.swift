@@ -39,6 +39,7 @@ package final class StagedTree {
             (self.name, self.kind, self.parent, self.attributes, self.size) = (name, kind, parent, attributes, size)
         }
 
+        package var isSkipped: Bool { state == .skipped }
         var isMerged: Bool { kind == .folder && earlier != nil }
     }
 

@@ -1,4 +1,4 @@
-import Earshot
+@_spi(Listeners) import Earshot
 import EarshotHTTP
 
 /// The guests' site. The first part of every path is the link's secret, which lets a browser load the page and ask to
@@ -33,7 +33,10 @@ final class Door: Site {
     func handle(_ incoming: HTTPRequest) async throws -> Handling {
         var request = incoming
         // The socket listens everywhere, but only the chosen interfaces are served.
-        try request.requireSameOrigin(scheme: "https", hosts: Links.hosts(of: node).filter { $0 == request.local.host })
+        let hosts = Links.hosts(of: node).filter {
+            $0 == request.local.host && node.mayServe(request.remote.host, at: $0)
+        }
+        try request.requireSameOrigin(scheme: "https", hosts: hosts)
         let given = request.path.popFirst() ?? ""
         let token = Secret.digest(of: given)
         let (attended, guest) = (visits[token], guest(withToken: token))

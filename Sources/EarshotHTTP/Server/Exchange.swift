@@ -42,6 +42,8 @@ final class Exchange {
             if let bodyLimit, length > bodyLimit {
                 throw HTTPError(413, "tooLarge", "The request is over \(bodyLimit >> 10) KiB.")
             }
+            // It holds a scarce place, which a trickle of bytes must not keep.
+            if case .deliberate = handling { server.headerWatch.expectHeaders(on: socket) }
             if case .respond(let answer) = handling { (handling, response) = (nil, answer) }
         } catch {
             fail(error)
@@ -75,6 +77,7 @@ final class Exchange {
             case .gather(let answer):
                 response = try waiting { [body] in try await answer(body) }
             case .deliberate(_, let answer):
+                server.headerWatch.headersArrived(on: earshot_http_socket(connection))
                 response = try waiting(untilHungUp: true) { [body = exchange(&body, with: Data())] in
                     try await answer(body)
                 }

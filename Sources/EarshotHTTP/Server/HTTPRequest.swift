@@ -41,7 +41,8 @@ public enum Handling: Sendable {
     case respond(HTTPResponse)
     /// The body is gathered, up to 512 KiB.
     case gather(@Sendable (Data) async throws -> HTTPResponse)
-    /// As `gather`, with a limit of its own, for an answer that may take long. Its task is cancelled if the client hangs up.
+    /// As `gather`, with a limit of its own, for an answer that may take long. The body gets as long as headers do,
+    /// and the task is cancelled if the client hangs up.
     case deliberate(limit: Int, @Sendable (Data) async throws -> HTTPResponse)
     case stream(any BodySink)
 

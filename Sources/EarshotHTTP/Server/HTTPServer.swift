@@ -10,7 +10,7 @@ import Glibc
 public final class HTTPServer: @unchecked Sendable {
     public let port: UInt16
     let site: any Site
-    fileprivate let headerWatch: HeaderWatch
+    let headerWatch: HeaderWatch
     private var daemon: OpaquePointer?
     /// Nil once it is stopping.
     private let streams = Lock<[EventStream]?>([])

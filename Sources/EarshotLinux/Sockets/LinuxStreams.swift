@@ -126,10 +126,10 @@ final class LinuxStreams: SecureStreams {
     private func accepted(_ descriptor: Int32, from remote: SocketAddress) {
         guard let socket = try? WatchedDescriptor(descriptor, toDo: "accept", on: loop) else { return }
         if monitor.chosen != nil {
-            let allowed = monitor.interfaces.filter(\.carriesConnections).flatMap(\.addresses)
-            guard let local = SocketAddress.local(of: descriptor), allowed.contains(local.address) else {
-                return socket.close()
-            }
+            guard let local = SocketAddress.local(of: descriptor),
+                monitor.interfaces.carry(
+                    from: remote.address, to: local.address, exit: monitor.kernel.interface(towards:))
+            else { return socket.close() }
         }
         lastAccepted -= 1
         guard (try? add(lastAccepted, socket: socket, to: remote, target: nil)) != nil else { return }

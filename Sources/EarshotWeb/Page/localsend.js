@@ -11,7 +11,7 @@ export function askToTrust({ id, name }) {
     isolated(name),
     " will then send files and texts with no question asked. Anyone can take a name, so be sure that this is your device. ",
     "Its certificate's fingerprint is:",
-    h("code.block", {}, id.toUpperCase()),
+    h("p", {}, h("code.block", {}, id.toUpperCase().replace(/.{8}(?!$)/g, "$& "))),
   ];
   confirm("Trust device", words, "Trust", () => command("trust", { conversation: id }), "primary");
 }

@@ -63,6 +63,8 @@ class StrictPeer:
         self._listener.bind(("", port))
         self._listener.listen()
         self._group = host.open_socket(kind=socket.SOCK_DGRAM)
+        for lasting in (self._listener, self._group):
+            lasting.settimeout(None)
         self._group.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self._group.bind(("", PORT))
         own = socket.inet_aton(host.ipv4)
