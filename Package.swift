@@ -9,6 +9,15 @@ let settings: [SwiftSetting] = [
 // Each message would pay for many run-time checks of exclusive access. Debug builds, and so the tests, keep them.
 let fastSettings = settings + [.unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release))]
 
+#if os(Linux)
+    let isLinux = true
+#else
+    let isLinux = false
+#endif
+
+// What is Linux's alone has a twin on POSIX and libuv. EARSHOT_PORTABLE=1 builds the twins on Linux too, to test them.
+let unusedTwins = [isLinux && Context.environment["EARSHOT_PORTABLE"] != "1" ? "Portable" : "Linux"]
+
 let pageFiles = [
     "base.css", "chat.css", "controls.css", "guest.css", "overlay.css", "owner.css", "guest.html", "index.html",
     "api.js", "composer.js", "controls.js", "devices.js", "dialog.js", "doctor.js", "dom.js", "entry.js",
@@ -21,9 +30,9 @@ let pageFiles = [
 
 let package = Package(
     name: "Earshot",
+    platforms: [.macOS(.v26)],
     products: [
         .library(name: "Earshot", targets: ["Earshot"]),
-        .library(name: "EarshotBluetooth", targets: ["EarshotBluetooth"]),
         .library(name: "EarshotGroups", targets: ["EarshotGroups"]),
         .library(name: "EarshotGuests", targets: ["EarshotGuests"]),
         .library(name: "EarshotTesting", targets: ["EarshotTesting"]),
@@ -33,9 +42,10 @@ let package = Package(
         .executableTarget(
             name: "EarshotCLI",
             dependencies: [
-                "EarshotWeb", "EarshotApp", "EarshotGuests", "EarshotBluetooth", "Earshot", "CEarshotEdit",
-                "CEarshotMalloc", "EarshotDesktop", "EarshotLocalSend", "EarshotLocking",
-            ],
+                "EarshotWeb", "EarshotApp", "EarshotGuests", "Earshot", "CEarshotEdit", "EarshotLocalSend",
+                "EarshotLocking",
+            ] + (isLinux ? ["EarshotBluetooth", "EarshotDesktop"] : []),
+            exclude: [isLinux ? "Darwin" : "Linux"],
             packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotWeb",
@@ -62,69 +72,65 @@ let package = Package(
             name: "EarshotGroups", dependencies: ["Earshot", "EarshotLocking"], packageAccess: false,
             swiftSettings: settings),
         .target(
-            name: "EarshotBluetooth",
-            dependencies: [
-                "Earshot", "EarshotBus", "EarshotLinux", "EarshotSystem", "EarshotPlatform", "CEarshotSystemd",
-                "EarshotLocking",
-            ],
-            swiftSettings: settings),
-        .target(name: "EarshotDesktop", dependencies: ["EarshotBus", "CEarshotSystemd"], swiftSettings: settings),
-        .target(
-            name: "EarshotBus", dependencies: ["EarshotLinux", "EarshotSystem", "CEarshotSystemd"],
-            swiftSettings: settings),
-        .target(
             name: "EarshotTesting", dependencies: ["Earshot", "EarshotMulticast", "EarshotPlatform", "EarshotLocking"],
             swiftSettings: settings),
         .target(
             name: "Earshot",
             dependencies: [
-                "EarshotFiles", "EarshotLinux", "EarshotSystem", "EarshotPlatform", "EarshotProtocol", "EarshotLocking",
+                "EarshotFiles", "EarshotPOSIX", "EarshotSystem", "EarshotPlatform", "EarshotProtocol", "EarshotLocking",
             ],
             swiftSettings: fastSettings),
         .target(
             name: "EarshotFiles",
-            dependencies: ["EarshotSystem", "EarshotPlatform", "EarshotProtocol", "EarshotLocking"],
+            dependencies: [
+                "EarshotSystem", "EarshotPlatform", "EarshotProtocol", "EarshotLocking", "EarshotFoundation",
+            ],
             swiftSettings: fastSettings),
         .target(
-            name: "EarshotLinux",
+            name: "EarshotPOSIX",
             dependencies: [
                 "EarshotMulticast", "EarshotSystem", "EarshotPlatform", "CEarshotOpenSSL", "CEarshotUV",
                 "EarshotLocking",
             ],
+            exclude: unusedTwins,
             swiftSettings: fastSettings),
         .target(name: "EarshotMulticast", dependencies: ["EarshotPlatform", "MulticastDNS"], swiftSettings: settings),
         .target(
             name: "EarshotSystem", dependencies: ["EarshotPlatform", "CEarshotUV", "EarshotLocking"],
+            exclude: unusedTwins,
             swiftSettings: fastSettings),
         .target(name: "EarshotPlatform", swiftSettings: settings),
         .target(name: "EarshotProtocol", swiftSettings: fastSettings),
         .target(name: "MulticastDNS", swiftSettings: settings),
-        .target(name: "EarshotLocking", swiftSettings: settings),
-        .systemLibrary(name: "CEarshotMalloc"),
+        .target(name: "EarshotLocking", dependencies: ["EarshotLibC"], swiftSettings: settings),
+        .target(name: "EarshotFoundation", swiftSettings: settings),
+        .target(name: "EarshotLibC", dependencies: ["CEarshotLibC"], swiftSettings: settings),
+        .systemLibrary(name: "CEarshotLibC"),
         .systemLibrary(
-            name: "CEarshotOpenSSL", pkgConfig: "openssl", providers: [.apt(["libssl-dev"]), .yum(["openssl-devel"])]),
+            name: "CEarshotOpenSSL", pkgConfig: "openssl",
+            providers: [.apt(["libssl-dev"]), .yum(["openssl-devel"]), .brew(["openssl@3"])]),
         .systemLibrary(
-            name: "CEarshotUV", pkgConfig: "libuv", providers: [.apt(["libuv1-dev"]), .yum(["libuv-devel"])]),
+            name: "CEarshotUV", pkgConfig: "libuv",
+            providers: [.apt(["libuv1-dev"]), .yum(["libuv-devel"]), .brew(["libuv"])]),
         .systemLibrary(
             name: "CEarshotSQLite", pkgConfig: "sqlite3", providers: [.apt(["libsqlite3-dev"]), .yum(["sqlite-devel"])]),
         .systemLibrary(
             name: "CEarshotMicroHTTPD", pkgConfig: "libmicrohttpd",
-            providers: [.apt(["libmicrohttpd-dev"]), .yum(["libmicrohttpd-devel"])]),
-        // These two are loaded at run time, so they have no flags for the linker.
-        .systemLibrary(name: "CEarshotArchive"),
+            providers: [.apt(["libmicrohttpd-dev"]), .yum(["libmicrohttpd-devel"]), .brew(["libmicrohttpd"])]),
+        // These two are loaded at run time, so they have no flags for the linker. macOS has libarchive, but not its header.
+        .systemLibrary(
+            name: "CEarshotArchive", pkgConfig: isLinux ? nil : "libarchive", providers: [.brew(["libarchive"])]),
         .systemLibrary(name: "CEarshotCurl"),
         .systemLibrary(
             name: "CEarshotQREncode", pkgConfig: "libqrencode",
-            providers: [.apt(["libqrencode-dev"]), .yum(["qrencode-devel"])]),
+            providers: [.apt(["libqrencode-dev"]), .yum(["qrencode-devel"]), .brew(["qrencode"])]),
         .systemLibrary(
             name: "CEarshotEdit", pkgConfig: "libedit", providers: [.apt(["libedit-dev"]), .yum(["libedit-devel"])]),
-        .systemLibrary(
-            name: "CEarshotSystemd", pkgConfig: "libsystemd",
-            providers: [.apt(["libsystemd-dev"]), .yum(["systemd-devel"])]),
 
         .testTarget(name: "MulticastDNSTests", dependencies: ["MulticastDNS"]),
         .testTarget(
-            name: "EarshotProtocolTests", dependencies: ["EarshotProtocol", "EarshotLinux", "EarshotLocking"],
+            name: "EarshotProtocolTests",
+            dependencies: ["EarshotProtocol", "EarshotPOSIX", "EarshotLocking", "EarshotFoundation"],
             exclude: ["Fixtures"]),
         .testTarget(
             name: "EarshotTests",
@@ -132,8 +138,6 @@ let package = Package(
             exclude: ["Fixtures"]),
         .testTarget(
             name: "EarshotGroupsTests", dependencies: ["EarshotGroups", "Earshot", "EarshotTesting", "EarshotLocking"]),
-        .testTarget(
-            name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotBus", "EarshotPlatform"]),
         .testTarget(
             name: "EarshotGuestsTests", dependencies: ["EarshotGuests", "EarshotHTTP", "Earshot"], exclude: ["Fixtures"]
         ),
@@ -148,21 +152,42 @@ let package = Package(
     ]
 )
 
-// The fuzz targets are tests, except for scripts/fuzz, which links them with libFuzzer.
-let fuzzed: [Target.Dependency] = [
-    "Earshot", "EarshotApp", "EarshotBluetooth", "EarshotLinux", "EarshotPlatform", "EarshotProtocol", "EarshotHTTP",
-    "EarshotGuests", "EarshotBus", "EarshotLocalSend", "EarshotFiles", "EarshotLocking", "EarshotSystem",
-    "MulticastDNS",
-]
-package.targets.append(
-    Context.environment["EARSHOT_FUZZING"] == nil
-        ? .testTarget(name: "EarshotFuzzTests", dependencies: fuzzed, exclude: ["Finds"])
-        : .executableTarget(
-            name: "EarshotFuzzer", dependencies: fuzzed, path: "Tests/EarshotFuzzTests",
-            exclude: ["Finds", "PropertyTests.swift"]))
+#if os(Linux)
+    package.products.append(.library(name: "EarshotBluetooth", targets: ["EarshotBluetooth"]))
+    package.targets += [
+        .target(
+            name: "EarshotBluetooth",
+            dependencies: [
+                "Earshot", "EarshotBus", "EarshotPOSIX", "EarshotSystem", "EarshotPlatform", "CEarshotSystemd",
+                "EarshotLocking",
+            ],
+            swiftSettings: settings),
+        .target(name: "EarshotDesktop", dependencies: ["EarshotBus", "CEarshotSystemd"], swiftSettings: settings),
+        .target(
+            name: "EarshotBus", dependencies: ["EarshotPOSIX", "EarshotSystem", "CEarshotSystemd"],
+            swiftSettings: settings),
+        .systemLibrary(
+            name: "CEarshotSystemd", pkgConfig: "libsystemd",
+            providers: [.apt(["libsystemd-dev"]), .yum(["systemd-devel"])]),
+        .testTarget(
+            name: "EarshotBluetoothTests", dependencies: ["EarshotBluetooth", "EarshotBus", "EarshotPlatform"]),
+    ]
 
-// Where Apple's module of this name exists, ours must not stand in its way.
-#if !canImport(Darwin)
+    // The fuzz targets are tests, except for scripts/fuzz, which links them with libFuzzer.
+    let fuzzed: [Target.Dependency] = [
+        "Earshot", "EarshotApp", "EarshotBluetooth", "EarshotPOSIX", "EarshotPlatform", "EarshotProtocol",
+        "EarshotHTTP",
+        "EarshotGuests", "EarshotBus", "EarshotLocalSend", "EarshotFiles", "EarshotLocking", "EarshotSystem",
+        "MulticastDNS",
+    ]
+    package.targets.append(
+        Context.environment["EARSHOT_FUZZING"] == nil
+            ? .testTarget(name: "EarshotFuzzTests", dependencies: fuzzed, exclude: ["Finds"])
+            : .executableTarget(
+                name: "EarshotFuzzer", dependencies: fuzzed, path: "Tests/EarshotFuzzTests",
+                exclude: ["Finds", "PropertyTests.swift"]))
+
+    // Where Apple's module of this name exists, ours must not stand in its way.
     package.products.append(.library(name: "MultipeerConnectivity", targets: ["MultipeerConnectivity"]))
     // Apart, since a module called os changes what `canImport(os)` means for all of an app's dependencies.
     package.products.append(.library(name: "EarshotOSLog", targets: ["os", "OSLog"]))

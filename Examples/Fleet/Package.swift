@@ -7,6 +7,7 @@ let earshot: [Target.Dependency] = [
 
 let package = Package(
     name: "Fleet",
+    platforms: [.macOS(.v26)],
     dependencies: [.package(name: "Earshot", path: "../..")],
     targets: [
         .executableTarget(name: "Fleet", dependencies: earshot),

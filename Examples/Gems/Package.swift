@@ -3,6 +3,7 @@ import PackageDescription
 
 let package = Package(
     name: "Gems",
+    platforms: [.macOS(.v26)],
     dependencies: [.package(name: "Earshot", path: "../..")],
     targets: [
         .executableTarget(

@@ -1,12 +1,25 @@
 // libarchive. It is loaded at its first use, since linking it would cost every command 2.5 ms and 3 MiB.
 
-// The C library must come in as Swift's own module: see CEarshotUV.
+// The C library must come in as Swift's own module: see CEarshotLibC.
+#ifdef __linux__
 #include <SwiftGlibc.h>
+#endif
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <dlfcn.h>
+#include <locale.h>
 
-static inline void *earshot_archive_library(void) { return dlopen("libarchive.so.13", RTLD_NOW | RTLD_NODELETE); }
+#ifdef __APPLE__
+#include <xlocale.h>
+#define EARSHOT_ARCHIVE_FILE "libarchive.2.dylib"
+#define EARSHOT_UTF8_LOCALE "UTF-8"
+#else
+#define EARSHOT_ARCHIVE_FILE "libarchive.so.13"
+#define EARSHOT_UTF8_LOCALE "C.UTF-8"
+#endif
+
+static inline void *earshot_archive_library(void) { return dlopen(EARSHOT_ARCHIVE_FILE, RTLD_NOW | RTLD_NODELETE); }
 
 #define EARSHOT_ARCHIVE(name) ((__typeof__(&name))dlsym(library, #name))
 
@@ -46,4 +59,4 @@ static inline const char *earshot_zip_error(void *library, struct archive *zip) 
 }
 
 // libarchive reads names in the thread's locale. The mask is a macro that Swift cannot import.
-static inline locale_t earshot_utf8_locale(void) { return newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0); }
+static inline locale_t earshot_utf8_locale(void) { return newlocale(LC_CTYPE_MASK, EARSHOT_UTF8_LOCALE, (locale_t)0); }

@@ -1,17 +1,26 @@
 // libcurl, with functions for the calls that Swift cannot import. It is loaded at its first use, since linking it would cost
 // every command 2 ms and 2 MiB.
 
-// The C library must come in as Swift's own module: see CEarshotUV.
+// The C library must come in as Swift's own module: see CEarshotLibC.
+#ifdef __linux__
 #include <SwiftGlibc.h>
+#endif
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
+#include <dlfcn.h>
+
+#ifdef __APPLE__
+#define EARSHOT_CURL_FILE "libcurl.4.dylib"
+#else
+#define EARSHOT_CURL_FILE "libcurl.so.4"
+#endif
 
 #define EARSHOT_CURL(name) ((__typeof__(&name))dlsym(library, #name))
 
 // Null if it is missing. Call it once.
 static inline void *earshot_curl_library(void) {
-    void *library = dlopen("libcurl.so.4", RTLD_NOW);
+    void *library = dlopen(EARSHOT_CURL_FILE, RTLD_NOW);
     return library && EARSHOT_CURL(curl_global_init)(CURL_GLOBAL_DEFAULT) == CURLE_OK ? library : NULL;
 }
 

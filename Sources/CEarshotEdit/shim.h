@@ -1,7 +1,9 @@
 // libedit, with functions for the calls that Swift cannot import.
 
-// The C library must come in as Swift's own module: see CEarshotUV.
+// The C library must come in as Swift's own module: see CEarshotLibC.
+#ifdef __linux__
 #include <SwiftGlibc.h>
+#endif
 
 #include <histedit.h>
 

@@ -1,16 +1,15 @@
 // libmicrohttpd, with functions for the calls that Swift cannot import.
 
-// The C library must come in as Swift's own module: see CEarshotUV.
+// The C library must come in as Swift's own module: see CEarshotLibC.
+#ifdef __linux__
 #include <SwiftGlibc.h>
+#endif
 
 #include <gnutls/gnutls.h>
-#include <linux/sockios.h>
 #include <microhttpd.h>
 #include <sys/file.h>
 
-// Declared only under _GNU_SOURCE, which a module cannot set for itself.
-int renameat2(int, const char *, int, const char *, unsigned int);
-int syncfs(int);
+#include "tcp.h"
 
 struct earshot_http_options {
     int socket;
@@ -73,23 +72,9 @@ static inline void earshot_http_state_length(struct MHD_Response *response, cons
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_LENGTH, length);
 }
 
-// It is the first byte of the kernel's `tcp_info`.
-static inline long earshot_tcp_state(int socket) {
-    unsigned char state = 0;
-    socklen_t length = sizeof state;
-    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &length);
-    return state;
-}
-
 static inline int earshot_socket_error(int socket) {
     int error = -1;
     socklen_t length = sizeof error;
     getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &length);
     return error;
-}
-
-static inline int earshot_unacknowledged(int socket) {
-    int count = 0;
-    ioctl(socket, SIOCOUTQ, &count);
-    return count;
 }

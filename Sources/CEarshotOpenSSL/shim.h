@@ -1,8 +1,9 @@
 // OpenSSL, with functions for the macros that Swift cannot import.
 
-// The C library must come in as Swift's own module. A second copy of its headers would hide some of its names from
-// files that import only Glibc, depending on the order in which they are compiled.
+// The C library must come in as Swift's own module: see CEarshotLibC.
+#ifdef __linux__
 #include <SwiftGlibc.h>
+#endif
 
 #include <openssl/err.h>
 #include <openssl/evp.h>

@@ -1,6 +1,6 @@
 // sd-bus, the D-Bus client of libsystemd. It works whether or not systemd runs.
 
-// The C library must come in as Swift's own module: see CEarshotUV.
+// The C library must come in as Swift's own module: see CEarshotLibC.
 #include <SwiftGlibc.h>
 
 #include <systemd/sd-bus.h>

@@ -1,19 +1,19 @@
-// libuv, and the Linux calls beside it that Glibc's module leaves out.
+// libuv, with functions for the calls whose types differ between systems.
 
-// The C library must come in as Swift's own module. A second copy of its headers would hide some of its names from
-// files that import only Glibc, depending on the order in which they are compiled.
+// The C library must come in as Swift's own module: see CEarshotLibC.
+#ifdef __linux__
 #include <SwiftGlibc.h>
+#endif
 
-#include <linux/netlink.h>
-#include <linux/rtnetlink.h>
 #include <sys/file.h>
-#include <sys/inotify.h>
-#include <sys/timerfd.h>
-#include <sys/vfs.h>
 #include <uv.h>
 
-// Declared only under _GNU_SOURCE, which a module cannot set for itself.
-int accept4(int, struct sockaddr *, socklen_t *, int);
-int renameat2(int, const char *, int, const char *, unsigned int);
-int syncfs(int);
-int sync_file_range(int, __off64_t, __off64_t, unsigned int);
+// Gives 0, or the number of the error. libuv sizes the stack as the main thread's.
+static inline int earshot_start_thread(void (*run)(void *), void *argument) {
+    uv_thread_t thread;
+    int status = uv_thread_create(&thread, run, argument);
+    if (status == 0) pthread_detach(thread);
+    return -status;
+}
+
+static inline unsigned long earshot_this_thread(void) { return (unsigned long)pthread_self(); }

@@ -1,4 +1,4 @@
-import EarshotLinux
+import EarshotPOSIX
 
 /// A connection to a bus for async code, on a loop of its own. It lives until `close()`.
 ///

@@ -1,5 +1,5 @@
 internal import CEarshotSystemd
-import EarshotLinux
+import EarshotPOSIX
 import Glibc
 
 /// A connection to a bus that an event loop drives. Nothing here blocks. Use it on that loop only.

@@ -1,5 +1,5 @@
 internal import CEarshotSystemd
-import EarshotLinux
+import EarshotPOSIX
 import EarshotSystem
 import Glibc
 

@@ -1,7 +1,10 @@
 import Earshot
 import EarshotApp
-import EarshotBluetooth
-import FoundationEssentials
+import EarshotFoundation
+
+#if os(Linux)
+    import EarshotBluetooth
+#endif
 
 /// The options that every command has, checked, and the node that they describe.
 struct Context: Sendable {
@@ -22,7 +25,7 @@ struct Context: Sendable {
         self.output = output
         console = Console(output: output)
         signals = Signals(output: output)
-        direct = DirectWiFiOption(arguments: arguments, output: output)
+        direct = try DirectWiFiOption(arguments: arguments, output: output)
         name = arguments.text(.name) ?? Node.deviceName
         service = arguments.text(.service) ?? "earshot"
         port = try arguments.number(.port, in: 0...65_535).map(UInt16.init)
@@ -53,6 +56,13 @@ struct Context: Sendable {
             .interfaces
     }
 
+    func discovery() throws -> Node.Discovery {
+        var options = Node.Options()
+        options.discovery = try arguments.value(
+            .discovery, expecting: "built-in or system", Node.Discovery.init(typed:))
+        return try options.discoveryInEffect()
+    }
+
     /// The service's own, for a command that a client has it run.
     func forClient(_ arguments: Arguments, output: Output, console: Console) -> Context {
         var context = self
@@ -76,11 +86,14 @@ struct Context: Sendable {
         var options = Node.Options(
             home: home.map(Home.folder) ?? .ephemeral, interfaces: interfaces, port: port ?? (listens ? nil : 0))
         options.isHidden = arguments.has(Chat.hidden)
+        options.discovery = try discovery()
         options.usesRelays = !arguments.has(.noRelay)
         options.logging.handler = output.log
         if arguments.has(.verbose) { options.logging.level = min(options.logging.level, .debug) }
-        // Choosing interfaces promises where packets go.
-        if !arguments.has(.noBluetooth), options.interfaces == nil { options.transports = [.bluetooth] }
+        #if os(Linux)
+            // Choosing interfaces promises where packets go.
+            if !arguments.has(.noBluetooth), options.interfaces == nil { options.transports = [.bluetooth] }
+        #endif
         let node = try await Node.start(service: service, name: name, options: options)
         signals.follow(node)
         warnOfMissingInterfaces(node)

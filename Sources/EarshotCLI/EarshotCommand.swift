@@ -1,5 +1,5 @@
 import Earshot
-import Glibc
+import EarshotLibC
 
 /// A subcommand: its manual entry, and what it does.
 protocol Command: SendableMetatype {
@@ -12,19 +12,26 @@ enum EarshotCommand {
     static let version = "0.1.0"
 
     static var commands: [any Command.Type] {
-        [
+        let common: [any Command.Type] = [
             Demo.self, ShowIdentity.self, ListPeers.self, Chat.self, UserInterface.self, Serve.self, Send.self,
             Receive.self,
             Share.self, Get.self, Pipe.self, ShowOutbox.self, ListRequests.self, Accept.self, Decline.self,
             ShowHistory.self, Ping.self,
             Pair.self, ListTrusted.self, Trust.self,
-            Forget.self, WriteKey.self, HostHotspot.self, Doctor.self, Generate.self,
+            Forget.self, WriteKey.self,
         ]
+        #if os(Linux)
+            return common + [HostHotspot.self, Doctor.self, Generate.self]
+        #else
+            return common + [Doctor.self, Generate.self]
+        #endif
     }
 
     static func main() async {
         reserveStandardDescriptors()
         keepFreedMemory()
+        // Or Avahi's dns_sd would tell the user to have this program rewritten.
+        setenv("AVAHI_COMPAT_NOWARN", "1", 0)
         let words = CommandLine.arguments.dropFirst()
         let isJSON = words.prefix { $0 != "--" }.contains("--json")
         var output = Output(isJSON: isJSON)

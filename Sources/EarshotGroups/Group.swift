@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// What the members of a session have in common: topics, shared state, presence, a leader and a clock.
 ///

@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 import Observation
 
 /// One value for each member, such as a status or a cursor. Reading it is observable, and iterating gives it after each

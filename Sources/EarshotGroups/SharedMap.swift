@@ -1,6 +1,6 @@
 import Earshot
+import EarshotFoundation
 import EarshotLocking
-import FoundationEssentials
 import Observation
 
 /// Who may write to a ``SharedMap``.

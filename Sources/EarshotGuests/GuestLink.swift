@@ -1,5 +1,5 @@
-import FoundationEssentials
-import Glibc
+import EarshotFoundation
+import EarshotLibC
 
 /// How a phone gets to a ``GuestServer``. Whoever has it can load the page and ask to join.
 public struct GuestLink: Equatable, Sendable, Encodable, CustomStringConvertible {

@@ -1,6 +1,6 @@
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
-import FoundationEssentials
 
 /// Lets browsers join a session. It serves the app's own web files, and `earshot.js` for them to import.
 ///

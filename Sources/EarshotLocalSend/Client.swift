@@ -1,8 +1,8 @@
 internal import CEarshotCurl
 import Dispatch
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
-import FoundationEssentials
 import Synchronization
 
 /// Where a device may be.

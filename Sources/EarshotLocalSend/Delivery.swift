@@ -1,6 +1,6 @@
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
-import FoundationEssentials
 
 /// Sends one text, or one selection of files, to a device. Its calls block.
 struct Delivery {

@@ -1,6 +1,6 @@
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
-import FoundationEssentials
 
 /// A device that speaks LocalSend's protocol.
 public struct LocalSendDevice: Hashable, Sendable {

@@ -1,6 +1,6 @@
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
-import FoundationEssentials
 
 /// What LocalSend devices know this one by. They pin its certificate, so that is stored.
 struct Identity: Codable, Sendable {

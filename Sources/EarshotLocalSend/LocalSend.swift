@@ -1,8 +1,8 @@
 import Dispatch
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
 import EarshotLocking
-import FoundationEssentials
 
 /// Speaks LocalSend's protocol beside a node: on its interfaces, under its name, and with its trusted devices.
 public final class LocalSend: Sendable {

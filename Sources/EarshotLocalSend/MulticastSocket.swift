@@ -1,5 +1,5 @@
 import Dispatch
-import Glibc
+import EarshotLibC
 
 /// LocalSend's multicast group on one interface. It lives until it is released.
 ///
@@ -15,25 +15,23 @@ final class MulticastSocket: @unchecked Sendable {
     /// - Parameters:
     ///   - host: The interface's IPv4 address.
     ///   - heard: Gets each packet, and its sender's address.
-    init?(at host: String, heard: @escaping @Sendable ([UInt8], String) -> Void) {
-        let descriptor = socket(AF_INET, Int32(SOCK_DGRAM.rawValue | SOCK_CLOEXEC.rawValue | SOCK_NONBLOCK.rawValue), 0)
+    init?(at host: String, on interface: String, heard: @escaping @Sendable ([UInt8], String) -> Void) {
+        let descriptor = makeSocket(AF_INET, datagramSocket)
         var end = sockaddr_in()
         (end.sin_family, end.sin_port, end.sin_addr.s_addr) = (
             sa_family_t(AF_INET), Wire.port.bigEndian, inet_addr(Wire.group)
         )
         let own = in_addr(s_addr: inet_addr(host))
-        guard Self.set(IP_MULTICAST_IF, to: own, on: descriptor) else {
+        guard
+            let join = aimMulticast(descriptor, at: end.sin_addr, from: own, interface: if_nametoindex(interface))
+        else {
             close(descriptor)
             return nil
         }
-        for option in [SO_REUSEADDR, SO_REUSEPORT] { Self.set(option, at: SOL_SOCKET, to: Int32(1), on: descriptor) }
-        // Or it would also hear the interfaces that other sockets have joined the group on.
-        Self.set(IP_MULTICAST_ALL, to: Int32(0), on: descriptor)
+        for option in [SO_REUSEADDR, SO_REUSEPORT] { setOption(descriptor, SOL_SOCKET, option, Int32(1)) }
         var group = unsafeBitCast(end, to: sockaddr.self)
         // Bound to the group's address, it takes no other packet from a LocalSend on this host.
-        if bind(descriptor, &group, socklen_t(MemoryLayout<sockaddr>.size)) == 0 {
-            Self.set(IP_ADD_MEMBERSHIP, to: ip_mreq(imr_multiaddr: end.sin_addr, imr_interface: own), on: descriptor)
-        }
+        if bind(descriptor, &group, socklen_t(MemoryLayout<sockaddr>.size)) == 0 { _ = join() }
         (self.descriptor, self.group) = (descriptor, group)
         source = DispatchSource.makeReadSource(fileDescriptor: descriptor, queue: .global())
         source.setEventHandler {
@@ -54,12 +52,5 @@ final class MulticastSocket: @unchecked Sendable {
     func send(_ packet: [UInt8]) {
         var group = group
         _ = sendto(descriptor, packet, packet.count, 0, &group, socklen_t(MemoryLayout<sockaddr>.size))
-    }
-
-    @discardableResult
-    private static func set(
-        _ option: Int32, at level: Int32 = Int32(IPPROTO_IP), to value: some BitwiseCopyable, on socket: Int32
-    ) -> Bool {
-        withUnsafeBytes(of: value) { setsockopt(socket, level, option, $0.baseAddress, socklen_t($0.count)) == 0 }
     }
 }

@@ -1,7 +1,7 @@
 @_spi(Listeners) import Earshot
+import EarshotFoundation
 import EarshotHTTP
 import EarshotLocking
-import FoundationEssentials
 
 /// How this device shows itself: on which interfaces, to whom, and with what words.
 final class Presence: Sendable {
@@ -70,7 +70,7 @@ final class Presence: Sendable {
         guard interfaces != self.interfaces else { return false }
         // Programs on this host hear any interface, so loopback is needed only where there is no other.
         let sockets = zip(used, interfaces).filter { !$0.0.isLoopback || used.count == 1 }.compactMap { _, interface in
-            MulticastSocket(at: interface.hosts[0]) { packet, host in
+            MulticastSocket(at: interface.hosts[0], on: interface.name) { packet, host in
                 guard var info = try? JSONDecoder().decode(DeviceInfo.self, from: Data(packet)) else { return }
                 info.announce = info.announce ?? info.announcement
                 heard(info, host, interface.name)

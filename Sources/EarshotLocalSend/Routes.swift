@@ -1,8 +1,8 @@
 import Dispatch
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
 import EarshotLocking
-import FoundationEssentials
 
 /// Answers LocalSend devices. Any number may send at once, so one that stalls holds up nobody.
 final class Routes: Site {

@@ -1,6 +1,6 @@
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
-import FoundationEssentials
 
 // The JSON of LocalSend's protocol, version 2. What a peer sends is read leniently, and checked before it is used.
 

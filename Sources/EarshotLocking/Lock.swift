@@ -1,4 +1,4 @@
-import Glibc
+import EarshotLibC
 
 /// Guards a value.
 ///
@@ -9,15 +9,15 @@ public final class Lock<Value> {
     @usableFromInline let value = UnsafeMutablePointer<Value>.allocate(capacity: 1)
 
     public init(_ initial: Value) {
-        // It is held only for moments, so a thread that finds it taken spins a little before it sleeps.
         var kind = pthread_mutexattr_t()
         pthread_mutexattr_init(&kind)
-        pthread_mutexattr_settype(&kind, Int32(PTHREAD_MUTEX_ADAPTIVE_NP))
+        pthread_mutexattr_settype(&kind, briefMutexKind)
         pthread_mutex_init(mutex, &kind)
         value.initialize(to: initial)
     }
 
     deinit {
+        pthread_mutex_destroy(mutex)
         mutex.deallocate()
         value.deinitialize(count: 1).deallocate()
     }

@@ -1,4 +1,4 @@
-/// Everything that one node needs from the world: made real by `EarshotLinux`, and simulated by `EarshotTesting`.
+/// Everything that one node needs from the world: made real by `EarshotPOSIX`, and simulated by `EarshotTesting`.
 package protocol Platform: Sendable {
     var scheduler: any Scheduler { get }
     var cryptography: any Cryptography { get }

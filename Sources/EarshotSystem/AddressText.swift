@@ -1,5 +1,5 @@
+import EarshotLibC
 import EarshotPlatform
-import Glibc
 
 extension IPAddress {
     package init?(text: String) {

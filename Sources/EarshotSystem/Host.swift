@@ -1,4 +1,4 @@
-import Glibc
+import EarshotLibC
 
 package func hostName() -> String {
     var name = [CChar](repeating: 0, count: 256)
@@ -11,4 +11,11 @@ package func hostName() -> String {
 package func writeToStandardError(_ text: String) {
     guard fcntl(STDERR_FILENO, F_GETFD) == 0 else { return }
     _ = write(STDERR_FILENO, text, text.utf8.count)
+}
+
+/// libuv aborts when it closes a descriptor of its own below 3, so it must not get one that the host has closed.
+package func keepingStandardDescriptors<Value>(_ body: () -> Value) -> Value {
+    let standIns = (0...2).filter { fcntl($0, F_GETFD) < 0 }.map { _ in open("/dev/null", O_RDONLY | O_CLOEXEC) }
+    defer { for descriptor in standIns { close(descriptor) } }
+    return body()
 }

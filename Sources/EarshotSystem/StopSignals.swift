@@ -1,6 +1,7 @@
+internal import CEarshotUV
 import Dispatch
+import EarshotLibC
 import EarshotLocking
-import Glibc
 
 /// SIGTERM and SIGINT, caught only while something waits for them.
 package enum StopSignals {
@@ -15,7 +16,7 @@ package enum StopSignals {
     /// A handler may do little more than write to a pipe. Both ends last as long as the process.
     private nonisolated(unsafe) static let pipe: (writingEnd: Int32, source: any DispatchSourceRead) = {
         var ends: [Int32] = [-1, -1]
-        socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue | SOCK_NONBLOCK.rawValue), 0, &ends)
+        uv_pipe(&ends, Int32(UV_NONBLOCK_PIPE.rawValue), Int32(UV_NONBLOCK_PIPE.rawValue))
         let source = DispatchSource.makeReadSource(fileDescriptor: ends[0], queue: .global())
         source.setEventHandler { [readingEnd = ends[0]] in
             var byte: UInt8 = 0
@@ -49,7 +50,7 @@ package enum StopSignals {
     private static func install(for signal: Int32) -> sigaction {
         var (action, earlier) = (sigaction(), sigaction())
         action.sa_flags = SA_RESTART
-        action.__sigaction_handler.sa_handler = { _ in
+        action.setHandler { _ in
             let code = errno
             var byte: UInt8 = 0
             write(StopSignals.pipe.writingEnd, &byte, 1)

@@ -1,5 +1,5 @@
+import EarshotLibC
 import EarshotPlatform
-import Glibc
 
 extension PlatformError {
     package init(_ action: String, code: Int32) {

@@ -1,6 +1,6 @@
 import Dispatch
+import EarshotLibC
 import EarshotLocking
-import Glibc
 
 /// Keeps tasks inside the simulation that has started them, though they name no executor or the main actor.
 ///
@@ -42,7 +42,7 @@ enum TaskCapture {
     }
 
     private static func hook<Function>(_ name: String, of type: Function.Type) -> UnsafeMutablePointer<Function?>? {
-        dlsym(nil, name)?.assumingMemoryBound(to: Function?.self)
+        dlsym(everyLibrary, name)?.assumingMemoryBound(to: Function?.self)
     }
 }
 

@@ -1,7 +1,7 @@
 import Earshot
 import EarshotApp
+import EarshotFoundation
 import EarshotHTTP
-import FoundationEssentials
 
 /// Files that the owner drops on the page. A browser does not tell their paths, so they are copied, and the copy is sent.
 struct Drops: Sendable {

@@ -1,10 +1,10 @@
 import Earshot
 import EarshotApp
+import EarshotFoundation
 import EarshotGuests
 import EarshotHTTP
+import EarshotLibC
 import EarshotLocking
-import FoundationEssentials
-import Glibc
 
 /// The owner's page and its routes. Every one of them lies under the token.
 final class OwnerSite: Site {
@@ -88,7 +88,7 @@ final class OwnerSite: Site {
 
     private func takeOpener(_ given: String, for request: HTTPRequest) -> Bool {
         guard state.withLock(\.opener)?.matches(given) == true,
-            request.remote.user(connectedTo: request.local) == getuid()
+            request.remote.isOurs(connectedTo: request.local)
         else { return false }
         return state.withLock { $0.opener.take() } != nil
     }

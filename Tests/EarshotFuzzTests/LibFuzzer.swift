@@ -1,4 +1,4 @@
-import FoundationEssentials
+import EarshotFoundation
 
 // What libFuzzer calls, when `scripts/fuzz` has built this folder as a program.
 

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import EarshotFoundation
 import Testing
 
 /// The fuzz targets without libFuzzer: quick, and the same at every run.

@@ -1,3 +1,4 @@
+import EarshotLibC
 import Foundation
 import Testing
 
@@ -17,7 +18,8 @@ private struct ShrunkenFileSite: Site {
 @Suite(.timeLimit(.minutes(10))) struct HTTPServerTests {
     /// Sends `request`, and then `drip` ten times a second. Nil if the server has not hung up after 3,000 turns.
     private static func converse(port: UInt16, request: String, drip: String) -> String? {
-        let client = socket(AF_INET, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0)
+        let client = makeSocket(AF_INET, streamSocket)
+        _ = fcntl(client, F_SETFL, 0)
         defer { close(client) }
         var address = sockaddr_in()
         (address.sin_family, address.sin_port) = (sa_family_t(AF_INET), port.bigEndian)

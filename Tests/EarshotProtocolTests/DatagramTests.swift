@@ -1,4 +1,4 @@
-import EarshotLinux
+import EarshotPOSIX
 import Testing
 
 @testable import EarshotProtocol

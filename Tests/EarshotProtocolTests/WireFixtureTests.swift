@@ -1,4 +1,4 @@
-import FoundationEssentials
+import EarshotFoundation
 import Testing
 
 @testable import EarshotProtocol

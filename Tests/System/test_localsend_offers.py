@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import ssl
 import types
 
 import pytest
@@ -233,7 +234,7 @@ def test_a_chosen_interface_is_not_reached_through_another(alice, bob, phone, in
     bob.run("ip", "route", "add", "10.9.0.1", "via", alice.ipv4)
     wait_until(lambda: "state UP" in alice.run("ip", "link", "show", "d0"), "it is up")
     receive(alice, inbox, "--localsend", "--interface", "d0", "--port", "4000")
-    with pytest.raises(OSError):
+    with pytest.raises((ConnectionError, ssl.SSLError)):
         phone.say(types.SimpleNamespace(ipv4="10.9.0.1"), "hello")
     assert failure(bob, "send", "10.9.0.1:4000", "--text", "hello")["code"] == "unreachable"
     finish(alice, "send", "10.9.0.1:4000", "--text", "hello", "--ephemeral")

@@ -2,20 +2,28 @@
 # Sourced by the scripts: installs the packages that they need.
 # Nothing here reads standard input or writes to standard output, which belong to the caller.
 
-# shellcheck disable=SC2034 # Used by the scripts that source this file.
 build_packages=(
   pkg-config libssl-dev libuv1-dev
   libarchive-dev libcurl4-openssl-dev libedit-dev libmicrohttpd-dev libqrencode-dev libsqlite3-dev libsystemd-dev
 )
 
+# The same on macOS, which has libcurl, libedit and SQLite.
+brew_packages=(pkgconf openssl@3 libuv libarchive libmicrohttpd qrencode)
+
 # These packages start a service, which would open this machine to its real networks. The tests
 # and the benchmark start their own, so each is masked while it is installed, and then disabled.
-declare -A services_of=(
-  [avahi-daemon]="avahi-daemon.service avahi-daemon.socket"
-  [iperf3]=iperf3.service
-  [openssh-server]="ssh.service ssh.socket"
-  [rsync]=rsync.service
-)
+# It is a function because the bash of macOS has no associative arrays.
+services_of() {
+  case $1 in
+    avahi-daemon) echo avahi-daemon.service avahi-daemon.socket ;;
+    iperf3 | rsync) echo "$1.service" ;;
+    openssh-server) echo ssh.service ssh.socket ;;
+  esac
+}
+
+is_macos() {
+  [[ $(uname) == Darwin ]]
+}
 
 say() {
   printf '%s\n' "$*" >&2
@@ -35,8 +43,27 @@ if_systemd() {
   if (($# > 1)) && command -v systemctl >/dev/null; then as_root systemctl --quiet "$@"; fi
 }
 
+# Says what is missing for a build on macOS, and installs nothing.
+require_brew_packages() {
+  command -v brew >/dev/null ||
+    fail "on macOS, install Homebrew, and then run: brew install ${brew_packages[*]}"
+  local package missing=""
+  for package in "${brew_packages[@]}"; do
+    brew list --versions "$package" </dev/null >/dev/null || missing+=" $package"
+  done
+  [[ -z $missing ]] || fail "run: brew install$missing"
+  # Homebrew keeps this one out of the usual places.
+  PKG_CONFIG_PATH=$(brew --prefix libarchive)/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+  export PKG_CONFIG_PATH
+}
+
+require_build_packages() {
+  if is_macos; then require_brew_packages; else require_packages "${build_packages[@]}" "$@"; fi
+}
+
 # Installs those of the named Debian packages that are missing.
 require_packages() {
+  ! is_macos || fail "this needs Linux. On macOS there are scripts/run and scripts/test."
   if ! command -v dpkg-query >/dev/null; then
     say "This needs your system's equivalents of these Debian packages: $*"
     return
@@ -45,7 +72,7 @@ require_packages() {
   for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]] || continue
     missing+=("$package")
-    read -ra services <<<"${services[*]} ${services_of[$package]-}"
+    read -ra services <<<"${services[*]} $(services_of "$package")"
   done
   ((${#missing[@]} > 0)) || return 0
 

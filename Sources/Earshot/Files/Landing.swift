@@ -1,8 +1,8 @@
 import EarshotFiles
+import EarshotFoundation
 import EarshotLocking
 import EarshotProtocol
 import EarshotSystem
-import FoundationEssentials
 
 /// Stores files that come some other way than from a member, such as from a browser, as surely as a transfer does.
 ///

@@ -1,6 +1,6 @@
 import EarshotFiles
+import EarshotFoundation
 import EarshotSystem
-import FoundationEssentials
 
 /// A file, folder or link of a ``FileSelection``, for an app that sends it some other way than to a member.
 public struct SelectedEntry: Sendable {

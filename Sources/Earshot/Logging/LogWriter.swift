@@ -1,7 +1,7 @@
+import EarshotFoundation
 import EarshotLocking
 import EarshotPlatform
 import EarshotProtocol
-import FoundationEssentials
 
 /// Hands a node's log to the app's handler, in order and away from the lock and the loop, so that a slow one stops nothing.
 final class LogWriter: Sendable {

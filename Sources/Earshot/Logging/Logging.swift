@@ -1,6 +1,6 @@
+import EarshotFoundation
 import EarshotProtocol
 import EarshotSystem
-import FoundationEssentials
 
 /// How much a node says. Each level includes those after it.
 @nonexhaustive

@@ -1,5 +1,5 @@
+import EarshotFoundation
 import EarshotSystem
-import FoundationEssentials
 
 /// Where a node keeps its identity and its paired devices.
 public struct Home: Hashable, Sendable {

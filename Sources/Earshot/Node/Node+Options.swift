@@ -1,7 +1,22 @@
+import EarshotFoundation
 import EarshotProtocol
-import FoundationEssentials
 
 extension Node {
+    /// Who speaks multicast DNS for a node. Nodes find each other whichever they use.
+    @nonexhaustive public enum Discovery: String, Sendable {
+        /// Earshot itself, which needs no daemon and shares UDP port 5353. It is the default on Linux.
+        case builtIn = "built-in"
+        /// The system's responder, through `dns_sd`. It is the default on macOS. On Linux it needs Avahi and its
+        /// compatibility library.
+        case system
+
+        /// Reads a word as a person types it.
+        public init?(typed word: String) {
+            let letters = word.lowercased().filter(\.isLetter)
+            self.init(rawValue: letters == "builtin" ? "built-in" : letters)
+        }
+    }
+
     /// Where a node keeps its state, and which networks it uses.
     public struct Options: Sendable {
         /// Where the identity and the paired devices are kept.
@@ -15,6 +30,8 @@ extension Node {
             get { givenInterfaces ?? Self.interfacesInEnvironment }
             set { givenInterfaces = newValue }
         }
+        /// Nil is that of `EARSHOT_DISCOVERY`, or else the system's default.
+        public var discovery: Discovery?
         /// The port to listen on; 0 for any. Nil prefers one that follows from the identity, so that paired devices
         /// find it again without multicast, and takes any other if that is in use.
         public var port: UInt16?
@@ -42,6 +59,22 @@ extension Node {
             self.trustStore = trustStore
             givenInterfaces = interfaces
             self.port = port
+        }
+
+        /// - Throws: If the variable has a value that means nothing.
+        public func discoveryInEffect() throws -> Discovery {
+            if let discovery { return discovery }
+            let word = ProcessInfo.processInfo.environment["EARSHOT_DISCOVERY"] ?? ""
+            if let chosen = Discovery(typed: word) { return chosen }
+            guard word.allSatisfy(\.isWhitespace) else {
+                throw EarshotError.invalid(
+                    "EARSHOT_DISCOVERY is \"\(word.escapedForDisplay)\", and must be built-in or system.")
+            }
+            #if os(macOS)
+                return .system
+            #else
+                return .builtIn
+            #endif
         }
 
         private static var interfacesInEnvironment: [String]? {

@@ -1,4 +1,4 @@
-import EarshotLinux
+import EarshotPOSIX
 import EarshotPlatform
 import EarshotSystem
 
@@ -15,12 +15,16 @@ package struct Surroundings: Sendable {
                 "There is no home folder for the identity: HOME is not an absolute path, and the system lists none for this user. Set HOME, or give the node another home."
             )
         }
-        do throws(PlatformError) { try LinuxPlatform.checkRoom() } catch { throw EarshotError(.system, error) }
+        do throws(PlatformError) { try POSIXPlatform.checkRoom() } catch { throw EarshotError(.system, error) }
+        let usesSystemResponder = try options.discoveryInEffect() == .system
         return try await offload {
             do {
                 let key: PrivateKey = try folder.map(IdentityFile.loadOrCreate(in:)) ?? PrivateKey()
                 let store: any TrustStore = folder.map(FileTrustStore.init(folder:)) ?? MemoryTrustStore()
-                return (try LinuxPlatform(key: key, chosenInterfaces: options.interfaces), store)
+                return (
+                    try POSIXPlatform(
+                        key: key, chosenInterfaces: options.interfaces, usesSystemResponder: usesSystemResponder), store
+                )
             } catch let error as PlatformError {
                 throw EarshotError(.system, error)
             }

@@ -1,5 +1,5 @@
+import EarshotFoundation
 import EarshotProtocol
-import FoundationEssentials
 
 /// What a session can send: `[UInt8]`, `Data`, `String`, or a type that conforms to ``Message``.
 public protocol MessageContent: Sendable {

@@ -1,6 +1,6 @@
+import EarshotFoundation
 import EarshotPlatform
 import EarshotSystem
-import FoundationEssentials
 
 /// The trust store of a home folder: the file `trusted.json`, which several processes can use at once.
 public struct FileTrustStore: TrustStore {

@@ -1,6 +1,6 @@
+import EarshotFoundation
 import EarshotPlatform
 import EarshotSystem
-import FoundationEssentials
 
 /// Which key first answered to each name, so that an app can notice when another takes it. A pin grants no trust.
 ///

@@ -1,6 +1,6 @@
+import EarshotFoundation
 import EarshotPlatform
 import EarshotProtocol
-import FoundationEssentials
 
 extension EarshotError: LocalizedError {
     public var errorDescription: String? { message }

@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// What a listener takes. It is both a key of its discovery info and the purpose of the session that takes it.
 public enum Ability: String, CaseIterable, Sendable {

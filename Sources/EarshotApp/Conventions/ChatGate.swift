@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// Asks a person who may join a chat, with one question for a whole group.
 ///

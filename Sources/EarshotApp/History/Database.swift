@@ -1,5 +1,5 @@
 internal import CEarshotSQLite
-import Glibc
+import EarshotLibC
 
 /// One SQLite connection. Its calls block.
 final class Database {
@@ -43,12 +43,16 @@ final class Database {
     ///   - migrations: Each brings the format before it up to its own, the first from nothing.
     convenience init(path: String?, migrations: [String]) throws {
         // SQLite would make it readable by everyone. Its side files take after this one.
-        if let path, mknod(path, S_IFREG | 0o600, 0) != 0, errno != EEXIST {
-            throw Failure(message: describe(errno: errno))
+        if let path {
+            // Only a new one is opened: closing any descriptor of a file ends the locks that SQLite holds on it.
+            let file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
+            guard file >= 0 ? EarshotLibC.close(file) == 0 : errno == EEXIST else {
+                throw Failure(message: describe(errno: errno))
+            }
         }
         try self.init(path: path)
         // A commit must survive a power cut, since someone is told that it is stored. What is deleted is overwritten.
-        try run(script: "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON")
+        try run(script: "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
         try transaction {
             let found = try rows("PRAGMA user_version") { Int($0.number(0)) }.first ?? 0
             guard (0...migrations.count).contains(found) else {

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import EarshotFoundation
 
 /// Conversations and their entries in one database, on disk or in memory.
 final class EntryStore {

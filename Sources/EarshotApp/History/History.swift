@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// What has been said. It goes to the disk if it may and can, and otherwise stays in memory for this run.
 final class History {

@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// Works out the overview's conversations from what the parts know.
 @MainActor

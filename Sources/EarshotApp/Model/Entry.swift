@@ -1,6 +1,6 @@
 import Earshot
-import FoundationEssentials
-import Glibc
+import EarshotFoundation
+import EarshotLibC
 
 /// A message, a transfer or a note in a conversation.
 public struct Entry: Equatable, Sendable, Encodable {

@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// Everything that a face shows, apart from the entries of conversations.
 public struct Overview: Equatable, Sendable, Encodable {

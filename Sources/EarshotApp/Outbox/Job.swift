@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// A text or files for one device. As JSON it is what the outbox stores, so a new field must be optional.
 public struct Job: Equatable, Sendable, Codable {

@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// The outbox on the disk: its jobs, and the copies of files that were dropped on the page.
 final class JobStore {

@@ -1,6 +1,6 @@
 import Earshot
+import EarshotFoundation
 import EarshotLocalSend
-import FoundationEssentials
 
 /// Who is around and what each is called, and whether they can see this device.
 @MainActor

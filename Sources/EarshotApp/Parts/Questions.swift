@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// The questions that wait for the person. Any face may answer one, and the first answer counts.
 @MainActor

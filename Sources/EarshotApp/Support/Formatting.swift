@@ -1,5 +1,5 @@
 import Earshot
-import Glibc
+import EarshotLibC
 
 public func describe(errno code: Int32) -> String { String(cString: strerror(code)).lowercased() }
 

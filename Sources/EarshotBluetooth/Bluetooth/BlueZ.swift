@@ -1,5 +1,5 @@
 import EarshotBus
-import EarshotLinux
+import EarshotPOSIX
 import EarshotSystem
 
 /// Follows BlueZ as it comes and goes, and picks the adapter to use.

@@ -1,11 +1,11 @@
 import EarshotBus
-import EarshotLinux
+import EarshotPOSIX
 import EarshotPlatform
 import Glibc
 
 struct BluetoothRadioSource: RadioSource {
     func openRadio(on platform: any Platform, delegate: any RadioDelegate) -> (any Radio)? {
-        guard let platform = platform as? LinuxPlatform else { return nil }
+        guard let platform = platform as? POSIXPlatform else { return nil }
         let variable = getenv("EARSHOT_BLUETOOTH_ADAPTER").map { String(cString: $0) }
         let wanted = variable.flatMap { $0.isEmpty ? nil : $0 }
         return try? BluetoothRadio(platform: platform, wantedAdapter: wanted, delegate: delegate)
@@ -37,7 +37,7 @@ private final class BluetoothRadio: Radio {
     private var reportedState: RadioState?
     private var reportedBeacons: [Beacon] = []
 
-    init(platform: LinuxPlatform, wantedAdapter: String?, delegate: any RadioDelegate) throws(PlatformError) {
+    init(platform: POSIXPlatform, wantedAdapter: String?, delegate: any RadioDelegate) throws(PlatformError) {
         loop = platform.loop
         self.wantedAdapter = wantedAdapter
         self.delegate = delegate

@@ -1,5 +1,5 @@
 internal import CEarshotSystemd
-import EarshotLinux
+import EarshotPOSIX
 import EarshotPlatform
 import EarshotSystem
 import Glibc

@@ -1,4 +1,4 @@
-import EarshotLinux
+import EarshotPOSIX
 import EarshotPlatform
 import Glibc
 
@@ -16,7 +16,7 @@ final class Channels {
     private(set) var dialling: Set<Int> = []
     var onEvent: ((Int, StreamEvent) -> Void)?
 
-    init(platform: LinuxPlatform) {
+    init(platform: POSIXPlatform) {
         loop = platform.loop
         factory = NarrowStream.Factory(platform)
     }

@@ -29,6 +29,8 @@ extension Option {
     static let ephemeral = Option(name: "ephemeral", help: "Use a throw-away identity")
     static let interface = Option(
         name: "interface", value: "NAME", help: "Use only this one; repeatable (or EARSHOT_INTERFACES=a,b)")
+    static let discovery = Option(
+        name: "discovery", value: "built-in|system", help: "With system, Avahi finds others (or EARSHOT_DISCOVERY)")
     static let port = Option(name: "port", value: "N", help: "A fixed port, for firewalls")
     static let accept = Option(
         name: "accept", value: "ask|paired|all", help: "Who gets in (default ask: paired devices do, others prompt)")
@@ -44,7 +46,8 @@ extension Option {
     static let version = Option(name: "version", help: "Show the version")
 
     static let shared: [Option] = [
-        .name, .service, .home, .ephemeral, .interface, .noBluetooth, .noRelay, .port, .accept, .keyFile, .timeout,
+        .name, .service, .home, .ephemeral, .interface, .discovery, .noBluetooth, .noRelay, .port, .accept, .keyFile,
+        .timeout,
         .json,
         .verbose, .help,
         .version,

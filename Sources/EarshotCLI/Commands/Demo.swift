@@ -20,7 +20,8 @@ enum Demo: Command {
         let start = ContinuousClock.now
         // A type of its own keeps two demos apart.
         let service = "demo-\(UInt32.random(in: 0...UInt32.max))"
-        let options = Node.Options(home: .ephemeral, interfaces: ["lo"])
+        var options = Node.Options(home: .ephemeral, interfaces: ["lo"])
+        options.discovery = try context.discovery()
         var sessions: [Session] = []
         for name in names {
             let node = try await Node.start(service: service, name: name, options: options)
@@ -58,6 +59,8 @@ enum Demo: Command {
         for session in sessions {
             for await members in session.members where members.count == sessions.count - 1 { break }
         }
+        // When the time is up, those loops end with nothing found.
+        try Task.checkCancellation()
         if !output.isJSON {
             output.print("\(host.node.peer.name) has introduced the other two, and they have connected by themselves.")
         }
@@ -84,6 +87,7 @@ enum Demo: Command {
                 if expected.isEmpty { break }
             }
         }
+        try Task.checkCancellation()
         for session in sessions { try await session.waitUntilConfirmed() }
         return received
     }

@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import Glibc
+import EarshotLibC
 
 enum Pipe: Command {
     static let syntax = Syntax(
@@ -89,7 +89,7 @@ enum Pipe: Command {
     private static func endOutput() -> Int32? {
         var status = stat()
         if fstat(STDOUT_FILENO, &status) == 0, [S_IFREG, S_IFBLK].contains(status.st_mode & S_IFMT) {
-            if fsync(STDOUT_FILENO) != 0, errno != EINVAL { return errno }
+            if syncToDisk(STDOUT_FILENO) != 0, errno != EINVAL, errno != ENOTSUP { return errno }
             if close(dup(STDOUT_FILENO)) != 0 { return errno }
         }
         // The next program in the pipeline may need the end of its input before it gives us the end of ours.

@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import FoundationEssentials
+import EarshotFoundation
 
 enum ListRequests: ServiceCommand {
     static let syntax = Syntax(name: "requests", summary: "List who waits for an answer from the service")

@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import FoundationEssentials
+import EarshotFoundation
 
 enum Send: ServiceCommand {
     static let update = Option(

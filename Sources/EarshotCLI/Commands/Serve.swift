@@ -1,6 +1,9 @@
 import Earshot
 import EarshotApp
-import EarshotDesktop
+
+#if os(Linux)
+    import EarshotDesktop
+#endif
 
 enum Serve: Command {
     static let syntax = Syntax(
@@ -25,10 +28,12 @@ enum Serve: Command {
         try await UserInterface.withApp(context, isService: true) { service in
             let (messenger, output) = (service.messenger, context.output)
             let printer = await UpdatePrinter(messenger: messenger, output: output)
-            let notifier = await Notifier(messenger: messenger, page: service.page)
+            #if os(Linux)
+                let notifier = await Notifier(messenger: messenger, page: service.page)
+                await messenger.updates.observe { notifier.show($0) }
+            #endif
             await messenger.updates.observe { update in
                 printer.show(update)
-                notifier.show(update)
                 if case .asked(let prompt) = update { output.announce(prompt, node: messenger.node) }
             }
             try await messenger.start()
@@ -37,14 +42,18 @@ enum Serve: Command {
                 text:
                     "\(messenger.node.peer) is running, and files go to \(messenger.settings.folder.escapedForDisplay). \"earshot ui\" opens its page."
             )
-            reportReadyToServiceManager()
+            #if os(Linux)
+                reportReadyToServiceManager()
+            #endif
             // A service's standard error is a log, which must not hold the guests' secret.
             let codes = GuestCodes(
                 context: context, isService: true, showsCode: output.isJSON || context.console.facts.outputIsTerminal)
             async let serving: Void = service.serve(socket)
             await service.page.run(showing: codes.show)
             await serving
-            await Task { await notifier.close() }.value
+            #if os(Linux)
+                await Task { await notifier.close() }.value
+            #endif
         }
     }
 }

@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import Glibc
+import EarshotLibC
 
 enum Share: Command {
     static let syntax = Syntax(

@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import FoundationEssentials
+import EarshotFoundation
 
 enum ShowHistory: Command {
     static let syntax = Syntax(

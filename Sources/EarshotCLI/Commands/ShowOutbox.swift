@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import FoundationEssentials
+import EarshotFoundation
 
 enum ShowOutbox: ServiceCommand {
     static let cancel = Option(name: "cancel", value: "ID", help: "Drop this job")

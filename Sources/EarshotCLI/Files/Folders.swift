@@ -1,7 +1,7 @@
 import Earshot
 import EarshotApp
-import FoundationEssentials
-import Glibc
+import EarshotFoundation
+import EarshotLibC
 
 func absolutePath(_ typed: String) -> String {
     let path = pathAsMeant(expandingHome(typed))

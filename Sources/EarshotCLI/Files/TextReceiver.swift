@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import Glibc
+import EarshotLibC
 
 /// Prints the texts that `send --text` brings to `receive`.
 struct TextReceiver {

@@ -1,7 +1,7 @@
 import Earshot
 import EarshotApp
+import EarshotFoundation
 import EarshotLocalSend
-import FoundationEssentials
 
 /// `earshot send --localsend`.
 enum LocalSendSender {

@@ -3,7 +3,11 @@ enum Completions {
     /// A pipeline that prints one paired device's name a line. Unlike looking for devices, it is instant and silent.
     static let pairedNames = "command earshot trusted 2>/dev/null | sed 's/^[^ ]*  //; /^(not met yet)$/d'"
 
-    static let interfaceNames = "command ls /sys/class/net 2>/dev/null"
+    #if os(macOS)
+        static let interfaceNames = "command ifconfig -l | xargs -n1"
+    #else
+        static let interfaceNames = "command ls /sys/class/net 2>/dev/null"
+    #endif
 
     /// Each spelling once, since a script must skip these options' values before it knows the command.
     static func optionsWithValues(in commands: [Syntax]) -> [String] {

@@ -2,6 +2,7 @@
 enum ManPage {
     private static let variables = [
         ("EARSHOT_HOME", "The default of --home."),
+        ("EARSHOT_DISCOVERY", "The default of --discovery."),
         ("EARSHOT_INTERFACES", "The default of --interface, with commas. With lo, nothing leaves the machine."),
         ("EARSHOT_BLUETOOTH_ADAPTER", "The adapter to use, such as hci1, in place of the first that is on."),
         ("NO_COLOR", "Turns colours off."),

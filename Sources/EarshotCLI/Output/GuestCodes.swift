@@ -1,6 +1,6 @@
 import EarshotApp
+import EarshotFoundation
 import EarshotGuests
-import FoundationEssentials
 import Synchronization
 
 /// Shows the guests' link and its QR code, each time that it is renewed.

@@ -1,7 +1,7 @@
 import Earshot
 import EarshotApp
+import EarshotLibC
 import EarshotLocking
-import Glibc
 import Synchronization
 
 /// Standard output has results, as text or as JSON events. Standard error has everything that is only for a person.

@@ -1,6 +1,6 @@
 import Earshot
-import FoundationEssentials
-import Glibc
+import EarshotFoundation
+import EarshotLibC
 
 /// Colours, where a terminal has them and the person wants them.
 struct Style: Sendable, Codable {

@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import FoundationEssentials
+import EarshotFoundation
 
 /// What a person typed to name a device.
 struct PeerName {

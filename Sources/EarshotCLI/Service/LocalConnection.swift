@@ -1,7 +1,7 @@
 import Dispatch
+import EarshotFoundation
+import EarshotLibC
 import EarshotLocking
-import FoundationEssentials
-import Glibc
 
 /// A connection between the service and a client, with one JSON value a line. Sending never waits.
 final class LocalConnection: Sendable {

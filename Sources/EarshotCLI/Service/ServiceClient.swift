@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import FoundationEssentials
+import EarshotFoundation
 
 /// A command that the service can run for a client.
 protocol ServiceCommand: Command {

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import EarshotFoundation
 
 // A client has the service run its command, and is only that command's terminal. So each command has one implementation,
 // whether it runs alone or attached. Both ends are the same program, and refuse another version of it.

@@ -50,6 +50,7 @@ enum ServiceOptions {
         case .service: context.service
         case .accept: context.consent.acceptance.rawValue
         case .interface: context.interfaces.map { Set($0).sorted().joined(separator: ",") }
+        case .discovery: try context.discovery().rawValue
         case .noBluetooth: context.arguments.has(option) || context.interfaces != nil ? "" : nil
         case .keyFile: context.arguments.text(option).map(absolutePath)
         case .timeout: "\(try context.arguments.seconds(option) ?? context.messengerSettings().patience)"

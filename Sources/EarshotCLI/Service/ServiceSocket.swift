@@ -1,8 +1,8 @@
 import Dispatch
 import Earshot
 import EarshotApp
-import FoundationEssentials
-import Glibc
+import EarshotFoundation
+import EarshotLibC
 
 /// The socket in the home folder at which the service meets its clients. Only the same user gets through, at either end.
 final class ServiceSocket: Sendable {
@@ -33,7 +33,7 @@ final class ServiceSocket: Sendable {
 
     /// Nil if no service runs with that home folder.
     static func connect(home: String) throws -> LocalConnection? {
-        guard let descriptor = open(in: home, with: Glibc.connect) else { return nil }
+        guard let descriptor = open(in: home, with: EarshotLibC.connect) else { return nil }
         let connection = LocalConnection(descriptor)
         guard isOwnUser(at: descriptor) else {
             throw CommandError(
@@ -46,11 +46,11 @@ final class ServiceSocket: Sendable {
         let (connections, found) = AsyncStream<LocalConnection>.makeStream()
         let source = DispatchSource.makeReadSource(fileDescriptor: descriptor, queue: .global())
         source.setEventHandler { [self] in
-            let client = accept(descriptor, nil, nil)
+            let client = acceptSocket(descriptor, nil, nil)
             // With no descriptor to spare, the client stays in the queue, and would wake this again at once.
             if client < 0, errno != EAGAIN { usleep(100_000) }
             guard client >= 0 else { return }
-            _ = fcntl(client, F_SETFD, FD_CLOEXEC)
+            _ = fcntl(client, F_SETFL, 0)
             let connection = LocalConnection(client)
             if Self.isOwnUser(at: client) { found.yield(connection) }
         }
@@ -63,14 +63,20 @@ final class ServiceSocket: Sendable {
     private static func open(in home: String, with call: (Int32, UnsafePointer<sockaddr>?, socklen_t) -> Int32)
         -> Int32?
     {
-        // A socket's path may have only 107 bytes, and a home's may have more.
-        let folder = Glibc.open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+        // A socket's path may have only about 100 bytes, and a home's may have more.
+        let folder = EarshotLibC.open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
         guard folder >= 0 else { return nil }
         defer { close(folder) }
         var address = sockaddr_un()
         address.sun_family = sa_family_t(AF_UNIX)
-        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: "/proc/self/fd/\(folder)/\(name)".utf8) }
-        let descriptor = socket(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0)
+        guard let path = path(ofFolder: folder).map({ $0 + "/\(name)".utf8 }) else { return nil }
+        guard path.count < MemoryLayout.size(ofValue: address.sun_path) else {
+            errno = ENAMETOOLONG
+            return nil
+        }
+        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: path) }
+        let descriptor = makeSocket(AF_UNIX, streamSocket)
+        _ = fcntl(descriptor, F_SETFL, 0)
         let status = withUnsafeBytes(of: &address) {
             call(descriptor, $0.baseAddress?.assumingMemoryBound(to: sockaddr.self), socklen_t($0.count))
         }
@@ -78,11 +84,7 @@ final class ServiceSocket: Sendable {
         return status == 0 ? descriptor : nil
     }
 
-    private static func isOwnUser(at descriptor: Int32) -> Bool {
-        var peer: (process: pid_t, user: uid_t, group: gid_t) = (0, 0, 0)
-        var size = socklen_t(MemoryLayout.size(ofValue: peer))
-        return getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.user == geteuid()
-    }
+    private static func isOwnUser(at descriptor: Int32) -> Bool { user(at: descriptor) == geteuid() }
 }
 
 /// Held by the one program that owns a home folder's outbox.

@@ -1,5 +1,5 @@
 import EarshotApp
-import Glibc
+import EarshotLibC
 
 /// One that was closed, as with `>&-`, would be taken by the next file or socket, and that would get the output.
 /// Its stand-in is opened the wrong way round, so that using it fails as before.
@@ -13,7 +13,7 @@ func reserveStandardDescriptors() {
 func requireSpareDescriptors() throws(CommandError) {
     let needed = 32
     var limit = rlimit()
-    guard getrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit) == 0 else { return }
+    guard getrlimit(openFileLimit, &limit) == 0 else { return }
     let numbers = 0..<Int32(clamping: limit.rlim_cur)
     let free = Array(numbers.lazy.filter { fcntl($0, F_GETFD) < 0 }.prefix(needed)).count
     guard free < needed else { return }

@@ -1,24 +1,29 @@
 import Dispatch
-import FoundationEssentials
-import Glibc
+import EarshotFoundation
+import EarshotLibC
 
 /// The user's desktop, if there is one. Over ssh there is none.
 enum Desktop {
     private static var environment: [String: String] { ProcessInfo.processInfo.environment }
 
-    static var isThere: Bool { ["DISPLAY", "WAYLAND_DISPLAY"].contains { environment[$0]?.isEmpty == false } }
+    static var isThere: Bool {
+        #if os(macOS)
+            environment["SSH_CONNECTION"] == nil
+        #else
+            ["DISPLAY", "WAYLAND_DISPLAY"].contains { environment[$0]?.isEmpty == false }
+        #endif
+    }
 
     /// Opens an address in the browser, or a folder in the file manager.
     @Sendable static func open(_ address: String) {
         // As a child of the unit, a browser would end with it, share its limits, and miss a desktop that started later.
         let outsideUnit = ["systemd-run", "--user", "--quiet", "--collect", "--property=KillMode=process"]
-        spawn((environment["NOTIFY_SOCKET"] == nil ? [] : outsideUnit) + ["xdg-open", address])
+        spawn((environment["NOTIFY_SOCKET"] == nil ? [] : outsideUnit) + [desktopOpener, address])
     }
 
     private static func spawn(_ command: [String]) {
-        var (actions, attributes, everySignal, noSignal) = (
-            posix_spawn_file_actions_t(), posix_spawnattr_t(), sigset_t(), sigset_t()
-        )
+        var (actions, attributes) = blankSpawnSettings
+        var (everySignal, noSignal) = (sigset_t(), sigset_t())
         posix_spawn_file_actions_init(&actions)
         posix_spawnattr_init(&attributes)
         let copy = { (text: String) in strdup(text) }

@@ -1,6 +1,6 @@
 import Dispatch
 import Earshot
-import Glibc
+import EarshotLibC
 
 /// Reads a descriptor only as fast as it is asked to. A wait can be cancelled, and no byte is lost by that.
 actor Input {
@@ -25,7 +25,7 @@ actor Input {
         self.descriptor = descriptor
         hasMore = {
             var count: Int32 = 0
-            return ioctl(descriptor, UInt(FIONREAD), &count) == 0 && count > 0
+            return ioctl(descriptor, unreadCountRequest, &count) == 0 && count > 0
         }
         read = { () throws(CommandError) in try readSome(from: descriptor, limit: Self.blockSize) }
     }

@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import Glibc
+import EarshotLibC
 
 /// A group key as one line of text. Keys stay in files because other users can read a command line.
 enum KeyFile {
@@ -30,7 +30,7 @@ enum KeyFile {
         let file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
         guard file >= 0 else { throw failure("Cannot make", path, describe(errno: errno)) }
         defer { close(file) }
-        if let code = writeAll(Array("\(key.text)\n".utf8), to: file) ?? (fsync(file) == 0 ? nil : errno) {
+        if let code = writeAll(Array("\(key.text)\n".utf8), to: file) ?? (syncToDisk(file) == 0 ? nil : errno) {
             unlink(path)
             throw failure("Cannot write", path, describe(errno: code))
         }

@@ -1,7 +1,7 @@
 import Dispatch
 import Earshot
+import EarshotLibC
 import EarshotLocking
-import Glibc
 
 /// Turns Ctrl-C and `kill` into cancellation, and Ctrl-Z and `fg` into the node's suspension and return.
 final class Signals: Sendable {

@@ -1,10 +1,10 @@
 internal import CEarshotEdit
-import Glibc
+import EarshotLibC
 
 /// All our text is UTF-8, whatever the locale says. libedit and `wcwidth` go by the locale.
 let isLocaleSet: Bool = {
     let isUTF8 = setlocale(LC_CTYPE, "") != nil && String(cString: nl_langinfo(nl_item(CODESET))) == "UTF-8"
-    return isUTF8 || setlocale(LC_CTYPE, "C.UTF-8") != nil
+    return isUTF8 || setlocale(LC_CTYPE, utf8Locale) != nil
 }()
 
 func columns(of scalar: Unicode.Scalar) -> Int {

@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// What Tab does in a command: it completes the command, a device's name or a path.
 struct Completion {

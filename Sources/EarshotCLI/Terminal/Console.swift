@@ -1,6 +1,6 @@
 import Earshot
-import FoundationEssentials
-import Glibc
+import EarshotFoundation
+import EarshotLibC
 
 /// A line that is being typed, with status lines above it.
 protocol Editor: Sendable {

@@ -1,7 +1,7 @@
 internal import CEarshotEdit
 import Dispatch
 import Earshot
-import Glibc
+import EarshotLibC
 
 /// Keeps a line that is being edited at the bottom of the terminal, with a few lines of status above it. Everything
 /// else is printed above both.

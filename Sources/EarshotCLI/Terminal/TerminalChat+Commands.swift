@@ -1,6 +1,6 @@
 import Earshot
 import EarshotApp
-import FoundationEssentials
+import EarshotFoundation
 
 // What each typed line does.
 extension TerminalChat {

@@ -1,7 +1,7 @@
+import EarshotFoundation
 import EarshotPlatform
 import EarshotProtocol
 import EarshotSystem
-import FoundationEssentials
 
 /// The deliveries that have been made into one folder. Its calls block.
 ///

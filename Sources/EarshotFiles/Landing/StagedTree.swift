@@ -161,7 +161,7 @@ package final class StagedTree {
         if isKept || attributes.permissions & 0o200 == 0 { try? file.setPermissions(permissions(of: index)) }
         do {
             // There, writes that are still under way would set the time again.
-            if !staging.isNative { try file.sync() }
+            if !staging.isNative { try file.flush() }
             let isExact = (try? file.setModified(attributes.modified)) != nil && staging.isNative
             entries[index].stamp = isExact ? attributes.modified : try file.status().modified
             try file.close()
@@ -250,6 +250,7 @@ package final class StagedTree {
             }
         }
         if !syncsSingly { try staging.syncAll() }
+        if !staging.isNative { try staging.syncing { try staging.folder.sync() } }
     }
 
     func closeFolders() { cursor.closeAll() }

@@ -1,6 +1,6 @@
+import EarshotFoundation
 import EarshotProtocol
 import EarshotSystem
-import FoundationEssentials
 
 /// Where files lie until all of them are whole: a hidden, locked folder in their destination. Its calls block.
 ///

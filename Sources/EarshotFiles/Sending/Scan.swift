@@ -1,7 +1,7 @@
+import EarshotFoundation
 import EarshotPlatform
 import EarshotProtocol
 import EarshotSystem
-import FoundationEssentials
 import Synchronization
 
 /// Looks through files and folders, once, to make a ``Listing``. Its calls block.

@@ -1,6 +1,6 @@
 import Earshot
+import EarshotFoundation
 import EarshotLocking
-import FoundationEssentials
 
 /// Keeps one stream open with each member that takes part, and feeds the driver from it.
 ///

@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// All rules of a group but its topics. It does no IO: it takes records and the time, and gives records and a deadline.
 struct GroupState {

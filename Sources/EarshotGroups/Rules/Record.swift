@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// What two members of a group tell each other, each as a frame of JSON. `docs/protocol.md` has the rules.
 enum Record: Codable {

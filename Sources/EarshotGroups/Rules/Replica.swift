@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// The latest write to one key of a shared map.
 struct Entry: Codable, Equatable {

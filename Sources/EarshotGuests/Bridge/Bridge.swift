@@ -1,8 +1,8 @@
 import Earshot
+import EarshotFoundation
 import EarshotGroups
 import EarshotHTTP
 import EarshotLocking
-import FoundationEssentials
 
 /// The host's end of `earshot.js`, for one visit: carries out each of the page's commands once, and notices its silence.
 final class Bridge: Attendant {

@@ -1,7 +1,7 @@
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
 import EarshotLocking
-import FoundationEssentials
 
 /// Passes files between a page and the members. They wait on the host's disk, and go from there when they have arrived.
 final class FileBridge: Sendable {

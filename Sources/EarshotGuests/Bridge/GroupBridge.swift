@@ -1,8 +1,8 @@
 import Earshot
+import EarshotFoundation
 @_spi(Guests) import EarshotGroups
 import EarshotHTTP
 import EarshotLocking
-import FoundationEssentials
 
 /// Gives a page the topics, maps and presence of the group. Its stand-in joins that when it first needs a topic or presence.
 final class GroupBridge: Sendable {

@@ -1,8 +1,8 @@
 import Earshot
+import EarshotFoundation
 import EarshotGroups
 import EarshotHTTP
 import EarshotLocking
-import FoundationEssentials
 
 /// The shared maps as guests may use them. All guests read and write the host's own copy, within a share of its room.
 final class GuestMaps: Sendable {

@@ -1,6 +1,6 @@
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
-import FoundationEssentials
 
 /// Carries a session's events, messages and requests between a stand-in and its page.
 struct MessageBridge: Sendable {

@@ -1,7 +1,7 @@
 import Earshot
+import EarshotFoundation
 import EarshotGroups
 import EarshotHTTP
-import FoundationEssentials
 
 // What `earshot.js` and its host tell each other. `docs/guests-protocol.md` has the rules. An app's JSON travels as a
 // string, so the host neither parses nor changes it.

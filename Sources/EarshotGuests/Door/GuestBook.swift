@@ -1,8 +1,8 @@
 import Dispatch
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
 import EarshotLocking
-import FoundationEssentials
 
 /// What lasts from one run to the next: the certificate, the port, and the guests that have been let in.
 ///

@@ -1,7 +1,7 @@
 import Earshot
+import EarshotFoundation
 import EarshotHTTP
 import EarshotLocking
-import FoundationEssentials
 
 /// The link that lets a phone ask to join. It changes as it expires, and with this device's addresses.
 final class Links: Sendable {

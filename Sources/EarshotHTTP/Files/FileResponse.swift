@@ -1,4 +1,4 @@
-import Glibc
+import EarshotLibC
 
 extension HTTPResponse {
     private static let signatures: [(type: String, offset: Int, mark: [UInt8])] = [
@@ -49,7 +49,7 @@ extension HTTPResponse {
             return nil
         }
         let size = Int64(status.st_size)
-        let version = Secret.digest(of: "\(status.st_ino) \(size) \(status.st_ctim.tv_sec) \(status.st_ctim.tv_nsec)")
+        let version = Secret.digest(of: "\(status.st_ino) \(size) \(status.changed.tv_sec) \(status.changed.tv_nsec)")
         let tag = "\"\(version.prefix(32))\""
         // The rest of a file that has changed would not fit the start that the browser has.
         let range =

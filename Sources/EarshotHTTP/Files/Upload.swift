@@ -1,7 +1,7 @@
 import Earshot
+import EarshotFoundation
+import EarshotLibC
 import EarshotLocking
-import FoundationEssentials
-import Glibc
 
 /// Files that a browser puts up one by one, to be sent or stored together. They go straight to the disk.
 public final class Upload: Sendable {

@@ -1,6 +1,6 @@
 import Earshot
-import FoundationEssentials
-import Glibc
+import EarshotFoundation
+import EarshotLibC
 
 /// An app's folder of web files. It serves nothing outside it, and no name that starts with a dot.
 public struct WebFolder: Sendable {

@@ -1,6 +1,6 @@
 internal import CEarshotOpenSSL
 import Earshot
-import Glibc
+import EarshotLibC
 
 /// A listener's self-signed certificate. Its key is not the device's.
 public struct Certificate: Sendable, Codable {

@@ -1,8 +1,8 @@
 internal import CEarshotMicroHTTPD
 import Dispatch
+import EarshotFoundation
+import EarshotLibC
 import EarshotLocking
-import FoundationEssentials
-import Glibc
 
 /// One request and its answer, on the connection's thread. Each step says whether the connection may go on.
 final class Exchange {
@@ -176,7 +176,7 @@ final class Exchange {
             answer.isReady.signal()
         }
         while answer.isReady.wait(timeout: untilHungUp ? .now() + 0.25 : .distantFuture) == .timedOut {
-            if earshot_tcp_state(earshot_http_socket(connection)) != TCP_ESTABLISHED { task.cancel() }
+            if earshot_tcp_state(earshot_http_socket(connection)) != earshot_tcp_established { task.cancel() }
         }
         return try answer.result.withLock(\.self).get()
     }

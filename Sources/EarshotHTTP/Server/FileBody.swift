@@ -1,5 +1,5 @@
 internal import CEarshotMicroHTTPD
-import Glibc
+import EarshotLibC
 
 /// A file on its way to a browser, which can tell whether the browser has read it.
 ///
@@ -52,9 +52,9 @@ final class FileBody {
             var request = pollfd(fd: socket, events: 0, revents: 0)
             let hasHungUp = poll(&request, 1, 1000) > 0
             switch earshot_tcp_state(socket) {
-            case TCP_CLOSE: return earshot_socket_error(socket) == 0
+            case earshot_tcp_closed: return earshot_socket_error(socket) == 0
             // The client has ended its side, and our last bytes are not acknowledged yet.
-            case TCP_CLOSING, TCP_LAST_ACK: usleep(10_000)
+            case earshot_tcp_closing, earshot_tcp_last_ack: usleep(10_000)
             // Else only a server that is stopping has hung up.
             default: if hasHungUp { return false }
             }

@@ -1,5 +1,5 @@
+import EarshotFoundation
 import EarshotLocking
-import FoundationEssentials
 
 /// A request's line and headers.
 public struct HTTPRequest: Sendable {

@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 /// An answer, with headers that keep other sites and injected markup out.
 public struct HTTPResponse: Sendable {

@@ -1,8 +1,8 @@
 internal import CEarshotMicroHTTPD
 import Dispatch
 import Earshot
+import EarshotLibC
 import EarshotLocking
-import Glibc
 
 /// Serves one site with libmicrohttpd. Each connection has a thread, which waits there for the site's answers.
 ///

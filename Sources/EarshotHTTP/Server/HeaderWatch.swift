@@ -1,6 +1,6 @@
 import Dispatch
+import EarshotLibC
 import EarshotLocking
-import Glibc
 
 /// Ends connections whose next request's headers are overdue. libmicrohttpd times only silence, which a byte breaks.
 final class HeaderWatch: Sendable {

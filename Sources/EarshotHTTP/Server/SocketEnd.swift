@@ -1,6 +1,6 @@
+internal import CEarshotMicroHTTPD
 import Earshot
-import FoundationEssentials
-import Glibc
+import EarshotLibC
 
 /// One end of an IPv4 connection.
 public struct SocketEnd: Equatable, Sendable {
@@ -23,15 +23,14 @@ public struct SocketEnd: Equatable, Sendable {
 
     /// Gives a listening socket. Port 0 is any free one.
     public static func listen(isLoopbackOnly: Bool, port: UInt16) throws -> Int32 {
-        let flags = SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue | SOCK_NONBLOCK.rawValue
-        let descriptor = socket(AF_INET, Int32(flags), 0)
+        let descriptor = makeSocket(AF_INET, streamSocket)
         var end = sockaddr_in()
         (end.sin_family, end.sin_port) = (sa_family_t(AF_INET), port.bigEndian)
         end.sin_addr.s_addr = (isLoopbackOnly ? UInt32(0x7F00_0001) : 0).bigEndian
         var (kernelForm, isOn) = (unsafeBitCast(end, to: sockaddr.self), Int32(1))
         guard descriptor >= 0, setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &isOn, 4) == 0,
             bind(descriptor, &kernelForm, socklen_t(MemoryLayout<sockaddr>.size)) == 0,
-            Glibc.listen(descriptor, SOMAXCONN) == 0
+            EarshotLibC.listen(descriptor, SOMAXCONN) == 0
         else {
             let reason = String(cString: strerror(errno)).lowercased()
             close(descriptor)
@@ -40,17 +39,8 @@ public struct SocketEnd: Equatable, Sendable {
         return descriptor
     }
 
-    /// The user whose program has this end of a connection within this machine.
-    public func user(connectedTo other: SocketEnd) -> uid_t? {
-        let table = String(decoding: FileManager.default.contents(atPath: "/proc/net/tcp") ?? Data(), as: UTF8.self)
-        for line in table.split(separator: "\n") {
-            let fields = line.split(separator: " ")
-            if fields.count > 7, isNamed(fields[1]), other.isNamed(fields[2]) { return uid_t(fields[7]) }
-        }
-        return nil
-    }
-
-    private func isNamed(_ field: Substring) -> Bool {
-        field.split(separator: ":").map { UInt32($0, radix: 16) } == [address, UInt32(port)]
+    /// Whether a program of this user has this end of a connection within this machine.
+    public func isOurs(connectedTo other: SocketEnd) -> Bool {
+        earshot_is_ours(address, Int32(port), other.address, Int32(other.port)) != 0
     }
 }

@@ -1,4 +1,4 @@
-import Glibc
+import EarshotLibC
 
 /// A call on a file that has failed.
 package struct FileError: Error, Equatable, CustomStringConvertible {
@@ -14,7 +14,7 @@ package struct FileError: Error, Equatable, CustomStringConvertible {
     /// In making an entry: this file system will not have that name or that kind, though others would. Drivers for FAT
     /// and for Windows shares say so in many ways.
     package var isRefusedEntry: Bool {
-        [EEXIST, EINVAL, EILSEQ, ENAMETOOLONG, EPERM, EOPNOTSUPP, ENOSYS, ENOENT].contains(code)
+        [EEXIST, EINVAL, EILSEQ, ENAMETOOLONG, EPERM, EOPNOTSUPP, ENOTSUP, ENOSYS, ENOENT].contains(code)
     }
 }
 

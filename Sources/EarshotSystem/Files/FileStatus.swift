@@ -1,4 +1,4 @@
-import Glibc
+import EarshotLibC
 
 /// What the file system says of an entry. Only its kind and size are facts: the rest differs by file system.
 package struct FileStatus: Equatable, Sendable {
@@ -25,7 +25,7 @@ package struct FileStatus: Equatable, Sendable {
         /// As `utimensat` takes it: the time of access is left alone.
         var asModification: [timespec] {
             [
-                timespec(tv_sec: 0, tv_nsec: (1 << 30) - 2),
+                timespec(tv_sec: 0, tv_nsec: unchangedTime),
                 timespec(tv_sec: Int(clamping: seconds), tv_nsec: Int(nanoseconds)),
             ]
         }
@@ -60,7 +60,7 @@ package struct FileStatus: Equatable, Sendable {
         owner = status.st_uid
         hasOtherNames = status.st_nlink > 1
         inode = UInt64(status.st_ino)
-        modified = Time(seconds: Int64(status.st_mtim.tv_sec), nanoseconds: UInt32(clamping: status.st_mtim.tv_nsec))
-        changed = Time(seconds: Int64(status.st_ctim.tv_sec), nanoseconds: UInt32(clamping: status.st_ctim.tv_nsec))
+        modified = Time(seconds: Int64(status.modified.tv_sec), nanoseconds: UInt32(clamping: status.modified.tv_nsec))
+        changed = Time(seconds: Int64(status.changed.tv_sec), nanoseconds: UInt32(clamping: status.changed.tv_nsec))
     }
 }

@@ -1,4 +1,4 @@
-import Glibc
+import EarshotLibC
 
 /// This user's home folder in the system's list of users. Nil for a user who is not listed, as in many containers.
 package func loginFolder() -> String? {

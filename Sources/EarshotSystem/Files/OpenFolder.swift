@@ -1,12 +1,8 @@
-internal import CEarshotUV
-import Glibc
+import EarshotLibC
 
 /// An open folder. Names are single components, as bytes, and no call follows a symbolic link unless it says so.
 package final class OpenFolder: OpenFile {
     package typealias Name = [UInt8]
-
-    private static let noReplace: UInt32 = 1
-    private static let pathOnly: Int32 = 0o10000000
 
     /// Opens a path that the user gave, so links on the way are followed.
     package init(path: String, creatingWith permissions: UInt16? = nil) throws(FileError) {
@@ -33,12 +29,12 @@ package final class OpenFolder: OpenFile {
     }
 
     /// Where it is now, even if it has been moved.
-    package var realPath: [UInt8]? { try? Self.realPath(of: Array("/proc/self/fd/\(descriptor)".utf8)) }
+    package var realPath: [UInt8]? { path(ofFolder: descriptor).flatMap { try? Self.realPath(of: $0) } }
 
     /// The folder at the end of these names, good only for reaching its entries. That needs no right to list it.
     package func descending(_ names: some Sequence<Name>) throws(FileError) -> OpenFolder {
         var folder = self
-        for name in names { folder = OpenFolder(descriptor: try folder.openEntry(name, Self.pathOnly | O_DIRECTORY)) }
+        for name in names { folder = OpenFolder(descriptor: try folder.openEntry(name, searchOnly | O_DIRECTORY)) }
         return folder
     }
 
@@ -48,7 +44,7 @@ package final class OpenFolder: OpenFile {
     package func names() throws(FileError) -> [Name] {
         let own = try checked(openat(descriptor, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC))
         guard let listing = fdopendir(own) else {
-            defer { Glibc.close(own) }
+            defer { EarshotLibC.close(own) }
             throw FileError(code: errno)
         }
         defer { closedir(listing) }
@@ -98,7 +94,9 @@ package final class OpenFolder: OpenFile {
     /// Some file systems cannot sync a folder, and say so. They have nothing more to write then.
     package override func sync() throws(FileError) {
         do { try super.sync() } catch {
-            guard [EINVAL, ENOSYS, EOPNOTSUPP, EBADF, EISDIR, EPERM, EACCES].contains(error.code) else { throw error }
+            guard [EINVAL, ENOSYS, EOPNOTSUPP, ENOTSUP, EBADF, EISDIR, EPERM, EACCES].contains(error.code) else {
+                throw error
+            }
         }
     }
 
@@ -121,8 +119,8 @@ package final class OpenFolder: OpenFile {
 
     package func move(_ name: Name, to folder: OpenFolder, as newName: Name) throws(FileError) {
         let (old, new) = (terminated(name), terminated(newName))
-        if renameat2(descriptor, old, folder.descriptor, new, Self.noReplace) == 0 { return }
-        guard errno == EINVAL || errno == ENOSYS else { throw FileError(code: errno) }
+        if renameExclusively(descriptor, old, folder.descriptor, new) == 0 { return }
+        guard [EINVAL, ENOSYS, ENOTSUP].contains(errno) else { throw FileError(code: errno) }
         // FUSE and network file systems lack that call. A hard link cannot replace anything either.
         if linkat(descriptor, old, folder.descriptor, new, 0) == 0 { return try remove(name) }
         // With neither, all that is left is to look first. Claiming the name would leave an empty file after a kill.

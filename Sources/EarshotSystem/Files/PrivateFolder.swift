@@ -1,7 +1,6 @@
 internal import CEarshotUV
-import Dispatch
+import EarshotLibC
 import EarshotPlatform
-import Glibc
 
 /// A folder of small files that only this user can read, and that several processes may use at once. Its calls block.
 package struct PrivateFolder: Sendable {
@@ -28,7 +27,7 @@ package struct PrivateFolder: Sendable {
         var contents: [UInt8] = []
         var block = [UInt8](repeating: 0, count: 16 << 10)
         while contents.count <= Self.largestFile {
-            let count = Glibc.read(file, &block, block.count)
+            let count = EarshotLibC.read(file, &block, block.count)
             if count == 0 { return contents }
             guard count > 0 else { throw PlatformError("read \(path(of: name))", code: errno) }
             contents += block[..<count]
@@ -53,8 +52,9 @@ package struct PrivateFolder: Sendable {
         let file = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
         guard file >= 0 else { throw PlatformError("write in \(path)", code: errno) }
         defer { close(file) }
-        guard Self.write(contents[...], to: file), fsync(file) == 0, renameat(folder, temporary, folder, name) == 0,
-            fsync(folder) == 0
+        guard Self.write(contents[...], to: file), syncToDisk(file) == 0,
+            renameat(folder, temporary, folder, name) == 0,
+            syncToDisk(folder) == 0
         else {
             defer { unlinkat(folder, temporary, 0) }
             throw PlatformError("write \(path(of: name))", code: errno)
@@ -64,25 +64,7 @@ package struct PrivateFolder: Sendable {
     /// Yields after any file in the folder has been replaced, written or deleted, by any process.
     package func changes() throws(PlatformError) -> AsyncStream<Void> {
         try create()
-        let notices = inotify_init1(Int32(IN_NONBLOCK | IN_CLOEXEC))
-        guard notices >= 0,
-            inotify_add_watch(notices, path, UInt32(IN_MOVED_TO | IN_MOVED_FROM | IN_DELETE | IN_CLOSE_WRITE)) >= 0
-        else {
-            defer { if notices >= 0 { close(notices) } }
-            throw PlatformError("watch \(path)", code: errno)
-        }
-        let (stream, continuation) = AsyncStream<Void>.makeStream(bufferingPolicy: .bufferingNewest(1))
-        // Dispatch sources may be cancelled from any thread.
-        nonisolated(unsafe) let source = DispatchSource.makeReadSource(fileDescriptor: notices, queue: .global())
-        source.setEventHandler {
-            var discarded = [UInt8](repeating: 0, count: 4096)
-            while Glibc.read(notices, &discarded, discarded.count) > 0 {}
-            continuation.yield()
-        }
-        source.setCancelHandler { close(notices) }
-        continuation.onTermination = { _ in source.cancel() }
-        source.activate()
-        return stream
+        return try watchFolder(at: path)
     }
 
     private func create() throws(PlatformError) {
@@ -94,7 +76,7 @@ package struct PrivateFolder: Sendable {
     private static func write(_ bytes: ArraySlice<UInt8>, to file: Int32) -> Bool {
         var rest = bytes
         while !rest.isEmpty {
-            let count = rest.withUnsafeBytes { Glibc.write(file, $0.baseAddress, $0.count) }
+            let count = rest.withUnsafeBytes { EarshotLibC.write(file, $0.baseAddress, $0.count) }
             guard count > 0 else { return false }
             rest = rest.dropFirst(count)
         }

@@ -1,9 +1,9 @@
 import Earshot
 import EarshotApp
+import EarshotFoundation
 @_spi(Pages) import EarshotGuests
 import EarshotHTTP
 import EarshotLocking
-import FoundationEssentials
 
 /// One guest's routes, for one visit. They reach its own conversation and nothing else.
 final class GuestChat: Attendant {

@@ -1,7 +1,7 @@
 import EarshotApp
 import EarshotHTTP
+import EarshotLibC
 import EarshotLocking
-import Glibc
 
 /// Files that wait for a guest to download them: one by one, or all as one archive.
 final class GuestOffer: Sendable {

@@ -1,7 +1,7 @@
 internal import CEarshotArchive
+import EarshotFoundation
 import EarshotHTTP
-import FoundationEssentials
-import Glibc
+import EarshotLibC
 
 /// Packs files into a zip archive, which every phone can open. It does not compress: photos and films would not shrink.
 struct ZipArchive: ~Copyable {
@@ -56,7 +56,7 @@ struct ZipArchive: ~Copyable {
             let isFolder = status.st_mode & S_IFMT == S_IFDIR
             let (mode, size): (mode_t, Int64) =
                 isFolder ? (S_IFDIR | 0o755, 0) : (S_IFREG | 0o644, Int64(status.st_size))
-            try check(earshot_zip_begin(library, archive, folder + name, mode, size, status.st_mtim.tv_sec))
+            try check(earshot_zip_begin(library, archive, folder + name, mode, size, status.modified.tv_sec))
             if isFolder {
                 try add(
                     FileManager.default.contentsOfDirectory(atPath: path).map { "\(path)/\($0)" },

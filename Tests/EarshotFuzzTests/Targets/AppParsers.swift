@@ -1,5 +1,5 @@
 import Earshot
-import FoundationEssentials
+import EarshotFoundation
 
 @testable import EarshotApp
 @testable import EarshotGuests

@@ -1,4 +1,4 @@
-import EarshotLinux
+import EarshotPOSIX
 
 @testable import EarshotProtocol
 

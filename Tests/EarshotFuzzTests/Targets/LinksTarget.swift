@@ -1,5 +1,5 @@
 import EarshotBus
-import EarshotLinux
+import EarshotPOSIX
 import EarshotPlatform
 
 @testable import Earshot

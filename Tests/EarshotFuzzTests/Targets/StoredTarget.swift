@@ -1,6 +1,6 @@
 import EarshotFiles
-import EarshotLinux
-import FoundationEssentials
+import EarshotFoundation
+import EarshotPOSIX
 
 @testable import Earshot
 

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import EarshotFoundation
 import Testing
 
 /// Swift has no access level for a folder, so this holds the parts to their order.
@@ -62,7 +62,7 @@ import Testing
     }
 
     @Test func onlyThePlaceThatAssemblesANodeNamesAPlatform() throws {
-        let naming = try Self.code(in: "Earshot").filter { $0.code.contains("import EarshotLinux") }
+        let naming = try Self.code(in: "Earshot").filter { $0.code.contains("import EarshotPOSIX") }
         #expect(naming.map(\.path) == ["Node/Surroundings.swift"])
     }
 }

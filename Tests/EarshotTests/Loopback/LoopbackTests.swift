@@ -1,6 +1,6 @@
 import Earshot
-import FoundationEssentials
-import Glibc
+import EarshotFoundation
+import EarshotLibC
 import Testing
 
 /// The real platform: sockets, TLS and threads, on the loopback interface only.
@@ -71,7 +71,8 @@ import Testing
     }
 
     /// In a process of its own, so that the other tests do not blur the counts.
-    @Test func fiveHundredCyclesLeaveDescriptorsThreadsAndMemoryFlat() async {
+    @Test(.enabled(if: FileManager.default.fileExists(atPath: "/proc/self"), "It needs Linux's /proc."))
+    func fiveHundredCyclesLeaveDescriptorsThreadsAndMemoryFlat() async {
         await #expect(processExitsWith: .success) {
             let host = try await Device("Host")
             var baseline = Usage()

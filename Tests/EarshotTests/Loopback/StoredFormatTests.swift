@@ -1,5 +1,5 @@
+import EarshotFoundation
 import EarshotProtocol
-import FoundationEssentials
 import Testing
 
 @testable import Earshot

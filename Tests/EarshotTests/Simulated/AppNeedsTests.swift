@@ -1,6 +1,6 @@
 import Earshot
+import EarshotFoundation
 import EarshotTesting
-import FoundationEssentials
 import Testing
 
 private struct Picture: BinaryMessage, Equatable {

@@ -1,8 +1,8 @@
 import Earshot
+import EarshotFoundation
+import EarshotLibC
 import EarshotLocking
 import EarshotTesting
-import FoundationEssentials
-import Glibc
 import Testing
 
 /// Sources and partial data that change under a transfer, or between two tries.

@@ -1,7 +1,7 @@
 import Earshot
+import EarshotFoundation
+import EarshotLibC
 import EarshotTesting
-import FoundationEssentials
-import Glibc
 import Testing
 
 @Suite struct SharingTests {

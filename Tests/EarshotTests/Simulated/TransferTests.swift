@@ -1,8 +1,8 @@
 import Earshot
+import EarshotFoundation
+import EarshotLibC
 import EarshotLocking
 import EarshotTesting
-import FoundationEssentials
-import Glibc
 import Testing
 
 @Suite struct TransferTests {
@@ -45,7 +45,7 @@ import Testing
             var status = stat()
             for path in ["sub", "empty", "sub/run.sh"] {
                 lstat("\(copy)/\(path)", &status)
-                #expect(status.st_mtim.tv_sec == 1_000_000 && status.st_mtim.tv_nsec == 5000, "\(path)")
+                #expect(status.modified.tv_sec == 1_000_000 && status.modified.tv_nsec == 5000, "\(path)")
             }
             #expect(status.st_mode & 0o7100 == 0o100)
         }

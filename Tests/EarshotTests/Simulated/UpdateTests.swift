@@ -1,8 +1,8 @@
 import Earshot
+import EarshotFoundation
+import EarshotLibC
 import EarshotLocking
 import EarshotTesting
-import FoundationEssentials
-import Glibc
 import Testing
 
 @Suite struct UpdateTests {

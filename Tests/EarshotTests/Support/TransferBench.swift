@@ -1,8 +1,8 @@
 import Earshot
+import EarshotFoundation
+import EarshotLibC
 import EarshotLocking
 import EarshotTesting
-import FoundationEssentials
-import Glibc
 import Testing
 
 /// A sender, a receiver, and a folder for each. The files are real; the network is not.
@@ -36,8 +36,8 @@ struct TransferBench: Sendable {
         var before = stat()
         let file = open(path, O_WRONLY)
         defer { close(file) }
-        #expect(fstat(file, &before) == 0 && pwrite(file, bytes, bytes.count, offset) == bytes.count)
-        futimens(file, [before.st_atim, before.st_mtim])
+        #expect(fstat(file, &before) == 0 && pwrite(file, bytes, bytes.count, off_t(offset)) == bytes.count)
+        futimens(file, [timespec(tv_sec: 0, tv_nsec: unchangedTime), before.modified])
     }
 
     func names(in path: String) -> [String] {

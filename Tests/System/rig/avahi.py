@@ -29,10 +29,13 @@ class Avahi:
             "dbus-daemon", f"--config-file={_SETTINGS / 'bus.conf'}", "--nofork", "--print-address"
         )
         bus.wait_for_text("unix:path=")
-        settings = _SETTINGS / ("reflector.conf" if reflects else "avahi-daemon.conf")
-        self.daemon = host.start(
-            "avahi-daemon", "--no-chroot", "--no-drop-root", "--no-rlimits", f"--file={settings}"
-        )
+        self._settings = _SETTINGS / ("reflector.conf" if reflects else "avahi-daemon.conf")
+        self.start_daemon()
+
+    def start_daemon(self) -> None:
+        """Also to start it again."""
+        options = ["--no-chroot", "--no-drop-root", "--no-rlimits", f"--file={self._settings}"]
+        self.daemon = self._host.start("avahi-daemon", *options)
         self.daemon.wait_for_text("Server startup complete")
 
     def browse(self, service_type: str) -> Process:

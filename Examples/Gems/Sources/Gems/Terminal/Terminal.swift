@@ -1,5 +1,10 @@
 import Dispatch
-import Glibc
+
+#if os(macOS)
+    import Darwin
+#else
+    import Glibc
+#endif
 
 enum Terminal {
     static var isAvailable: Bool { isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1 }

@@ -1,0 +1,83 @@
+import EarshotPlatform
+
+/// The instances that the responder has named, and whose turn it is to be looked up.
+///
+/// With Avahi each request is a thread and a connection to the system bus, and a user gets only 256 of those. So only
+/// some sightings are followed at a time, and the rest take turns.
+final class Sightings {
+    private struct Place: Hashable {
+        let instance: ServiceInstance
+        let interface: Int
+    }
+
+    /// What was last reported of an instance.
+    private struct Reported: Equatable {
+        let hosts: [[UInt8]]
+        let interfaces: [String]
+        let port: UInt16
+        let text: [[UInt8]]
+    }
+
+    private static let most = (sightings: 1024, lookups: 16)
+    /// How long a lookup goes on before it gives way: to one that is new, and to one that is only to be refreshed.
+    private static let turn = (urgent: Duration.milliseconds(200), usual: Duration.seconds(3))
+
+    private var all: [Place: Sighting] = [:]
+    private var reported: [ServiceInstance: Reported] = [:]
+
+    func of(_ instance: ServiceInstance) -> [Sighting] { all.values.filter { $0.instance == instance } }
+
+    func note(_ instance: ServiceInstance, on interface: NetworkInterface, isAdded: Bool) {
+        let place = Place(instance: instance, interface: interface.index)
+        if all[place] == nil, isAdded, all.count < Self.most.sightings {
+            all[place] = Sighting(of: instance, on: interface)
+        }
+        all[place]?.timesAdded += isAdded ? 1 : -1
+        if all[place]?.timesAdded == 0 { all.removeValue(forKey: place)?.endLookup() }
+    }
+
+    func drop(where isDropped: (Sighting) -> Bool) {
+        for (place, sighting) in all where isDropped(sighting) { all.removeValue(forKey: place)?.endLookup() }
+    }
+
+    /// Begins the lookups that are due, and gives when to call it again.
+    func takeTurns(now: Duration, begin: (Sighting) -> Void) -> Duration? {
+        let byAge = all.values.sorted { $0.lookupTime ?? .zero < $1.lookupTime ?? .zero }
+        var running = byAge.filter(\.isBeingLookedUp)
+        for next in byAge.filter({ !$0.isBeingLookedUp }) {
+            if let time = next.lookupTime, time > now { return time }
+            if running.count >= Self.most.lookups {
+                let ends = running.map {
+                    ($0.lookupTime ?? now)
+                        + (next.lookupTime == nil && $0.isResolved ? Self.turn.urgent : Self.turn.usual)
+                }
+                guard let over = ends.firstIndex(where: { $0 <= now }) else { return ends.min() }
+                running.remove(at: over).endLookup()
+            }
+            begin(next)
+            if next.isBeingLookedUp { running.append(next) }
+        }
+        return all.values.allSatisfy(\.isBeingLookedUp) ? nil : now + Self.turn.usual
+    }
+
+    /// Since the last call.
+    func takeChanges() -> [DiscoveryChange] {
+        let resolved = Dictionary(grouping: all.values.filter(\.isResolved), by: \.instance)
+        var changes = reported.keys.filter { resolved[$0] == nil }.map(DiscoveryChange.lost)
+        reported = reported.filter { resolved[$0.key] != nil }
+        for (instance, sightings) in resolved {
+            guard let latest = sightings.compactMap(\.description).max(by: { $0.heard < $1.heard }) else { continue }
+            let hosts = sightings.sorted { $0.interface.index < $1.interface.index }.flatMap { sighting in
+                sighting.addresses.sorted { !$0.isIPv6 && $1.isIPv6 }.map {
+                    (address: $0, interface: sighting.interface.name)
+                }
+            }
+            let now = Reported(
+                hosts: hosts.map(\.address.bytes), interfaces: hosts.map(\.interface), port: latest.port,
+                text: latest.text)
+            guard reported.updateValue(now, forKey: instance) != now else { continue }
+            changes.append(.resolved(instance, ResolvedInstance(hosts: hosts, port: latest.port, text: latest.text)))
+        }
+        return changes
+    }
+}
