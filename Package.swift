@@ -66,7 +66,8 @@ let package = Package(
             resources: [.embedInCode("Script/earshot.js"), .embedInCode("Script/earshot.d.ts")], packageAccess: false,
             swiftSettings: settings),
         .target(
-            name: "EarshotHTTP", dependencies: ["Earshot", "CEarshotMicroHTTPD", "CEarshotOpenSSL", "EarshotLocking"],
+            name: "EarshotHTTP",
+            dependencies: ["Earshot", "CEarshotMicroHTTPD", "CEarshotGnuTLS", "CEarshotOpenSSL", "EarshotLocking"],
             packageAccess: false, swiftSettings: settings),
         .target(
             name: "EarshotGroups", dependencies: ["Earshot", "EarshotLocking"], packageAccess: false,
@@ -117,6 +118,9 @@ let package = Package(
         .systemLibrary(
             name: "CEarshotMicroHTTPD", pkgConfig: "libmicrohttpd",
             providers: [.apt(["libmicrohttpd-dev"]), .yum(["libmicrohttpd-devel"]), .brew(["libmicrohttpd"])]),
+        .systemLibrary(
+            name: "CEarshotGnuTLS", pkgConfig: "gnutls",
+            providers: [.apt(["libgnutls28-dev"]), .yum(["gnutls-devel"]), .brew(["gnutls"])]),
         // These two are loaded at run time, so they have no flags for the linker. macOS has libarchive, but not its header.
         .systemLibrary(
             name: "CEarshotArchive", pkgConfig: isLinux ? nil : "libarchive", providers: [.brew(["libarchive"])]),

@@ -10,8 +10,11 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 
-#ifdef __APPLE__
-#define EARSHOT_CURL_FILE "libcurl.4.dylib"
+// On macOS it must be Homebrew's, since the system's has a TLS library whose objects OpenSSL cannot read.
+#if defined(__APPLE__) && defined(__arm64__)
+#define EARSHOT_CURL_FILE "/opt/homebrew/opt/curl/lib/libcurl.4.dylib"
+#elif defined(__APPLE__)
+#define EARSHOT_CURL_FILE "/usr/local/opt/curl/lib/libcurl.4.dylib"
 #else
 #define EARSHOT_CURL_FILE "libcurl.so.4"
 #endif

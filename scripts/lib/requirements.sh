@@ -7,8 +7,8 @@ build_packages=(
   libarchive-dev libcurl4-openssl-dev libedit-dev libmicrohttpd-dev libqrencode-dev libsqlite3-dev libsystemd-dev
 )
 
-# The same on macOS, which has libcurl, libedit and SQLite.
-brew_packages=(pkgconf openssl@3 libuv libarchive libmicrohttpd qrencode)
+# The same on macOS, which has libedit and SQLite.
+brew_packages=(pkgconf openssl@3 libuv curl libarchive libmicrohttpd qrencode)
 
 # These packages start a service, which would open this machine to its real networks. The tests
 # and the benchmark start their own, so each is masked while it is installed, and then disabled.
