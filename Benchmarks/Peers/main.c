@@ -24,7 +24,7 @@ static double now(void) {
 // The number comes first, so that a payload that is lost, repeated or overtaken shows.
 static void number_payload(size_t number) { memcpy(expected, &number, sizeof number); }
 
-static void verify(size_t size) { require(memcmp(arrived, expected, size) == 0, "what arrived"); }
+static void verify(const void *bytes, size_t size) { require(memcmp(bytes, expected, size) == 0, "what arrived"); }
 
 static int ascending(const void *first, const void *second) {
     double a = *(const double *)first, b = *(const double *)second;
@@ -41,7 +41,7 @@ static void ping(size_t count, bool is_timed, bool pauses) {
         link_flush();
         link_receive(arrived, MESSAGE_SIZE);
         times[number] = now() - start;
-        verify(MESSAGE_SIZE);
+        verify(arrived, MESSAGE_SIZE);
         if (pauses) usleep(PING_INTERVAL_MICROSECONDS);
     }
     qsort(times, count, sizeof *times, ascending);
@@ -51,12 +51,9 @@ static void ping(size_t count, bool is_timed, bool pauses) {
     free(times);
 }
 
-static void echo(size_t count) {
-    while (count--) {
-        link_receive(arrived, MESSAGE_SIZE);
-        link_send(arrived, MESSAGE_SIZE);
-        link_flush();
-    }
+static void echo(const void *bytes, size_t size) {
+    link_send(bytes, size);
+    link_flush();
 }
 
 static void pour(size_t count, bool is_timed, size_t size) {
@@ -69,13 +66,16 @@ static void pour(size_t count, bool is_timed, size_t size) {
     if (is_timed) printf("{\"event\": \"result\", \"seconds\": %g}\n", now() - start);
 }
 
+static void verify_next(const void *bytes, size_t size) {
+    static size_t number;
+    number_payload(number++);
+    verify(bytes, size);
+}
+
+static void ignore(const void *bytes, size_t size) { (void)bytes, (void)size; }
+
 static void take(size_t count, bool is_timed, size_t size) {
-    for (size_t number = 0; number < count; number++) {
-        link_receive(arrived, size);
-        if (is_timed) continue;
-        number_payload(number);
-        verify(size);
-    }
+    link_receive_each(count, size, is_timed ? ignore : verify_next);
     send_receipt();
 }
 
@@ -86,7 +86,7 @@ static void run_pass(const char *work, bool serves, size_t count, bool is_timed)
         (serves ? take : pour)(count, is_timed, is(work, "stream") ? BLOCK_SIZE : MESSAGE_SIZE);
     } else {
         require(is(work, "round-trip") || is(work, "loaded-ping"), "a known work");
-        if (serves) echo(count);
+        if (serves) link_receive_each(count, MESSAGE_SIZE, echo);
         else ping(count, is_timed, is(work, "loaded-ping"));
     }
 }
@@ -102,6 +102,7 @@ int main(int argc, char **argv) {
         return 2;
     }
     end.serves = is(argv[1], "serve");
+    end.wants_low_delay = is(argv[2], "round-trip");
     link_open(end);
     if (is(argv[2], "file")) {
         (end.serves ? receive_file : send_file)(argv[5], count);

@@ -1,4 +1,4 @@
-// What the C programs share. Each is main.c and file.c over one link: tcp.c, tls.c or zeromq.c.
+// What the C programs share. Each is main.c and file.c over one link: tcp.c, tls.c, zenoh.c or zeromq.c.
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +10,7 @@ struct end {
     bool serves;
     const char *host;
     int port;
+    bool wants_low_delay;
 };
 
 // The link. A server calls report_ready() once it listens. Any failure ends the process.
@@ -17,6 +18,8 @@ void link_open(struct end end);
 void link_send(const void *bytes, size_t size);
 void link_flush(void);
 void link_receive(void *bytes, size_t size);
+// Hands `count` payloads to `take`. The one in support.c loops over link_receive; a link with callbacks has its own.
+void link_receive_each(size_t count, size_t size, void (*take)(const void *bytes, size_t size));
 void link_close(void);
 
 // support.c

@@ -54,6 +54,14 @@ void read_all(int descriptor, void *bytes, size_t size) {
     }
 }
 
+__attribute__((weak)) void link_receive_each(size_t count, size_t size, void (*take)(const void *, size_t)) {
+    static unsigned char arrived[BLOCK_SIZE];
+    while (count--) {
+        link_receive(arrived, size);
+        take(arrived, size);
+    }
+}
+
 void send_receipt(void) {
     link_send("\1", 1);
     link_flush();

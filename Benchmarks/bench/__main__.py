@@ -1,7 +1,8 @@
 """Measures Earshot beside its peers and the machine's limits, in turns, on namespace hosts.
 
-It installs the peers (apt-get and pip), and writes a few gigabytes to TMPDIR. The works limited-N
-and lossy-N send a file at N Mbit/s; more-files, more-bytes and more-members take ten times as many.
+It installs the peers (apt-get, pip and micromamba), and writes a few gigabytes to TMPDIR. The works
+limited-N and lossy-N send a file at N Mbit/s; more-files, more-bytes and more-members take ten
+times as many.
 The exit status is 1 if a row could not be run or something arrived wrong. Speed does not affect it.
 """
 
@@ -35,6 +36,7 @@ WORKS: dict[str, Callable[[Stage], Row]] = {
     "frames-rough": partial(groups.frames, is_rough=True),
     "clock": groups.clock,
     "large-file": files.large_file,
+    "large-file-in-memory": files.large_file_in_memory,
     "small-files": files.small_files,
     "tiny-file": files.tiny_file,
     "localsend-large": with_localsend.large_file,

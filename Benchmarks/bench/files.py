@@ -15,6 +15,7 @@ from .text import amount
 
 EARSHOT = Contender("Earshot")
 SCP = Contender("scp, AES-GCM", "no checksum or sync")
+CROC = Contender("croc", "through its relay; no sync")
 RSYNC = Contender("rsync over ssh", "no sync")
 GROWTH_LIMIT = 1.3
 
@@ -27,18 +28,34 @@ _Copy = Callable[[Path], float]
 
 
 def large_file(stage: Stage) -> Row:
+    goals = [
+        Goal(THROUGHPUT, EARSHOT, [SCP, CROC], Bound.AT_LEAST, 1),
+        Goal(THROUGHPUT, EARSHOT, [OPENSSL.contender], Bound.AT_LEAST, 1),
+    ]
+    return _large_file(stage, "to disk", goals)
+
+
+def large_file_in_memory(stage: Stage) -> Row:
+    stage.keep_files_in_memory()
+    goal = Goal(THROUGHPUT, EARSHOT, [SCP], Bound.AT_LEAST, 2)
+    return _large_file(stage, "memory to memory", [goal])
+
+
+def _large_file(stage: Stage, where: str, goals: list[Goal]) -> Row:
     size = stage.sizes.file_bytes
     source = make_file(stage.folder / "source", size)
     stage.start_receiver()
-    copies = {EARSHOT: stage.earshot_send, SCP: stage.scp, OPENSSL.contender: stage.openssl_send}
+    copies = {
+        EARSHOT: stage.earshot_send,
+        SCP: stage.scp,
+        CROC: stage.croc,
+        OPENSSL.contender: stage.openssl_send,
+    }
     return Row(
-        f"A file of {amount(size)}",
+        f"A file of {amount(size)}, {where}",
         "whole command",
         [partial(_rate, *each, source) for each in copies.items()],
-        [
-            Goal(THROUGHPUT, EARSHOT, [SCP], Bound.AT_LEAST, 1.5),
-            Goal(THROUGHPUT, EARSHOT, [OPENSSL.contender], Bound.AT_LEAST, 0.9),
-        ],
+        goals,
         charted=THROUGHPUT,
     )
 
@@ -67,13 +84,13 @@ def limited(megabits: int, loss: int, stage: Stage) -> Row:
 def small_files(stage: Stage) -> Row:
     count = stage.sizes.small_files
     source = make_folder(stage.folder / "source", files=count, size=4 * KIB)
-    return _twice_as_fast(stage, f"{count:,} files of 4 KiB", source, RSYNC, stage.rsync)
+    return _faster_than(stage, f"{count:,} files of 4 KiB", source, RSYNC, stage.rsync, 0.33)
 
 
 def tiny_file(stage: Stage) -> Row:
     source = make_file(stage.folder / "source", 3)
     scp = Contender(SCP.name, "given the address; no sync")
-    return _twice_as_fast(stage, "Find a device and send 3 bytes", source, scp, stage.scp)
+    return _faster_than(stage, "Find a device and send 3 bytes", source, scp, stage.scp, 0.25)
 
 
 def more_files(stage: Stage) -> Row:
@@ -114,7 +131,9 @@ def more_bytes(stage: Stage) -> Row:
     )
 
 
-def _twice_as_fast(stage: Stage, title: str, source: Path, rival: Contender, copy: _Copy) -> Row:
+def _faster_than(
+    stage: Stage, title: str, source: Path, rival: Contender, copy: _Copy, limit: float
+) -> Row:
     def trial(contender: Contender, copy: _Copy) -> Iterator[Sample]:
         yield contender, TIME, copy(source)
 
@@ -123,7 +142,7 @@ def _twice_as_fast(stage: Stage, title: str, source: Path, rival: Contender, cop
         title,
         "whole command",
         [partial(trial, EARSHOT, stage.earshot_send), partial(trial, rival, copy)],
-        [Goal(TIME, EARSHOT, [rival], Bound.AT_MOST, 0.5)],
+        [Goal(TIME, EARSHOT, [rival], Bound.AT_MOST, limit)],
         charted=TIME,
     )
 

@@ -69,7 +69,10 @@ def messages(stage: Stage) -> Row:
         "64-byte messages, one way",
         f"{count:,} raw, {count // 10:,} typed",
         [*ours, partial(_messages, stage, TYPED, count // 10, work="typed"), *theirs],
-        [_goal(MESSAGE_RATE, EARSHOT, [ZEROMQ, ZENOH], Bound.AT_LEAST, 3)],
+        [
+            _goal(MESSAGE_RATE, EARSHOT, [ZENOH], Bound.AT_LEAST, 2),
+            _goal(MESSAGE_RATE, TYPED, [EARSHOT], Bound.AT_LEAST, 1 / 8),
+        ],
         charted=MESSAGE_RATE,
     )
 
@@ -101,7 +104,7 @@ def stream(stage: Stage) -> Row:
         "Stream",
         f"{amount(size)} in writes of {amount(BLOCK)}",
         [*(partial(trial, program) for program in (EARSHOT, EXECUTOR, OPENSSL)), limit],
-        [_goal(THROUGHPUT, EARSHOT, [OPENSSL], Bound.AT_LEAST, 0.85)],
+        [_goal(THROUGHPUT, EARSHOT, [OPENSSL], Bound.AT_LEAST, 0.9)],
         charted=THROUGHPUT,
     )
 

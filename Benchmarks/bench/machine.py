@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .programs import ZENOH
+from .programs import CROC, ZENOH_PACKAGE
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ class Machine:
 def this_machine() -> Machine:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     mounts = _output("findmnt", "-n", "-o", "FSTYPE", "--target", tempfile.gettempdir())
-    zenoh = "from importlib.metadata import version; print(version('eclipse-zenoh'))"
     commands: dict[str, tuple[str | Path, ...]] = {
         "openssl": ("pkg-config", "--modversion", "openssl"),
         "zeromq": ("pkg-config", "--modversion", "libzmq"),
-        "zenoh": (ZENOH.command[0], "-c", zenoh),
+        "zenoh": ("pkg-config", "--modversion", ZENOH_PACKAGE),
+        "croc": (CROC, "--version"),
         "openssh": ("ssh", "-V"),
         "rsync": ("rsync", "--version"),
         "iperf3": ("iperf3", "--version"),

@@ -44,10 +44,9 @@ MULTIPEER = _earshot("Earshot, Multipeer API", "multipeer")
 TCP = Program(Contender("C over TCP", "not encrypted"), (_PEERS / "tcp",))
 OPENSSL = Program(Contender("C over OpenSSL"), (_PEERS / "tls",))
 ZEROMQ = Program(Contender("ZeroMQ, CURVE"), (_PEERS / "zeromq",))
-ZENOH = Program(
-    Contender("Zenoh, TLS", "through Python"),
-    (_PEERS / "venv/bin/python", REPOSITORY / "Benchmarks/Peers/zenoh_peer.py", _PEERS / "keys"),
-)
+ZENOH = Program(Contender("Zenoh, TLS"), (_PEERS / "zenoh",))
+ZENOH_PACKAGE = _PEERS / "conda/lib/pkgconfig/zenohc.pc"
+CROC = _PEERS / "conda/bin/croc"
 
 
 @contextlib.contextmanager

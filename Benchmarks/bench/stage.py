@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import shlex
+import subprocess
 import time
 from collections.abc import Iterator
 from functools import cached_property
@@ -17,7 +18,7 @@ from steps import pair, start
 from transfers import differences
 
 from .model import Sizes
-from .programs import OPENSSL, TIMEOUT, Program, result_of, serving
+from .programs import CROC, OPENSSL, TIMEOUT, Program, result_of, serving
 
 # Below the range from which the kernel gives ports to callers.
 _ports = itertools.count(7000)
@@ -39,6 +40,12 @@ class Stage:
     @cached_property
     def bob(self) -> Host:
         return self.rig.host("bob")
+
+    def keep_files_in_memory(self) -> None:
+        """Call it before a host is made, so that each sees the mount."""
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=3g", "tmpfs", self.folder], check=True)
+        self.rig.at_end(lambda: subprocess.run(["umount", "--lazy", self.folder], check=True))
+        self.inbox.mkdir()
 
     def new_address(self, on: Host | None = None) -> str:
         return f"{(on or self.bob).ipv4}:{next(_ports)}"
@@ -98,6 +105,26 @@ class Stage:
         # SFTP's default of 32 KiB for each request would hold it back.
         options = (*self._ssh_options, "-X", f"buffer={255 << 10}")
         return self._copy(source, "scp", *options, source, self._remote_inbox)
+
+    def croc(self, source: Path) -> float:
+        """Its sender always goes through a relay. That runs on Bob, and is not timed."""
+        ports = [str(next(_ports)) for _ in range(5)]
+        relay = self.bob.start(CROC, "relay", "--ports", ",".join(ports))
+        relay.wait_for_text("starting TCP server", count=len(ports))
+        address = f"{self.bob.ipv4}:{ports[0]}"
+        croc = (CROC, "--relay", address, "--relay6", "", "--no-compress", "--ignore-stdin")
+        secret = {"CROC_SECRET": "earshot-bench"}
+        with self._checking(source):
+            began = time.monotonic()
+            sender = self.alice.start(
+                *croc, "--disable-clipboard", "send", "--no-local", source, environment=secret
+            )
+            sender.wait_for_text("Code is")
+            receiver = self.bob.start(*croc, "--yes", "--out", self.inbox, environment=secret)
+            seconds = seconds_until_done(receiver, began)
+        relay.kill()
+        sender.kill()
+        return seconds
 
     def rsync(self, source: Path) -> float:
         return self._copy(source, *self.rsync_command(source))

@@ -104,3 +104,14 @@ require_venv() {
   "$venv/bin/pip" install --quiet "${packages[@]}" </dev/null >&2
   echo "$wanted" >"$venv/installed"
 }
+
+# Takes a folder and pinned packages of conda-forge.
+require_conda() {
+  local prefix=$1 packages=("${@:2}") wanted="$*"
+  [[ $(cat "$prefix/installed" 2>/dev/null) != "$wanted" ]] || return 0
+  command -v micromamba >/dev/null || fail "install micromamba, which fetches these from conda-forge: ${packages[*]}"
+  say "Installing into $prefix: ${packages[*]}"
+  rm -rf "$prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" </dev/null >&2
+  echo "$wanted" >"$prefix/installed"
+}

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import tempfile
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -67,6 +68,10 @@ class Rig:
         return [
             self.host(f"host{len(self._hosts)}", *networks, family=family) for _ in range(count)
         ]
+
+    def at_end(self, undo: Callable[[], object]) -> None:
+        """It runs after what is made later has been removed."""
+        self._cleanup.callback(undo)
 
     def transcript(self) -> str:
         """What every process has written."""
