@@ -10,13 +10,16 @@
 // Declared only under _XOPEN_SOURCE, which a module cannot set for itself.
 int wcwidth(wchar_t);
 
+// The header of macOS has no name for this.
+typedef int (*earshot_edit_reader)(EditLine *, wchar_t *);
+
 static inline wchar_t *earshot_edit_prompt(EditLine *editor) {
     (void)editor;
     return L"> ";
 }
 
 // The terminal stays without echo between lines too, or what is typed or pasted just then would show twice.
-static inline EditLine *earshot_edit_open(el_rfunc_t read, void *owner, HistoryW *history) {
+static inline EditLine *earshot_edit_open(earshot_edit_reader read, void *owner, HistoryW *history) {
     EditLine *editor = el_init("earshot", stdin, stdout, stderr);
     if (editor == NULL) return NULL;
     el_set(editor, EL_EDITOR, "emacs");

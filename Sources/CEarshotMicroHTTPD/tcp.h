@@ -16,7 +16,8 @@ static inline long earshot_tcp_state(int socket) {
     struct tcp_connection_info info = {0};
     socklen_t length = sizeof info;
     getsockopt(socket, IPPROTO_TCP, TCP_CONNECTION_INFO, &info, &length);
-    return info.tcpi_state;
+    // In TIME_WAIT both sides have ended it, which Linux tells a socket as closed.
+    return info.tcpi_state == 10 ? earshot_tcp_closed : info.tcpi_state;
 }
 
 static inline int earshot_unacknowledged(int socket) {

@@ -124,7 +124,7 @@ struct Context: Sendable {
                 let names = interfaces.filter { $0.discoveryProblem == problem }.map(\.name).joined(separator: ", ")
                 output.warning(
                     "noDiscovery",
-                    "Discovery is hindered on \(names.escapedForDisplay): \(problem). Others may not find this device by name, but links and addresses work. It keeps trying."
+                    "Discovery is hindered on \(names.escapedForDisplay): \(problem). Devices may not find each other by name, but links and addresses work. It keeps trying."
                 )
             }
             told.formUnion(problems)

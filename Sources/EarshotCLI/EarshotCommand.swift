@@ -29,7 +29,7 @@ enum EarshotCommand {
 
     static func main() async {
         reserveStandardDescriptors()
-        keepFreedMemory()
+        tuneProcess()
         // Or Avahi's dns_sd would tell the user to have this program rewritten.
         setenv("AVAHI_COMPAT_NOWARN", "1", 0)
         let words = CommandLine.arguments.dropFirst()

@@ -15,6 +15,7 @@
     public var everyLibrary: UnsafeMutableRawPointer? { UnsafeMutableRawPointer(bitPattern: -2) }
     /// `FIONREAD`, a macro that Swift cannot import.
     public let unreadCountRequest: UInt = 0x4004_667f
+    public let canSendFromGroup = false
     public let utf8Locale = "UTF-8"
     public let desktopOpener = "open"
     public var blankSpawnSettings: (posix_spawn_file_actions_t?, posix_spawnattr_t?) { (nil, nil) }
@@ -35,6 +36,18 @@
         _ = fcntl(socket, F_SETFL, O_NONBLOCK)
         setOption(socket, SOL_SOCKET, SO_NOSIGPIPE, Int32(1))
         return socket
+    }
+
+    /// Here the option would also let it take part of a port on which another program listens.
+    public func allowReuse(of port: UInt16, by socket: Int32) {
+        var end = sockaddr_in()
+        (end.sin_family, end.sin_port, end.sin_addr.s_addr) = (
+            sa_family_t(AF_INET), port.bigEndian, inet_addr("127.0.0.1")
+        )
+        var (kernelForm, probe) = (unsafeBitCast(end, to: sockaddr.self), Darwin.socket(AF_INET, SOCK_STREAM, 0))
+        defer { close(probe) }
+        guard connect(probe, &kernelForm, socklen_t(MemoryLayout<sockaddr>.size)) != 0 else { return }
+        setOption(socket, SOL_SOCKET, SO_REUSEADDR, Int32(1))
     }
 
     public func tie(_ socket: Int32, isIPv6: Bool, toInterface index: UInt32) -> Bool {
@@ -74,8 +87,13 @@
         return fcntl(descriptor, F_GETPATH, &path) == 0 ? Array(path.prefix { $0 != 0 }) : nil
     }
 
-    /// This allocator keeps large blocks by itself.
-    public func keepFreedMemory() {}
+    /// A process starts with room for only 256 open files.
+    public func tuneProcess() {
+        var limit = rlimit()
+        guard getrlimit(RLIMIT_NOFILE, &limit) == 0 else { return }
+        limit.rlim_cur = max(limit.rlim_cur, min(limit.rlim_max, rlim_t(OPEN_MAX)))
+        setrlimit(RLIMIT_NOFILE, &limit)
+    }
 
     extension stat {
         public var modified: timespec { st_mtimespec }

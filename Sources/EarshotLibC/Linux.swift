@@ -19,6 +19,8 @@
     public var everyLibrary: UnsafeMutableRawPointer? { nil }
     /// The `ioctl` that counts the bytes waiting to be read.
     public let unreadCountRequest = UInt(FIONREAD)
+    /// Whether a socket that is bound to a multicast group can send. If not, it must be bound to all addresses.
+    public let canSendFromGroup = true
     public let utf8Locale = "C.UTF-8"
     /// The program that opens an address or a folder on the desktop.
     public let desktopOpener = "xdg-open"
@@ -35,6 +37,9 @@
     ) -> Int32 {
         accept4(listener, address, length, O_NONBLOCK | O_CLOEXEC)
     }
+
+    /// Lets a listener take a port that only ended connections hold.
+    public func allowReuse(of port: UInt16, by socket: Int32) { setOption(socket, SOL_SOCKET, SO_REUSEADDR, Int32(1)) }
 
     /// Has a socket send and receive on one interface alone.
     public func tie(_ socket: Int32, isIPv6: Bool, toInterface index: UInt32) -> Bool {
@@ -81,9 +86,9 @@
     /// A path that leads to an open folder, wherever that is now.
     public func path(ofFolder descriptor: Int32) -> [UInt8]? { Array("/proc/self/fd/\(descriptor)".utf8) }
 
-    /// Lets the allocator keep a few windows of freed memory. With less, a transfer's buffers go back to the kernel and are
+    /// For the command, not for a library. It lets the allocator keep a few windows of freed memory. With less, a transfer's buffers go back to the kernel and are
     /// faulted in again.
-    public func keepFreedMemory() {
+    public func tuneProcess() {
         mallopt(M_MMAP_THRESHOLD, 4 << 20)
         mallopt(M_TRIM_THRESHOLD, 8 << 20)
     }

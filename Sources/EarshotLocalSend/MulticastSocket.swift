@@ -29,9 +29,11 @@ final class MulticastSocket: @unchecked Sendable {
             return nil
         }
         for option in [SO_REUSEADDR, SO_REUSEPORT] { setOption(descriptor, SOL_SOCKET, option, Int32(1)) }
-        var group = unsafeBitCast(end, to: sockaddr.self)
+        let group = unsafeBitCast(end, to: sockaddr.self)
+        if !canSendFromGroup { end.sin_addr = in_addr() }
+        var local = unsafeBitCast(end, to: sockaddr.self)
         // Bound to the group's address, it takes no other packet from a LocalSend on this host.
-        if bind(descriptor, &group, socklen_t(MemoryLayout<sockaddr>.size)) == 0 { _ = join() }
+        if bind(descriptor, &local, socklen_t(MemoryLayout<sockaddr>.size)) == 0 { _ = join() }
         (self.descriptor, self.group) = (descriptor, group)
         source = DispatchSource.makeReadSource(fileDescriptor: descriptor, queue: .global())
         source.setEventHandler {

@@ -79,6 +79,8 @@ package struct Survey: Sendable {
 
     /// By the interface's index.
     package var traffic: [Int: Traffic] = [:]
+    /// What is wrong with the system's responder, if that is in use.
+    package var responderProblem: String?
 
     package init() {}
 }

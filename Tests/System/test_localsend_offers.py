@@ -236,5 +236,7 @@ def test_a_chosen_interface_is_not_reached_through_another(alice, bob, phone, in
     receive(alice, inbox, "--localsend", "--interface", "d0", "--port", "4000")
     with pytest.raises((ConnectionError, ssl.SSLError)):
         phone.say(types.SimpleNamespace(ipv4="10.9.0.1"), "hello")
-    assert failure(bob, "send", "10.9.0.1:4000", "--text", "hello")["code"] == "unreachable"
+    # The kernel accepts the connection, and its reset comes before or after the caller knows that.
+    refusal = failure(bob, "send", "10.9.0.1:4000", "--text", "hello")
+    assert refusal["code"] in ("unreachable", "disconnected")
     finish(alice, "send", "10.9.0.1:4000", "--text", "hello", "--ephemeral")

@@ -13,7 +13,7 @@ def test_behind_a_reflector_a_live_device_stays_listed_and_a_killed_one_goes(rig
     router.namespace.set_sysctl("net/ipv4/ip_forward", 1)
     for host, gateway in zip((alice, bob), router.interfaces, strict=True):
         host.namespace.ip(f"route add default via {gateway.ipv4}")
-    Avahi(router, reflects=True)
+    Avahi(router, settings="reflector.conf")
     watcher, listener = bob.earshot("peers", "--watch", "--json"), listen(alice)
     watcher.wait_for_event("found", peer=peer(listener))
     finish(bob, "ping", "alice", "--count", "1")

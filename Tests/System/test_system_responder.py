@@ -72,11 +72,33 @@ def test_a_daemon_that_starts_later_is_used_and_its_absence_is_named(alice, bob)
     ours, watcher = listen(alice, *SYSTEM), watch(alice, *SYSTEM)
     for process in (ours, watcher):
         process.wait_for_text("avahi-daemon")
-    doctor = alice.earshot("doctor", *SYSTEM)
-    doctor.wait_for_text("avahi-daemon, does not answer")
+    alice.earshot("doctor", "--json", *SYSTEM).wait_for_text('"cause":"responderFails"')
+    assert "does not answer" in failure(alice, "demo", "--timeout", "1", *SYSTEM)["message"]
     avahi.start_daemon()
     watch(bob).wait_for_event("found", peer=peer(ours))
     watcher.wait_for_event("found", peer=peer(listen(bob)))
+
+
+def test_a_daemon_that_hangs_is_named(alice):
+    Avahi(alice).daemon.freeze()
+    alice.earshot("doctor", "--json", *SYSTEM).wait_for_text('"cause":"responderFails"')
+
+
+def test_a_daemon_that_may_not_publish_says_so_and_still_finds_others(alice, bob):
+    Avahi(alice, settings="no-publishing.conf")
+    listener, ours = listen(bob), listen(alice, *SYSTEM)
+    ours.wait_for_text("refuses to publish")
+    talk(join(alice, listener, *SYSTEM), listener)
+
+
+def test_a_new_interface_loses_nobody_and_brings_its_own_devices(rig, alice, bob):
+    other = rig.network()
+    Avahi(alice)
+    watcher, carol = watch(alice, *SYSTEM), listen(rig.host("carol", other))
+    watcher.wait_for_event("found", peer=peer(listen(bob)))
+    alice.plug_into(other)
+    watcher.wait_for_event("found", peer=peer(carol))
+    assert not watcher.events("lost")
 
 
 def test_two_programs_on_one_host_find_each_other(alice):

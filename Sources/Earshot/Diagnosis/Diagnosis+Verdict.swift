@@ -10,12 +10,13 @@ extension Diagnosis {
 
     init(
         interfaces: [InterfaceStatus], multicast: [Multicast], bluetooth: Bluetooth?, devices: [Device], ownID: PeerID,
-        service: String, routing: Routing
+        service: String, responderProblem: String?, routing: Routing
     ) {
         let outward = multicast.filter { report in interfaces.contains { $0.name == report.interface && !$0.isLoopback }
         }
         let remote = devices.filter { !$0.isOnThisDevice }
-        var verdict = Self.onlyByRadio(remote) ?? Self.localFault(interfaces: interfaces, outward: outward)
+        var verdict = Self.onlyByRadio(remote) ?? responderProblem.map(Self.responderFault)
+        verdict = verdict ?? Self.localFault(interfaces: interfaces, outward: outward)
         verdict = verdict ?? Self.misrouting(among: remote, routing)
         verdict = verdict ?? Self.finding(among: remote, outward: outward, ownID: ownID)
         let (cause, explanation, advice) = verdict ?? Self.silence(outward: outward, service: service)
@@ -31,6 +32,13 @@ extension Diagnosis {
         return (
             .nothingWrong, "Other devices are seen and reached, but only over Bluetooth, which is slow.",
             "For large files, join a network that they are on, or let the two set up direct Wi-Fi."
+        )
+    }
+
+    private static func responderFault(_ problem: String) -> Verdict {
+        (
+            .responderFails, "Nobody is found, because \(problem).",
+            "Start or restart it, or choose the built-in discovery, as with EARSHOT_DISCOVERY=built-in. \(workaround)"
         )
     }
 

@@ -57,6 +57,8 @@ public struct Diagnosis: Sendable {
         /// Other devices are seen and reached.
         case nothingWrong = "none"
         case noNetwork
+        /// The system's responder is in use, and is missing or hangs.
+        case responderFails
         case cannotSendMulticast
         case incomingMulticastBlocked
         case networkDropsMulticast

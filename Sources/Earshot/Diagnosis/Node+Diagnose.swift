@@ -48,7 +48,7 @@ extension Node {
         return Diagnosis(
             interfaces: interfaces.map(InterfaceStatus.init), multicast: multicast,
             bluetooth: engine.update { $0.listener.bluetooth }, devices: devices, ownID: peer.id,
-            service: browser.service,
+            service: browser.service, responderProblem: survey.responderProblem,
             routing: Routing(interfaces: interfaces, survey: survey, exit: engine.platform.interface(towards:)))
     }
 

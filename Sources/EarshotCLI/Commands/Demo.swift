@@ -29,11 +29,15 @@ enum Demo: Command {
             sessions.append(try node.openSession(admitting: .anyone))
         }
         let received = try await withTimeout(context.timeout) { [sessions] in try await play(sessions, context.output) }
+        let problem = sessions[0].node.interfaces.current.compactMap(\.discoveryProblem).first
         for session in sessions { await session.node.shutdown() }
         guard let received else {
+            let question =
+                options.discovery == .system
+                ? "Does the system's responder use the loopback interface?"
+                : "Is the loopback interface up, and may it carry multicast?"
             throw CommandError(
-                code: "timedOut",
-                message: "The demo did not finish. Is the loopback interface up, and may it carry multicast?")
+                code: "timedOut", message: "The demo did not finish\(problem.map { ": \($0)." } ?? ". \(question)")")
         }
         let time = decimal(start.duration(to: .now) / .milliseconds(1), places: 0)
         context.output.result(

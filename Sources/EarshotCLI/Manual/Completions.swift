@@ -4,7 +4,7 @@ enum Completions {
     static let pairedNames = "command earshot trusted 2>/dev/null | sed 's/^[^ ]*  //; /^(not met yet)$/d'"
 
     #if os(macOS)
-        static let interfaceNames = "command ifconfig -l | xargs -n1"
+        static let interfaceNames = "command ifconfig -l | xargs -n1 | sed 's/^lo0$/lo/'"
     #else
         static let interfaceNames = "command ls /sys/class/net 2>/dev/null"
     #endif

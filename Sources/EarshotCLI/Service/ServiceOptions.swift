@@ -1,5 +1,6 @@
 import Earshot
 import EarshotApp
+import EarshotFoundation
 
 /// Compares what a client was given with what the service has, so that no option is ignored.
 enum ServiceOptions {
@@ -13,9 +14,12 @@ enum ServiceOptions {
     /// By the options' names.
     static func wishes(of context: Context, for command: any ServiceCommand.Type) throws -> [String: String] {
         var given = Set(context.arguments.values.keys).subtracting(personal)
-        // The variable is a promise about where packets go, as the option is.
-        if context.interfaces != nil, command is Chat.Type || command is UserInterface.Type || command is Send.Type {
-            given.insert(.interface)
+        // These variables are promises about where packets go, as their options are.
+        if command is Chat.Type || command is UserInterface.Type || command is Send.Type {
+            if context.interfaces != nil { given.insert(.interface) }
+            if Node.Discovery(typed: ProcessInfo.processInfo.environment["EARSHOT_DISCOVERY"] ?? "") != nil {
+                given.insert(.discovery)
+            }
         }
         if !(command is UserInterface.Type) { given.remove(.timeout) }
         if try context.arguments.number(Chat.waitFor, in: 0...Int.max) ?? 0 <= context.messengerSettings().memberLimit {

@@ -63,7 +63,7 @@ final class ServiceSocket: Sendable {
     private static func open(in home: String, with call: (Int32, UnsafePointer<sockaddr>?, socklen_t) -> Int32)
         -> Int32?
     {
-        // A socket's path may have only about 100 bytes, and a home's may have more.
+        // A socket's path may have only about 100 bytes, and a home's may have more. Linux has a short one for any open folder.
         let folder = EarshotLibC.open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
         guard folder >= 0 else { return nil }
         defer { close(folder) }

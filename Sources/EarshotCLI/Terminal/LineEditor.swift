@@ -161,7 +161,7 @@ final class LineEditor: Editor, @unchecked Sendable {
         lock.wait()
         let history = earshot_history_open(Self.linesRemembered)
         tcgetattr(STDIN_FILENO, &shellMode)
-        let read: el_rfunc_t = { editor, key in
+        let read: earshot_edit_reader = { editor, key in
             guard let owner = earshot_edit_owner(editor),
                 let next = Unmanaged<LineEditor>.fromOpaque(owner).takeUnretainedValue().nextKey()
             else { return 0 }

@@ -49,7 +49,7 @@ final class FileBody {
         shutdown(socket, Int32(SHUT_WR))
         var (unsent, patienceEnds) = (Int32.max, ContinuousClock.now)
         while true {
-            var request = pollfd(fd: socket, events: 0, revents: 0)
+            var request = pollfd(fd: socket, events: Int16(POLLHUP), revents: 0)
             let hasHungUp = poll(&request, 1, 1000) > 0
             switch earshot_tcp_state(socket) {
             case earshot_tcp_closed: return earshot_socket_error(socket) == 0

@@ -27,9 +27,9 @@ public struct SocketEnd: Equatable, Sendable {
         var end = sockaddr_in()
         (end.sin_family, end.sin_port) = (sa_family_t(AF_INET), port.bigEndian)
         end.sin_addr.s_addr = (isLoopbackOnly ? UInt32(0x7F00_0001) : 0).bigEndian
-        var (kernelForm, isOn) = (unsafeBitCast(end, to: sockaddr.self), Int32(1))
-        guard descriptor >= 0, setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &isOn, 4) == 0,
-            bind(descriptor, &kernelForm, socklen_t(MemoryLayout<sockaddr>.size)) == 0,
+        var kernelForm = unsafeBitCast(end, to: sockaddr.self)
+        allowReuse(of: port, by: descriptor)
+        guard descriptor >= 0, bind(descriptor, &kernelForm, socklen_t(MemoryLayout<sockaddr>.size)) == 0,
             EarshotLibC.listen(descriptor, SOMAXCONN) == 0
         else {
             let reason = String(cString: strerror(errno)).lowercased()

@@ -11,6 +11,12 @@ final class ResponderClient: @unchecked Sendable {
         var interfaces: [NetworkInterface] = []
     }
 
+    enum Trouble: String {
+        case doesNotAnswer = "the system's responder, such as avahi-daemon, does not answer"
+        case refusesToPublish =
+            "the system's responder refuses to publish this device; see disable-publishing in Avahi's settings"
+    }
+
     private struct Key: Hashable {
         let service: String
         let interface: UInt32
@@ -18,11 +24,12 @@ final class ResponderClient: @unchecked Sendable {
 
     /// Nothing tells when the daemon is back.
     private static let retryGap = Duration.seconds(1)
+    private static let gapAfterRefusal = Duration.seconds(10)
 
     let loop: EventLoop
     private let library: DNSSD
     private let isConfined: Bool
-    private let report: @Sendable ([DiscoveryChange], _ isDown: Bool) -> Void
+    private let report: @Sendable ([DiscoveryChange], Trouble?) -> Void
     private let sightings = Sightings()
     private var wishes = Wishes()
     private var labels: [String: String] = [:]
@@ -30,25 +37,23 @@ final class ResponderClient: @unchecked Sendable {
     private var browsers: [Key: Operation] = [:]
     private var alarm: Alarm?
     private var retryTime: Duration?
-    private var wasDown = false
+    private var hasJustFailed = false
+    private var trouble: Trouble?
+    private var reportedTrouble: Trouble?
 
     /// - Parameters:
     ///   - library: The calls.
     ///   - isConfined: Whether interfaces were chosen. If not, one request serves for all.
-    ///   - report: Gets what has been found out, and whether the daemon is missing.
-    init(library: DNSSD, isConfined: Bool, report: @escaping @Sendable ([DiscoveryChange], Bool) -> Void)
+    ///   - report: Gets what has been found out, and what is wrong with the daemon.
+    init(library: DNSSD, isConfined: Bool, report: @escaping @Sendable ([DiscoveryChange], Trouble?) -> Void)
         throws(PlatformError)
     {
         (self.library, self.isConfined, self.report, loop) = (library, isConfined, report, try EventLoop())
     }
 
     func follow(_ wishes: Wishes) {
-        let known = self.wishes.interfaces.map(\.index)
-        // A browser names each instance only once, so those on an interface that was left out need a new one.
-        if !isConfined, wishes.interfaces.contains(where: { !known.contains($0.index) }) { endBrowsing() }
         self.wishes = wishes
-        sightings.drop { old in !wishes.interfaces.contains { $0.index == old.interface.index } }
-        settle()
+        refresh()
     }
 
     func verify(_ instances: [ServiceInstance]) {
@@ -71,10 +76,10 @@ final class ResponderClient: @unchecked Sendable {
 
     private func settle() {
         if retryTime.map({ $0 <= loop.now }) ?? true {
-            retryTime = nil
             if alarm == nil { alarm = try? Alarm(on: loop) { [unowned self] in settle() } }
-            if !register() || !browse() { giveUpForNow() }
+            request()
         }
+        sightings.keep(to: wishes.interfaces)
         let nextTurn = sightings.takeTurns(now: loop.now) { sighting in
             let interface = index(of: sighting.interface)
             sighting.beginLookup(
@@ -82,9 +87,31 @@ final class ResponderClient: @unchecked Sendable {
                 start: { [unowned self] in Operation($0, interface: interface, with: library, on: loop, deliver: $1) },
                 changed: { [unowned self] in settleSoon() })
         }
-        alarm?.set(to: retryTime ?? nextTurn)
-        let (changes, isDown) = (sightings.takeChanges(), retryTime != nil)
-        if exchange(&wasDown, with: isDown) != isDown || !changes.isEmpty { report(changes, isDown) }
+        alarm?.set(to: [retryTime, nextTurn].compactMap(\.self).min())
+        let changes = sightings.takeChanges()
+        if exchange(&reportedTrouble, with: trouble) != trouble || !changes.isEmpty { report(changes, trouble) }
+    }
+
+    private func request() {
+        let (isBrowsing, isRegistered) = (browse(), register())
+        guard isBrowsing, isRegistered || isAnswering() else { return giveUpForNow() }
+        guard isRegistered else {
+            (trouble, retryTime) = (.refusesToPublish, loop.now + Self.gapAfterRefusal)
+            return
+        }
+        // A refusal may still come as a reply, so the trouble is over only once the requests have stood for a while.
+        if exchange(&hasJustFailed, with: false) {
+            retryTime = loop.now + Self.retryGap
+        } else {
+            (trouble, retryTime) = (nil, nil)
+        }
+    }
+
+    private func isAnswering() -> Bool {
+        guard browsers.isEmpty, let key = keys(for: wishes.advertisements.map(\.service)).first else { return true }
+        let probe = start(.browse(service: key.service), key) { _ in }
+        probe?.close()
+        return probe != nil
     }
 
     /// Once for a whole burst of replies.
@@ -93,7 +120,7 @@ final class ResponderClient: @unchecked Sendable {
     private func giveUpForNow() {
         for (operation, _) in exchange(&registrations, with: [:]).values { operation.close() }
         endBrowsing()
-        retryTime = loop.now + Self.retryGap
+        (trouble, hasJustFailed, retryTime) = (.doesNotAnswer, true, loop.now + Self.retryGap)
         settleSoon()
     }
 
@@ -139,15 +166,15 @@ final class ResponderClient: @unchecked Sendable {
     private func browse() -> Bool {
         let wanted = keys(for: wishes.browsed)
         for key in browsers.keys where !wanted.contains(key) { browsers.removeValue(forKey: key)?.close() }
-        sightings.drop { !wishes.browsed.contains($0.instance.service) }
+        sightings.forget { instance, interface in
+            !wishes.browsed.contains(instance.service)
+                || (isConfined && !wishes.interfaces.contains { $0.index == interface })
+        }
         for key in wanted where browsers[key] == nil {
             browsers[key] = start(.browse(service: key.service), key) { [unowned self] reply in
-                let interface = wishes.interfaces.first {
-                    $0.index == reply.interface || index(of: $0) == reply.interface
-                }
-                guard let interface else { return }
-                sightings.note(
-                    ServiceInstance(service: key.service, label: reply.name), on: interface, isAdded: reply.isAdded)
+                let local = wishes.interfaces.first { index(of: $0) == reply.interface }
+                let instance = ServiceInstance(service: key.service, label: reply.name)
+                sightings.note(instance, on: local?.index ?? Int(reply.interface), isAdded: reply.isAdded)
                 settleSoon()
             }
             if browsers[key] == nil { return false }
@@ -157,7 +184,7 @@ final class ResponderClient: @unchecked Sendable {
 
     private func endBrowsing() {
         for operation in exchange(&browsers, with: [:]).values { operation.close() }
-        sightings.drop { _ in true }
+        sightings.forget { _, _ in true }
     }
 
     private func start(_ request: Operation.Request, _ key: Key, then take: @escaping (Operation.Reply) -> Void)

@@ -9,8 +9,6 @@ final class Sighting {
 
     let instance: ServiceInstance
     let interface: NetworkInterface
-    /// Avahi reports an instance once for each family.
-    var timesAdded = 0
     private(set) var description: (port: UInt16, text: [[UInt8]], heard: Duration)?
     private(set) var addresses: [IPAddress] = []
     /// Of the latest lookup; after one that failed, the earliest time for the next.
@@ -29,19 +27,24 @@ final class Sighting {
     /// It goes on until ``endLookup()``, so that changes are heard.
     func beginLookup(on loop: EventLoop, start: @escaping Start, changed: @escaping () -> Void) {
         lookupTime = loop.now
-        resolving = start(.resolve(instance)) { [unowned self] reply in
-            if reply.hasFailed {
-                endLookup()
-                (description, lookupTime) = (nil, loop.now + Self.pauseAfterFailure)
-            } else {
-                description = (reply.port, Self.strings(in: reply.data), loop.now)
-                if !interface.isLoopback, querying?.host != reply.name {
-                    query(reply.name, start: start, changed: changed)
-                }
-            }
+        let fail = { [unowned self] in
+            endLookup()
+            (description, lookupTime) = (nil, loop.now + Self.pauseAfterFailure)
             changed()
         }
-        if resolving == nil { lookupTime = loop.now + Self.pauseAfterFailure }
+        let start: Start = { request, take in
+            let operation = start(request) { reply in
+                guard !reply.hasFailed else { return fail() }
+                take(reply)
+                changed()
+            }
+            if operation == nil { fail() }
+            return operation
+        }
+        resolving = start(.resolve(instance)) { [unowned self] reply in
+            description = (reply.port, Self.strings(in: reply.data), loop.now)
+            if !interface.isLoopback, querying?.host != reply.name { query(reply.name, start: start) }
+        }
     }
 
     /// What it has found out is kept.
@@ -52,21 +55,22 @@ final class Sighting {
 
     private func endQueries() { for operation in querying.take()?.operations ?? [] { operation.close() } }
 
-    private func query(_ host: [UInt8], start: Start, changed: @escaping () -> Void) {
+    private func query(_ host: [UInt8], start: Start) {
         endQueries()
-        let operations = [false, true].compactMap { isIPv6 in
+        querying = (host, [])
+        for isIPv6 in [false, true] where isBeingLookedUp {
             var isFirst = true
-            return start(.addresses(host: host, isIPv6: isIPv6)) { [unowned self] reply in
-                let address = IPAddress(bytes: reply.data)
-                guard reply.data.count == (isIPv6 ? 16 : 4), !address.isLoopback else { return }
+            let operation = start(.addresses(host: host, isIPv6: isIPv6)) { [unowned self] reply in
+                guard reply.data.count == (isIPv6 ? 16 : 4), case let address = IPAddress(bytes: reply.data),
+                    !address.isLoopback
+                else { return }
                 // Those of an earlier lookup may be out of date.
                 if exchange(&isFirst, with: false) { addresses.removeAll { $0.isIPv6 == isIPv6 } }
                 addresses.removeAll { $0 == address }
                 if reply.isAdded, addresses.count < Self.mostAddresses { addresses.append(address) }
-                changed()
             }
+            if let operation { querying?.operations.append(operation) }
         }
-        querying = (host, operations)
     }
 
     private static func strings(in record: [UInt8]) -> [[UInt8]] {

@@ -22,22 +22,33 @@ final class Sightings {
     /// How long a lookup goes on before it gives way: to one that is new, and to one that is only to be refreshed.
     private static let turn = (urgent: Duration.milliseconds(200), usual: Duration.seconds(3))
 
+    /// Avahi names an instance once for each family. A browser does not name it again, so this covers unused interfaces too.
+    private var timesNamed: [Place: Int] = [:]
     private var all: [Place: Sighting] = [:]
     private var reported: [ServiceInstance: Reported] = [:]
 
     func of(_ instance: ServiceInstance) -> [Sighting] { all.values.filter { $0.instance == instance } }
 
-    func note(_ instance: ServiceInstance, on interface: NetworkInterface, isAdded: Bool) {
-        let place = Place(instance: instance, interface: interface.index)
-        if all[place] == nil, isAdded, all.count < Self.most.sightings {
-            all[place] = Sighting(of: instance, on: interface)
-        }
-        all[place]?.timesAdded += isAdded ? 1 : -1
-        if all[place]?.timesAdded == 0 { all.removeValue(forKey: place)?.endLookup() }
+    func note(_ instance: ServiceInstance, on interface: Int, isAdded: Bool) {
+        let place = Place(instance: instance, interface: interface)
+        guard timesNamed[place] != nil || (isAdded && timesNamed.count < Self.most.sightings) else { return }
+        let count = timesNamed[place, default: 0] + (isAdded ? 1 : -1)
+        timesNamed[place] = count > 0 ? count : nil
     }
 
-    func drop(where isDropped: (Sighting) -> Bool) {
-        for (place, sighting) in all where isDropped(sighting) { all.removeValue(forKey: place)?.endLookup() }
+    func forget(where isForgotten: (ServiceInstance, _ interface: Int) -> Bool) {
+        timesNamed = timesNamed.filter { place, _ in !isForgotten(place.instance, place.interface) }
+    }
+
+    /// Follows the instances that have been named on these interfaces, and no others.
+    func keep(to interfaces: [NetworkInterface]) {
+        let usable = Dictionary(interfaces.map { ($0.index, $0) }) { first, _ in first }
+        for place in all.keys where timesNamed[place] == nil || usable[place.interface] == nil {
+            all.removeValue(forKey: place)?.endLookup()
+        }
+        for place in timesNamed.keys where all[place] == nil {
+            all[place] = usable[place.interface].map { Sighting(of: place.instance, on: $0) }
+        }
     }
 
     /// Begins the lookups that are due, and gives when to call it again.

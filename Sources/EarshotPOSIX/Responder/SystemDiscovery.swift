@@ -6,6 +6,13 @@ import EarshotPlatform
 final class SystemDiscovery: ServiceDiscovery, @unchecked Sendable {
     /// Why nothing is found or shown just now.
     private(set) var problem: String?
+    /// The library waits 25 s for a daemon that hangs. This is within the time of `peers` and of a diagnosis.
+    private static let patience = Duration.milliseconds(1500)
+    private let loop: EventLoop
+    private var watchdog: Alarm?
+    /// How many jobs the client has been given, and has not finished.
+    private var pending = 0
+    private var trouble: ResponderClient.Trouble?
     /// A responder tells nothing of the packets that it sees, so a diagnosis listens by itself.
     private let surveyor: any ServiceDiscovery
     private let interfaces: () -> [NetworkInterface]
@@ -23,9 +30,11 @@ final class SystemDiscovery: ServiceDiscovery, @unchecked Sendable {
         (self.surveyor, self.interfaces, self.report, self.problemChanged) = (
             surveyor, interfaces, report, problemChanged
         )
-        client = try ResponderClient(library: library, isConfined: isConfined) { [self] changes, isDown in
-            loop.submit { self.take(changes, isDown: isDown) }
+        self.loop = loop
+        client = try ResponderClient(library: library, isConfined: isConfined) { [self] changes, trouble in
+            loop.submit { self.take(changes, trouble: trouble) }
         }
+        watchdog = try? Alarm(on: loop) { [unowned self] in show(.doesNotAnswer) }
     }
 
     func advertise(_ advertisements: [Advertisement]) { wish { $0.advertisements = advertisements } }
@@ -43,13 +52,16 @@ final class SystemDiscovery: ServiceDiscovery, @unchecked Sendable {
     func endSurvey() -> Survey {
         surveys -= 1
         defer { if surveys == 0 { surveyor.browse([]) } }
-        return surveyor.endSurvey()
+        var survey = surveyor.endSurvey()
+        survey.responderProblem = problem
+        return survey
     }
 
     /// If the process ends first, the daemon withdraws what it had asked for.
     func close() {
         ask { $0.close() }
         client = nil
+        watchdog.take()?.close()
     }
 
     private func wish(_ change: (inout ResponderClient.Wishes) -> Void) {
@@ -61,13 +73,28 @@ final class SystemDiscovery: ServiceDiscovery, @unchecked Sendable {
 
     private func ask(_ work: @escaping @Sendable (ResponderClient) -> Void) {
         guard let client else { return }
-        client.loop.submit { work(client) }
+        if pending == 0 { watchdog?.set(to: loop.now + Self.patience) }
+        pending += 1
+        client.loop.submit { [self] in
+            work(client)
+            loop.submit { self.jobEnded() }
+        }
     }
 
-    private func take(_ changes: [DiscoveryChange], isDown: Bool) {
+    private func jobEnded() {
+        pending -= 1
+        watchdog?.set(to: pending > 0 ? loop.now + Self.patience : nil)
+        show(trouble)
+    }
+
+    private func take(_ changes: [DiscoveryChange], trouble: ResponderClient.Trouble?) {
         guard client != nil else { return }
         if !changes.isEmpty { report(changes) }
-        let now = isDown ? "the system's responder, such as avahi-daemon, does not answer" : nil
-        if exchange(&problem, with: now) != now { problemChanged() }
+        self.trouble = trouble
+        show(trouble)
+    }
+
+    private func show(_ trouble: ResponderClient.Trouble?) {
+        if client != nil, exchange(&problem, with: trouble?.rawValue) != problem { problemChanged() }
     }
 }

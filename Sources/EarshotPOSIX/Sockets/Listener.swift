@@ -22,7 +22,7 @@ final class Listener {
         }
         let socket = try WatchedDescriptor(descriptor, toDo: "open a TCP socket", on: loop)
         if local.address.isIPv6 { setOption(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, Int32(0)) }
-        setOption(descriptor, SOL_SOCKET, SO_REUSEADDR, Int32(1))
+        allowReuse(of: port, by: descriptor)
         guard local.withKernelForm({ bind(descriptor, $0, $1) }) == 0, listen(descriptor, SOMAXCONN) == 0,
             let bound = SocketAddress.local(of: descriptor)
         else {
@@ -52,6 +52,9 @@ final class Listener {
             }
             if let remote {
                 accepted(descriptor, remote)
+            } else if descriptor >= 0 {
+                // macOS gives no address for a connection that has been reset.
+                EarshotLibC.close(descriptor)
             } else if errno == EMFILE || errno == ENFILE {
                 if spare >= 0 { EarshotLibC.close(spare) }
                 let shed = acceptSocket(socket.descriptor, nil, nil)

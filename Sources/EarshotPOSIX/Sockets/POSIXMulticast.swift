@@ -149,7 +149,8 @@ final class POSIXMulticast: MulticastSockets {
         } catch { throw Obstacle(description: error.description) }
         let socket = watched.descriptor
         // Bound to the group and not to all addresses, it cannot take unicast packets that are meant for Avahi.
-        let local = usesGroupPort ? group : SocketAddress(address: source, port: 0, zone: group.zone)
+        var local = usesGroupPort ? group : SocketAddress(address: source, port: 0, zone: group.zone)
+        if usesGroupPort, !canSendFromGroup { local.address = IPAddress(bytes: group.address.bytes.map { _ in 0 }) }
         var isReady = !usesGroupPort || setOption(socket, SOL_SOCKET, SO_REUSEADDR, Int32(1))
         // A port is shared only with those that set the same option, and some programs set only this one.
         // With it, the kernel would hand one interface's packets to another's socket, unless each is tied to its own.

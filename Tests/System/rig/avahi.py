@@ -12,8 +12,8 @@ _SETTINGS = Path(__file__).with_name("avahi_settings")
 class Avahi:
     """Starts the daemon, and returns when it has claimed its host name: after about a second."""
 
-    def __init__(self, host: Host, *, reflects: bool = False) -> None:
-        """With `reflects`, it passes mDNS on between the host's networks."""
+    def __init__(self, host: Host, *, settings: str = "avahi-daemon.conf") -> None:
+        """The settings are a file in avahi_settings."""
         self._host = host
         for folder in ("/run/dbus", "/run/avahi-daemon"):
             Path(folder).mkdir(exist_ok=True)
@@ -29,7 +29,7 @@ class Avahi:
             "dbus-daemon", f"--config-file={_SETTINGS / 'bus.conf'}", "--nofork", "--print-address"
         )
         bus.wait_for_text("unix:path=")
-        self._settings = _SETTINGS / ("reflector.conf" if reflects else "avahi-daemon.conf")
+        self._settings = _SETTINGS / settings
         self.start_daemon()
 
     def start_daemon(self) -> None:
