@@ -31,7 +31,7 @@ static inline int earshot_restrict_context(SSL_CTX *context, long certificate_li
     SSL_CTX_set_options(context, SSL_OP_NO_RX_CERTIFICATE_COMPRESSION);
 #endif
     SSL_CTX_clear_options(context, SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
-    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+    SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_max_cert_list(context, certificate_limit);
     // The library that is loaded decides: OpenSSL has the post-quantum hybrid from 3.5 on. Its default list is no
     // choice, since it lets a stranger ask for large finite-field groups, which are slow.

@@ -72,8 +72,15 @@ final class Engine: @unchecked Sendable {
         defer { if let followUp { carryOut(followUp) } }
         return try state.withLock { state in
             defer { if state.needsFollowUp { followUp = state.takeFollowUp() } }
+            state.catchUp()
             return try body(&state)
         }
+    }
+
+    /// If it says no, it has done nothing.
+    func sendIfRoom(_ payload: Payload, in session: SessionID, to recipient: NodeID) -> Bool {
+        state.withLock { $0.batch.add(payload, in: session, to: recipient) }
+            || updateWithoutClock { $0.core.sendIfRoom(payload, in: session, to: recipient, opening: &$0.batch) }
     }
 
     private func carryOut(_ followUp: EngineState.FollowUp) {

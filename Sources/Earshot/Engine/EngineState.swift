@@ -21,6 +21,9 @@ struct EngineState {
     let trust: TrustState
     let handlers: AppHandlers
     let transfers: IncomingTransfers
+    /// A flood's messages bypass the core in these two, until ``catchUp()``.
+    var batch = MessageBatch()
+    private var loan: MessageLoan?
     private let logWriter: LogWriter
 
     init(core: NodeCore, isEphemeral: Bool, logWriter: LogWriter) {
@@ -32,6 +35,19 @@ struct EngineState {
         trust = TrustState(core: core, waiters: waiters)
         handlers = AppHandlers(core: core, waiters: waiters)
         transfers = IncomingTransfers(waiters: waiters)
+    }
+
+    /// Tells the core what has been sent and taken behind its back. Nothing may use the core before this.
+    @inline(__always)
+    mutating func catchUp() {
+        if batch.isOpen { core.close(&batch) }
+        if let ended = loan.take() { core.confirmPreviewed(ended.end(), in: ended.session) }
+    }
+
+    /// Lends a loop the messages that follow the one which it has just confirmed. Nothing may use the core after this.
+    mutating func lendMessages(ofKind kind: String?, in session: SessionID) -> MessageLoan? {
+        loan = core.preview(ofKind: kind, in: session).map { MessageLoan($0, in: session) }
+        return loan
     }
 
     @inline(__always)

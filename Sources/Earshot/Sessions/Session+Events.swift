@@ -45,17 +45,24 @@ extension Session {
         public struct Iterator: AsyncIteratorProtocol {
             let session: Session
             private var reader: MessageReader?
+            private var loan: MessageLoan?
 
             init(session: Session) { self.session = session }
 
             public mutating func next(isolation actor: isolated (any Actor)?) async throws -> SessionEvent? {
                 try Task.checkCancellation()
-                let id = session.id
+                if let message = try loan?.take() ?? takeMessage() { return .message(message) }
+                return try await waitForEvent(in: session.id)
+            }
+
+            private mutating func takeMessage() throws -> ReceivedMessage? {
                 if case nil = reader { reader = try MessageReader(of: session, kind: nil) }
-                if let (payload, sender) = session.engine.updateWithoutClock({ $0.core.nextMessage(in: id) }) {
-                    return .message(ReceivedMessage(sender: Peer(sender), payload: payload))
+                loan = nil
+                return session.engine.updateWithoutClock { [id = session.id] state in
+                    guard let (payload, sender) = state.core.nextMessage(in: id) else { return nil }
+                    loan = state.lendMessages(ofKind: nil, in: id)
+                    return ReceivedMessage(sender: Peer(sender), payload: payload)
                 }
-                return try await waitForEvent(in: id)
             }
 
             private func waitForEvent(in id: SessionID) async throws -> SessionEvent? {

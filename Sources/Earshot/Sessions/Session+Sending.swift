@@ -12,7 +12,7 @@ extension Session {
     }
 
     package func sendIfRoom(_ message: EncodedMessage, to member: Peer) -> Bool {
-        engine.updateWithoutClock { $0.core.sendIfRoom(message.payload, in: id, to: member.node.id) }
+        engine.sendIfRoom(message.payload, in: id, to: member.node.id)
     }
 
     /// Sends a message to one member if it has room now, and never waits. Use it for what is better skipped than late.

@@ -25,12 +25,16 @@ struct TypedMessages<Value: Message>: AsyncSequence, Sendable {
 
         @inlinable
         mutating func next(isolation actor: isolated (any Actor)?) async throws -> (message: Value, sender: Peer)? {
+            // One that does not decode is left to the core, which refuses it.
+            if let (bytes, sender) = try reader.peek(), let value = try? Value.decoded(from: bytes), reader.claim() {
+                return (value, sender)
+            }
             var next = try reader.take(as: Value.self)
             while next == nil {
                 guard try await reader.waitForMessage() else { return nil }
                 next = try reader.take(as: Value.self)
             }
-            reader.settle(refusal: nil)
+            reader.confirmAndBorrow()
             return next
         }
     }
@@ -42,13 +46,14 @@ final class KindReader {
     private let engine: Engine
     private let session: Session
     private let kind: String
-    private let claim: Hold
+    private let subscription: Hold
     /// Taken at the first message, since making an iterator cannot throw.
     private var turn: MessageReader?
     private var ticket: Ticket?
+    private var loan: MessageLoan?
 
     init(of session: Session, kind: String, claim: Hold) {
-        (engine, self.session, self.kind, self.claim) = (session.engine, session, kind, claim)
+        (engine, self.session, self.kind, subscription) = (session.engine, session, kind, claim)
     }
 
     /// The next message that decodes, if one is waiting. It is the caller's to settle.
@@ -63,11 +68,32 @@ final class KindReader {
     @usableFromInline
     func takeBytes() throws -> ([UInt8], Peer)? {
         try Task.checkCancellation()
+        loan = nil
         if case nil = turn { turn = try MessageReader(of: session, kind: kind) }
         let id = session.id
         guard let taken = engine.updateWithoutClock({ $0.core.takeMessage(ofKind: kind, in: id) }) else { return nil }
         ticket = taken.2
         return (taken.0.bytes, Peer(taken.1))
+    }
+
+    /// See ``MessageLoan/peek()``.
+    @usableFromInline
+    func peek() throws -> ([UInt8], Peer)? {
+        try Task.checkCancellation()
+        guard let loan, let payload = loan.peek() else { return nil }
+        return (payload.bytes, loan.sender)
+    }
+
+    @usableFromInline
+    func claim() -> Bool { loan?.claim() == true }
+
+    @usableFromInline
+    func confirmAndBorrow() {
+        guard let ticket = ticket.take() else { return }
+        loan = engine.updateWithoutClock { [id = session.id] state in
+            state.core.settle(ticket, refusal: nil)
+            return state.lendMessages(ofKind: kind, in: id)
+        }
     }
 
     /// False once the session has ended, and none is left.

@@ -96,6 +96,12 @@ final class Channel {
     /// Queues a message if there is room. For a large one it asks the peer for room; offer it again once granted.
     @inline(__always)
     func offer(_ payload: Payload) -> Bool { outbox.offer(payload, streamsWait: !streams.blocked.isEmpty) }
+    /// The charge that a batch of small messages may have, if its frames have up to `size` bytes.
+    func room(forBatchOf size: Int) -> Int { streams.blocked.isEmpty ? outbox.room(forBatchOf: size) : 0 }
+    func append(frames: [UInt8], ofMessages count: Int, charge: Int) {
+        outbox.append(frames: frames, ofMessages: count, charge: charge)
+        markForWriting()
+    }
     /// The message last offered will not be offered again.
     func withdrawOffer() { outbox.withdrawOffer() }
     /// Gives how many of these were not settled before.
@@ -137,7 +143,9 @@ final class Channel {
         while bytes.count < Limits.chunk / 2, let chunk = outbox.nextChunk() {
             if bytes.isEmpty { bytes = chunk } else { bytes += chunk }
         }
-        if inbox.hasNews, !bytes.isEmpty || acknowledgeAt.map({ $0 <= context.now }) == true {
+        // The log still holds a chunk, so adding to a large one would copy it. It waits until it is due.
+        let canRideAlong = (1..<Limits.chunk / 2).contains(bytes.count)
+        if inbox.hasNews, canRideAlong || acknowledgeAt.map({ $0 <= context.now }) == true {
             inbox.tell().encode(into: &bytes)
         }
         if !inbox.hasNews { acknowledgeAt = nil }
@@ -217,7 +225,7 @@ final class Channel {
     func release(size: Int, credit: Int) { inbox.release(size: size, credit: credit) }
     func returnCredit(_ credit: Int) { inbox.returnCredit(credit) }
     @inline(__always)
-    func confirm(_ number: UInt64) { inbox.verdicts.confirm(number) }
+    func confirm(_ number: UInt64, count: Int = 1) { inbox.verdicts.confirm(number..<number + UInt64(count)) }
     func refuse(_ number: UInt64, because reason: String) {
         inbox.verdicts.refuse(number..<number + 1, because: reason)
     }

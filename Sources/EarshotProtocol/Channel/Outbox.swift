@@ -72,6 +72,19 @@ struct Outbox {
         return true
     }
 
+    /// The charge that small messages may have which go straight into the log, and take up to `size` there.
+    func room(forBatchOf size: Int) -> Int {
+        guard waiting.isEmpty, log.retained + size <= Limits.inFlight + Limits.window else { return 0 }
+        return Limits.window - Int(sentCharge - takenCharge)
+    }
+
+    mutating func append(frames: [UInt8], ofMessages count: Int, charge: Int) {
+        sentCharge += UInt64(charge)
+        sent += UInt64(count)
+        log.append(frames: frames)
+        endOfLastMessage = log.end
+    }
+
     private mutating func offerLarge(_ payload: Payload) -> Bool {
         switch reservation {
         case .none:

@@ -34,6 +34,12 @@ struct SendLog {
         didAppend(since: before)
     }
 
+    mutating func append(frames: [UInt8]) {
+        let before = openChunk.count
+        openChunk += frames
+        didAppend(since: before)
+    }
+
     private mutating func didAppend(since before: Int) {
         end += UInt64(openChunk.count - before)
         unwritten += openChunk.count - before

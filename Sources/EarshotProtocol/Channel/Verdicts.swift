@@ -27,11 +27,11 @@ struct Verdicts {
     func haveArrived(acknowledged position: UInt64) -> Bool { !hasUntold && position >= endOfLastTold }
 
     @inline(__always)
-    mutating func confirm(_ number: UInt64) {
-        settled.insert(number..<number + 1)
-        guard number >= taken, canBeTold else { return }
-        if confirmed.last?.upperBound != number { untoldRanges += 1 }
-        confirmed.extend(with: number..<number + 1)
+    mutating func confirm(_ numbers: Range<UInt64>) {
+        settled.insert(numbers)
+        guard numbers.upperBound > taken, canBeTold else { return }
+        if confirmed.last?.upperBound != numbers.lowerBound { untoldRanges += 1 }
+        confirmed.extend(with: numbers)
     }
 
     mutating func refuse(_ numbers: Range<UInt64>, because reason: String) {

@@ -148,6 +148,19 @@ struct Mailbox {
         return (payload, run.member, run.nextNumber - 1, credit, queue, run.messages.count == 0)
     }
 
+    /// The rest of the run that this reader is in the middle of.
+    func preview(ofKind kind: String?) -> MessagePreview? {
+        guard let (run, _, reader) = current, reader == kind, run.member.isPresent else { return nil }
+        return MessagePreview(of: run.messages, from: run.member.peer)
+    }
+
+    /// Gives their sender, the number of the first, and the credit that they free.
+    mutating func removePreviewed(_ count: Int) -> (member: Member, first: UInt64, credit: Int, queue: Int)? {
+        guard let (run, queue, _) = current else { return nil }
+        let credit = run.member.shares.remove(charge: run.messages.removeFirst(count), from: queue)
+        return (run.member, exchange(&run.nextNumber, with: run.nextNumber + UInt64(count)), credit, queue)
+    }
+
     /// Nil unless a notice is next among the events.
     mutating func popNotice() -> CoreEvent? {
         if skipped > 0 { return .skipped(exchange(&skipped, with: 0)) }

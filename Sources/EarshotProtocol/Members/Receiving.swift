@@ -82,6 +82,17 @@ final class Receiving {
         return (message.payload, channel.peer, Ticket(link: channel.id, number: message.number))
     }
 
+    /// Call it just after a message has been confirmed, which makes an acknowledgement due.
+    func preview(ofKind kind: String?, in id: SessionID) -> MessagePreview? { table[id]?.mailbox.preview(ofKind: kind) }
+
+    func confirmPreviewed(_ count: Int, in id: SessionID) {
+        guard count > 0, let (member, first, credit, queue) = table[id]?.mailbox.removePreviewed(count) else { return }
+        member.channel.confirm(first, count: count)
+        member.channel.returnCredit(credit)
+        member.lastQueueRead = queue
+        member.channel.tellOfProgress()
+    }
+
     func hasMessage(ofKind kind: String?, in id: SessionID) -> Bool {
         guard let session = table[id], let kind else { return false }
         return !session.mailbox.isEmpty(queue: session.mailbox.queue(for: .typed(kind: kind)))

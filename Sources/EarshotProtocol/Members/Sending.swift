@@ -11,10 +11,24 @@ final class Sending {
     }
 
     /// The common case of ``send(_:in:to:timeout:)``, which needs no time. If it says no, it has done nothing.
+    ///
+    /// It opens the batch for more of the same.
     @inline(__always)
-    func sendIfRoom(_ payload: Payload, in id: SessionID, to recipient: NodeID) -> Bool {
-        guard let member = table[id]?.members[recipient], member.isPresent else { return false }
-        return sendIfRoom(payload, to: member)
+    func sendIfRoom(_ payload: Payload, in id: SessionID, to recipient: NodeID, opening batch: inout MessageBatch)
+        -> Bool
+    {
+        guard let member = table[id]?.members[recipient], member.isPresent, sendIfRoom(payload, to: member) else {
+            return false
+        }
+        if !context.outlet.isAnswerWaiting { batch.open(for: member, format: payload.format) }
+        return true
+    }
+
+    func close(_ batch: inout MessageBatch) {
+        if batch.count > 0 {
+            batch.member?.channel.append(frames: batch.frames, ofMessages: batch.count, charge: batch.charge)
+        }
+        batch.close()
     }
 
     @inline(__always)

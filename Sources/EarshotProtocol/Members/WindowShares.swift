@@ -43,7 +43,7 @@ struct WindowShares {
     }
 
     @inline(__always)
-    private mutating func remove(charge: Int, from queue: Int) -> Int {
+    mutating func remove(charge: Int, from queue: Int) -> Int {
         var share = shares[queue]
         let returned = min(charge, share.setAside)
         share.charge -= charge

@@ -100,9 +100,13 @@ extension NodeCore {
 
     // MARK: Sending
 
-    package func sendIfRoom(_ payload: Payload, in id: SessionID, to recipient: NodeID) -> Bool {
-        router.members.sending.sendIfRoom(payload, in: id, to: recipient)
+    package func sendIfRoom(
+        _ payload: Payload, in id: SessionID, to recipient: NodeID, opening batch: inout MessageBatch
+    ) -> Bool {
+        router.members.sending.sendIfRoom(payload, in: id, to: recipient, opening: &batch)
     }
+
+    package func close(_ batch: inout MessageBatch) { router.members.sending.close(&batch) }
 
     package func send(_ payload: Payload, in id: SessionID, to recipients: [NamedNode], timeout: Duration)
         -> OperationID?
@@ -145,6 +149,14 @@ extension NodeCore {
 
     package func takeMessage(ofKind kind: String?, in id: SessionID) -> (Payload, NamedNode, Ticket)? {
         router.members.receiving.takeMessage(ofKind: kind, in: id)
+    }
+
+    package func preview(ofKind kind: String?, in id: SessionID) -> MessagePreview? {
+        router.members.receiving.preview(ofKind: kind, in: id)
+    }
+
+    package func confirmPreviewed(_ count: Int, in id: SessionID) {
+        router.members.receiving.confirmPreviewed(count, in: id)
     }
 
     package func hasMessage(ofKind kind: String?, in id: SessionID) -> Bool {

@@ -8,7 +8,8 @@ extension Frame {
     static func encode(message payload: Payload, into output: inout [UInt8]) {
         encode(into: &output) { body in
             body.put(payload.format)
-            body += payload.bytes
+            // Appending the array itself would retain it.
+            payload.bytes.withUnsafeBufferPointer { body += $0 }
             return FrameType.message.rawValue
         }
     }

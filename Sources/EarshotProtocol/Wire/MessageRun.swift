@@ -4,7 +4,7 @@
 /// thread, where allocating and freeing it is cheapest.
 struct MessageRun {
     /// A larger one is better copied once than twice.
-    private static let largestBody = 2048
+    static let largestBody = 2048
 
     let format: PayloadFormat
     private let frames: [UInt8]
@@ -38,7 +38,18 @@ struct MessageRun {
     mutating func popFirst() -> Payload? {
         guard let next = Self.end(ofMessageAt: offset, in: frames.span) else { return nil }
         defer { (offset, count) = (next, count - 1) }
-        return Payload(format: format, bytes: Array(frames[(offset + headerSize)..<next]))
+        let bytes = frames.withUnsafeBufferPointer {
+            Array(UnsafeBufferPointer(rebasing: $0[(offset + headerSize)..<next]))
+        }
+        return Payload(format: format, bytes: bytes)
+    }
+
+    /// Gives what they were charged.
+    mutating func removeFirst(_ removed: Int) -> Int {
+        let before = charge
+        for _ in 0..<removed { offset = Self.end(ofMessageAt: offset, in: frames.span) ?? offset }
+        count -= removed
+        return before - charge
     }
 
     @inline(__always)

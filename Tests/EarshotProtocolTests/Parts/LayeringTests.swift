@@ -14,7 +14,7 @@ import Testing
             ]
         ),
         ("Channel", ["Channels", "Channel", "ChannelEvent", "Arrival", "Streams", "StreamKind"]), ("Relay", ["Relay"]),
-        ("Members", ["Members", "Membership", "LinkStatistics"]), ("Admission", ["Admission"]), ("Mesh", ["Mesh"]),
+        ("Members", ["Members", "Membership", "LinkStatistics", "MessageBatch", "MessagePreview"]), ("Admission", ["Admission"]), ("Mesh", ["Mesh"]),
         ("Router", []),
     ]
 
