@@ -40,6 +40,7 @@ final class Channel {
     private var outbox = Outbox()
     private var inbox: Inbox
     private var acknowledgeAt: Instant?
+    private var writeAt: Instant?
     private var isGoodbyeWritten = false
     /// Set while our goodbye must wait for the tunnels that it would cut: how long its answer may then take.
     private var heldGoodbye: Duration?
@@ -100,8 +101,11 @@ final class Channel {
     func room(forBatchOf size: Int) -> Int { streams.blocked.isEmpty ? outbox.room(forBatchOf: size) : 0 }
     func append(frames: [UInt8], ofMessages count: Int, charge: Int) {
         outbox.append(frames: frames, ofMessages: count, charge: charge)
-        markForWriting()
+        if writeAt == nil || outbox.unwritten >= Limits.chunk / 2 { markForWriting() }
     }
+    /// In place of ``markForWriting()``, when more is about to follow.
+    func holdWrite() { writeAt = writeAt ?? alarm.after(Timing.floodHold) }
+    var isHoldingWrite: Bool { writeAt != nil }
     /// The message last offered will not be offered again.
     func withdrawOffer() { outbox.withdrawOffer() }
     /// Gives how many of these were not settled before.
@@ -139,6 +143,7 @@ final class Channel {
 
     /// The next bytes for its connection. A goodbye follows only what has been offered, so it waits while there is more.
     func appendOutput(to bytes: inout [UInt8], hasMoreToOffer: Bool) {
+        writeAt = nil
         if inbox.verdicts.hasUntold { inbox.verdicts.tell(through: &outbox) }
         while bytes.count < Limits.chunk / 2, let chunk = outbox.nextChunk() {
             if bytes.isEmpty { bytes = chunk } else { bytes += chunk }
@@ -250,7 +255,13 @@ final class Channel {
         }
     }
 
-    func acknowledgeIfDue() { if alarm.isDue(acknowledgeAt) { markForWriting() } }
+    func writeIfDue() {
+        if alarm.isDue(acknowledgeAt) { markForWriting() }
+        if alarm.isDue(writeAt) {
+            writeAt = nil
+            markForWriting()
+        }
+    }
 
     func acknowledgeNow() {
         route.connection?.send(inbox.tell())

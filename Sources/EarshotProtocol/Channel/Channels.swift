@@ -149,7 +149,7 @@ final class Channels {
             return end(channel, .protocolViolation, text: "it does not acknowledge what it asks for", isOurDoing: true)
         }
         guard !channel.alarm.isDue(channel.goodbye?.deadline) else { return end(channel, .left, isOurDoing: true) }
-        channel.acknowledgeIfDue()
+        channel.writeIfDue()
         guard !context.isSuspended else { return }
         streams.closeStalledRequests(on: channel)
         redialler.tick(channel)

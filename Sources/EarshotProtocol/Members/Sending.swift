@@ -17,28 +17,35 @@ final class Sending {
     func sendIfRoom(_ payload: Payload, in id: SessionID, to recipient: NodeID, opening batch: inout MessageBatch)
         -> Bool
     {
-        guard let member = table[id]?.members[recipient], member.isPresent, sendIfRoom(payload, to: member) else {
+        guard let member = table[id]?.members[recipient], member.isPresent, member.sender.sendIfRoom(payload) else {
             return false
         }
+        let isFlood = exchange(&member.isFlooded, with: false) || member.channel.isHoldingWrite
+        if isFlood, member.lastQueueRead == nil { member.channel.holdWrite() } else { askForWrite(to: member) }
         if !context.outlet.isAnswerWaiting { batch.open(for: member, format: payload.format) }
         return true
     }
 
     func close(_ batch: inout MessageBatch) {
-        if batch.count > 0 {
-            batch.member?.channel.append(frames: batch.frames, ofMessages: batch.count, charge: batch.charge)
+        if let member = batch.member, batch.count > 0 {
+            member.channel.append(frames: batch.frames, ofMessages: batch.count, charge: batch.charge)
+            member.isFlooded = batch.count >= Limits.flood
         }
         batch.close()
     }
 
-    @inline(__always)
     private func sendIfRoom(_ payload: Payload, to member: Member) -> Bool {
         guard member.sender.sendIfRoom(payload) else { return false }
+        askForWrite(to: member)
+        return true
+    }
+
+    @inline(__always)
+    private func askForWrite(to member: Member) {
         if let queue = member.lastQueueRead.take(), member.session.mailbox.isEmpty(queue: queue) {
             context.outlet.isAnswerWaiting = true
         }
         member.channel.markForWriting()
-        return true
     }
 
     /// Queues a message for each recipient that has room.

@@ -14,7 +14,8 @@ import Testing
             ]
         ),
         ("Channel", ["Channels", "Channel", "ChannelEvent", "Arrival", "Streams", "StreamKind"]), ("Relay", ["Relay"]),
-        ("Members", ["Members", "Membership", "LinkStatistics", "MessageBatch", "MessagePreview"]), ("Admission", ["Admission"]), ("Mesh", ["Mesh"]),
+        ("Members", ["Members", "Membership", "LinkStatistics", "MessageBatch", "MessagePreview"]),
+        ("Admission", ["Admission"]), ("Mesh", ["Mesh"]),
         ("Router", []),
     ]
 

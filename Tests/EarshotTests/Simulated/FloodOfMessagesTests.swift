@@ -1,0 +1,75 @@
+import Earshot
+import EarshotTesting
+import Testing
+
+/// A flood is sent and taken in batches, which nothing may be able to tell.
+@Suite struct FloodOfMessagesTests {
+    @Test(arguments: [true, false], [1, 2, 7, 300])
+    func aLoopThatStallsHasConfirmedExactlyWhatItTook(isTyped: Bool, taken: Int) async throws {
+        try await withSimulation { simulation in
+            let (sender, receiver) = try await linkedPair()
+            var scores = isTyped ? receiver.session.messages(of: Score.self).makeAsyncIterator() : nil
+            var events = receiver.session.events.makeAsyncIterator()
+            func next() async throws -> Int? {
+                if isTyped { return try await scores?.next(isolation: #isolation)?.message.points }
+                guard case .message(let message) = try await events.next() else { return nil }
+                return try message.decode(as: Score.self)?.points
+            }
+            for number in 0..<500 { try await sender.session.send(Score(points: number), to: receiver.peer) }
+            try await simulation.pass(.seconds(1))
+            for number in 0..<taken { #expect(try await next() == number) }
+            try await simulation.pass(.milliseconds(100))
+            #expect(sender.session.statistics(of: receiver.peer)?.messagesUnconfirmed == 500 - taken)
+            for number in taken..<500 { #expect(try await next() == number) }
+            try await sender.session.waitUntilConfirmed()
+        }
+    }
+
+    @Test func aLaterLoopGoesOnWhereOneHasStoppedInAFlood() async throws {
+        try await withSimulation { simulation in
+            let (sender, receiver) = try await linkedPair()
+            for number in 0..<100 { try await sender.session.send("\(number)", to: receiver.peer) }
+            try await simulation.pass(.seconds(1))
+            var texts: [String] = []
+            for count in [5, 1, 30, 64] { texts += try await receiver.next(count) }
+            #expect(texts == (0..<100).map { "A: \($0)" })
+        }
+    }
+
+    @Test func theEndOfAFloodArrivesWithNothingAfterIt() async throws {
+        try await withSimulation { simulation in
+            let (sender, receiver) = try await linkedPair()
+            for round in 0..<4 {
+                let start = simulation.clock.now
+                for number in 0..<40 { try await sender.session.send("\(round) \(number)", to: receiver.peer) }
+                #expect(try await receiver.next(40) == (0..<40).map { "A: \(round) \($0)" })
+                #expect(start.duration(to: simulation.clock.now) < .milliseconds(5))
+            }
+        }
+    }
+
+    @Test func otherFormatsAndLargeMessagesKeepTheirPlacesInAFlood() async throws {
+        try await withSimulation { _ in
+            let (sender, receiver) = try await linkedPair()
+            var expected: [String] = []
+            for number in 0..<300 {
+                let size = [50: 10, 120: 3000, 200: 100_000][number]
+                try await sender.session.send(
+                    size.map { [UInt8](repeating: 0, count: $0).encodedMessage() } ?? "\(number)".encodedMessage(),
+                    to: receiver.peer)
+                expected.append("A: \(size.map { "\($0) bytes" } ?? "\(number)")")
+            }
+            #expect(try await receiver.next(300) == expected)
+        }
+    }
+
+    @Test func aFloodStopsAtTheWindow() async throws {
+        try await withSimulation { _ in
+            let (sender, receiver) = try await linkedPair()
+            var count = 0
+            while try sender.session.trySend([UInt8](repeating: 0, count: 960), to: receiver.peer) { count += 1 }
+            #expect(count == 1024)
+            #expect(try await receiver.next(count).allSatisfy { $0 == "A: 960 bytes" })
+        }
+    }
+}
