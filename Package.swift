@@ -181,7 +181,8 @@ let package = Package(
     let fuzzed: [Target.Dependency] = [
         "Earshot", "EarshotApp", "EarshotBluetooth", "EarshotPOSIX", "EarshotPlatform", "EarshotProtocol",
         "EarshotHTTP",
-        "EarshotGuests", "EarshotBus", "EarshotLocalSend", "EarshotFiles", "EarshotLocking", "EarshotSystem",
+        "EarshotGroups", "EarshotGuests", "EarshotBus", "EarshotLocalSend", "EarshotFiles", "EarshotLocking",
+        "EarshotSystem",
         "MulticastDNS",
     ]
     package.targets.append(

@@ -18,7 +18,8 @@ let package = Package(
             ],
             swiftSettings: [.treatAllWarnings(as: .error)]),
         .executableTarget(
-            name: "EarshotSoak", dependencies: [.product(name: "Earshot", package: "Earshot")],
+            name: "EarshotSoak",
+            dependencies: ["Earshot", "EarshotGroups"].map { .product(name: $0, package: "Earshot") },
             swiftSettings: [.treatAllWarnings(as: .error)]),
     ]
 )

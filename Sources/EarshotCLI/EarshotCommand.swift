@@ -9,7 +9,7 @@ protocol Command: SendableMetatype {
 
 @main
 enum EarshotCommand {
-    static let version = "0.1.0"
+    static let version = "0.2.0"
 
     static var commands: [any Command.Type] {
         let common: [any Command.Type] = [

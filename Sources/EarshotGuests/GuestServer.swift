@@ -23,7 +23,7 @@ public final class GuestServer: Sendable {
         /// The most that one guest may have on its way as files, in each direction. With 0 it has no files.
         public var largestTransfer: Int64 = 256 << 20
         /// Where files wait between a browser and a member. By default it is `earshot` in the user's cache folder.
-        public var transferFolder = Home.cacheFolder
+        var transferFolder = Home.cacheFolder
         /// Replaces the header `Content-Security-Policy`, which by default allows only what is in the folder.
         public var contentSecurityPolicy: String?
 

@@ -6,7 +6,7 @@ struct FuzzTarget: Sendable {
         let check: @Sendable ([UInt8]) throws -> Void
     }
 
-    static let all: [FuzzTarget] = [.dns, .frames, .datagrams, .manifests, .links, .stored, .localSend]
+    static let all: [FuzzTarget] = [.dns, .frames, .datagrams, .manifests, .links, .stored, .localSend, .groups]
 
     let name: String
     /// An input's first byte picks one. Add new ones at the end, so that the finds keep their meaning.

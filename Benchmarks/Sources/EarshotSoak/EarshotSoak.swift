@@ -20,7 +20,13 @@ enum EarshotSoak {
             let receiving = Task { try await receiver.run() }
             try await session.joinNearby()
             let sender = Sender(session: session, tally: tally, folder: "\(folder)/sent")
-            let sending = Task { await sender.run() }
+            let gossip = Gossip(session: session, tally: tally)
+            let sending = Task {
+                async let _ = sender.run()
+                async let _ = gossip.readCounters()
+                async let _ = failing { try await gossip.readFrames() }
+                await failing { try await gossip.publish() }
+            }
             report("ready")
             await nextLine()
             sending.cancel()
@@ -33,6 +39,10 @@ enum EarshotSoak {
             try await receiving.value
         }
         await tally.reportTotals()
+    }
+
+    private static func failing(_ work: () async throws -> Void) async {
+        do { try await work() } catch is CancellationError {} catch { fail("\(error)") }
     }
 
     private static func nextLine() async {

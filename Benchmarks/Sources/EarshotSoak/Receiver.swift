@@ -17,7 +17,7 @@ struct Receiver {
         session.handle(Doubling.self) { request, _ in request.number * 2 }
         try await withThrowingDiscardingTaskGroup { group in
             group.addTask { await serve(streams) { try await echo($0) } }
-            group.addTask { await serve(offers) { _ = try await $0.accept(into: folder) } }
+            group.addTask { await serve(offers) { _ = try await $0.acceptUpdate(into: folder) } }
             group.addTask {
                 for await datagram in session.datagrams {
                     _ = Pattern.number(of: datagram.bytes)
@@ -31,7 +31,9 @@ struct Receiver {
     private func readEvents() async throws {
         for try await event in session.events {
             switch event {
-            case .message(let message): await tally.received(Pattern.number(of: message.bytes), from: message.sender)
+            case .message(let message):
+                await tally.received(Pattern.number(of: message.bytes), from: message.sender)
+                if session.paths.current[message.sender] == .relay { await tally.count("messages through a relay") }
             case .joined(let peer): report("joined", ["peer": peer.name])
             case .left(let peer, let departure):
                 await tally.left(peer, departure)

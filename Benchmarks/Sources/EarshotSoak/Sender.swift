@@ -67,6 +67,13 @@ struct Sender {
             try Data(randomPattern(upTo: 300_000)).write(to: source.appending(path: "\(index)"))
         }
         _ = try await session.sendFiles(session.node.selectFiles([source.path]), to: member, timeout: .seconds(20))
+        if Bool.random() {
+            try Data(randomPattern(upTo: 300_000)).write(to: source.appending(path: "0"))
+            let files = try await session.node.selectFiles([source.path]).asUpdate()
+            let result = try await session.sendFiles(files, to: member, timeout: .seconds(20))
+            guard result.foundEarlierCopy, result.keptBoth.isEmpty else { fail("An update did not replace its copy.") }
+            await tally.count("updates")
+        }
         report("transferred", ["name": name])
     }
 

@@ -26,7 +26,7 @@ public struct FileRequest: Sendable {
     /// What it names within the shared folder, which itself is the empty path. They are a peer's words.
     public var paths: [String] { request.paths.map { $0.map(\.text).joined(separator: "/") } }
     /// Whether it wants only names and sizes.
-    public var isListing: Bool { request.action == .list }
+    var isListing: Bool { request.action == .list }
 
     fileprivate init?(_ incoming: IncomingStream, session: Session) {
         stream = ByteStream(incoming, session: session)

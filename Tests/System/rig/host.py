@@ -32,6 +32,7 @@ class Host:
         self.home = home
         self.environment = _environment_for(home)
         self.interfaces: list[Interface] = []
+        self.earshot_program: Path | None = None  # In place of this build.
         self.processes: list[Process] = []
         self._sockets: list[socket.socket] = []
         Path(self.environment["XDG_RUNTIME_DIR"]).mkdir(mode=0o700, parents=True)
@@ -111,7 +112,7 @@ class Host:
         environment: Mapping[str, str] | None = None,
     ) -> Process:
         return self.start(
-            earshot_binary(),
+            self.earshot_program or earshot_binary(),
             *arguments,
             terminal=terminal,
             environment=environment,

@@ -17,9 +17,11 @@ from rig import Host, Rig, RigError, WaitError, faults
 from rig.usage import Usage
 from transfers import MIB
 
+from .browser import Visit
 from .group import Group
 
 NODES = 8
+EXPECTED = ("messages through a relay", "frames of a topic", "updates", "messages with a browser")
 # These are never killed, so that a leak has the whole run to show.
 SURVIVORS = 3
 # A leak is judged between the second quarter of a run and the last, when caches are warm.
@@ -30,19 +32,21 @@ SLACK = Usage(
 )
 
 
-def disturb(rig: Rig, group: Group, hosts: list[Host], chance: random.Random) -> str:
+def disturb(rig: Rig, group: Group, hosts: list[Host], visit: Visit, chance: random.Random) -> str:
     """One fault, to its end. The longer ones outlast the nodes' grace period."""
     host, other = chance.sample(hosts, 2)
     seconds = chance.choice([1, 3, 7, 7, 18])
     lasting: dict[str, Callable[[], faults.Fault]] = {
         "cuts": lambda: faults.cut(host),
         "pulled cables": lambda: faults.pull_cable(host),
+        "cuts of the browser": lambda: faults.cut(visit.phone.host),
         "partitions": lambda: faults.partition(host, other),
         "spells of 5% loss": lambda: faults.lose_packets(rig.lan, percent=5),
     }
     kind = chance.choice([*lasting, "freezes", "kills", "kills", "renumberings", "renumberings"])
     if kind in lasting:
         with lasting[kind]():
+            visit.send()
             time.sleep(seconds)
     elif kind == "freezes":
         group.process(host).freeze()
@@ -77,20 +81,29 @@ def soak(program: Path, seconds: float, seed: int) -> None:
         hosts = rig.hosts(NODES)
         group = Group(hosts, program, Path(folder))
         group.wait_until_whole()
-        samples: dict[Host, list[Usage]] = {host: [] for host in hosts[:SURVIVORS]}
+        visit = Visit(rig.host("guest-host"), rig.host("phone"))
+        watched = {host.name: group.process(host) for host in hosts[:SURVIVORS]}
+        watched["the browser's host"] = visit.host.process
+        samples: dict[str, list[Usage]] = {name: [] for name in watched}
+        # These two have only relays, all along.
+        faults.partition(hosts[0], hosts[1])
         end = time.monotonic() + seconds
         while time.monotonic() < end:
-            counts[disturb(rig, group, hosts, chance)] += 1
+            counts[disturb(rig, group, hosts, visit, chance)] += 1
+            visit.send()
+            visit.perhaps_reload(chance)
             time.sleep(chance.uniform(0.5, 4))
             group.check()
-            for host, usages in samples.items():
-                usages.append(group.process(host).usage())
+            for name, usages in samples.items():
+                usages.append(watched[name].usage())
         group.wait_until_whole()
-        counts.update(group.finish())
+        counts.update(group.finish() + visit.finish())
     for what, count in sorted(counts.items()):
         print(f"{count:>9,} {what}")
-    for host, usages in samples.items():
-        check_for_leaks(host.name, usages, is_long=seconds >= SHORTEST_RUN_FOR_LEAKS)
+    if missing := [what for what in EXPECTED if not counts[what]]:
+        raise RigError(f"This run had no {' and no '.join(missing)}.")
+    for name, usages in samples.items():
+        check_for_leaks(name, usages, is_long=seconds >= SHORTEST_RUN_FOR_LEAKS)
     if seconds < SHORTEST_RUN_FOR_LEAKS:
         print("This run was too short to judge leaks.")
 
