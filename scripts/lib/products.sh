@@ -3,3 +3,10 @@
 library_products=(Earshot EarshotTesting EarshotBluetooth MultipeerConnectivity)
 # The API baseline lacks these.
 unreleased_products=(EarshotGroups EarshotGuests)
+
+# Builds the command as it is shipped, with Swift's libraries inside. Takes a checkout, and a folder of its own to build in.
+build_shipped() {
+  swift build --package-path "$1" --scratch-path "$2" -c release --product earshot \
+    --static-swift-stdlib --disable-local-rpath -debug-info-format none \
+    -Xlinker -z -Xlinker relro -Xlinker -z -Xlinker now </dev/null >&2
+}
