@@ -15,7 +15,7 @@ from .text import amount
 
 EARSHOT = Contender("Earshot")
 SCP = Contender("scp, AES-GCM", "no checksum or sync")
-CROC = Contender("croc", "through its relay; no sync")
+CROC = Contender("croc", "with its receiver's start; no sync")
 RSYNC = Contender("rsync over ssh", "no sync")
 GROWTH_LIMIT = 1.3
 

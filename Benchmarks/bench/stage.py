@@ -107,22 +107,19 @@ class Stage:
         return self._copy(source, "scp", *options, source, self._remote_inbox)
 
     def croc(self, source: Path) -> float:
-        """Its sender always goes through a relay. That runs on Bob, and is not timed."""
-        ports = [str(next(_ports)) for _ in range(5)]
-        relay = self.bob.start(CROC, "relay", "--ports", ",".join(ports))
-        relay.wait_for_text("starting TCP server", count=len(ports))
-        address = f"{self.bob.ipv4}:{ports[0]}"
+        """Its sender must start first, and is its own relay, as on any local network."""
+        port = min(next(_ports) for _ in range(5))
+        address = f"{self.alice.ipv4}:{port}"
         croc = (CROC, "--relay", address, "--relay6", "", "--no-compress", "--ignore-stdin")
+        sending = ("--local", "--disable-clipboard", "send", "--port", str(port), source)
+        receiving = ("--ip", address, "--yes", "--out", self.inbox)
         secret = {"CROC_SECRET": "earshot-bench"}
         with self._checking(source):
             began = time.monotonic()
-            sender = self.alice.start(
-                *croc, "--disable-clipboard", "send", "--no-local", source, environment=secret
-            )
+            sender = self.alice.start(*croc, *sending, environment=secret)
             sender.wait_for_text("Code is")
-            receiver = self.bob.start(*croc, "--yes", "--out", self.inbox, environment=secret)
-            seconds = seconds_until_done(receiver, began)
-        relay.kill()
+            self.bob.run_until_it_works("bash", "-c", f": >/dev/tcp/{self.alice.ipv4}/{port}")
+            seconds = seconds_until_done(self.bob.start(*croc, *receiving, environment=secret), began)
         sender.kill()
         return seconds
 

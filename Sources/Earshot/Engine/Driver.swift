@@ -64,7 +64,14 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
 
     // MARK: Lifetime
 
+    /// What the app has just sent must go before the connections do.
+    private func writeWhatIsHeld() {
+        engine.update { $0.core.endHolds() }
+        pump()
+    }
+
     func suspend() {
+        writeWhatIsHeld()
         engine.update { $0.lifetime.setSuspended(true) }
         network?.streams.stopListening()
         pump()
@@ -78,6 +85,7 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
 
     /// Says the last goodbyes. The sockets stay, so that they can arrive.
     func windDown() {
+        writeWhatIsHeld()
         network?.streams.stopListening()
         engine.update { state in
             state.core.shutDown()

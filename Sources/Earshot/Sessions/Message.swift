@@ -12,14 +12,15 @@ public protocol Message: Codable, MessageContent {
     /// The type's name on the wire, in at most 255 bytes. It is stated, so that renaming the type breaks nothing.
     static var kind: String { get }
 
-    /// Undoes ``MessageContent/encodedMessage()``. To change both, conform to ``BinaryMessage``.
+    /// Undoes ``MessageContent/encodedMessage()``. To change both, conform to ``BinaryMessage``. It may run twice for one
+    /// message, so it must have no side effects.
     static func decoded(from bytes: [UInt8]) throws -> Self
 }
 
 /// A typed message with an encoding of its own, such as a picture or a protocol buffer. It needs no `Codable` of its own.
 public protocol BinaryMessage: Message {
     /// The bytes are a peer's, so throw for any that are not valid. That ends the sender's link, but a ``Refusal`` refuses only
-    /// this message.
+    /// this message. It may run twice for one message.
     init(messageBytes: [UInt8]) throws
     func messageBytes() throws -> [UInt8]
 }

@@ -67,8 +67,9 @@ final class KindReader {
 
     @usableFromInline
     func takeBytes() throws -> ([UInt8], Peer)? {
-        try Task.checkCancellation()
+        // First, since a message that was peeked at and not claimed has put the loan out of step.
         loan = nil
+        try Task.checkCancellation()
         if case nil = turn { turn = try MessageReader(of: session, kind: kind) }
         let id = session.id
         guard let taken = engine.updateWithoutClock({ $0.core.takeMessage(ofKind: kind, in: id) }) else { return nil }

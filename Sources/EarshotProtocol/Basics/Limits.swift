@@ -1,7 +1,7 @@
 /// Every bound on what a peer can make us hold.
 ///
 /// At worst a node holds, for each member, one `window` of unread messages, one `setAside` for each of the app's loops,
-/// and one `sendLog`; for all members together one `largeMessageBudget`; and one frame for each of `strangers`.
+/// and one `sendLog`; for all members together one `largeMessageBudget`; and one frame and two TLS records for each of `strangers`.
 package enum Limits {
     /// A frame's length is 16 bits, so no length is invalid.
     package static let frameBody = 65_535

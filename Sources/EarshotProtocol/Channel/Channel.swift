@@ -105,6 +105,8 @@ final class Channel {
     }
     /// In place of ``markForWriting()``, when more is about to follow.
     func holdWrite() { writeAt = writeAt ?? alarm.after(Timing.floodHold) }
+    func endHold() { if writeAt.take() != nil { markForWriting() } }
+    var isAcknowledgementDue: Bool { acknowledgeAt != nil }
     var isHoldingWrite: Bool { writeAt != nil }
     /// The message last offered will not be offered again.
     func withdrawOffer() { outbox.withdrawOffer() }
@@ -257,10 +259,7 @@ final class Channel {
 
     func writeIfDue() {
         if alarm.isDue(acknowledgeAt) { markForWriting() }
-        if alarm.isDue(writeAt) {
-            writeAt = nil
-            markForWriting()
-        }
+        if alarm.isDue(writeAt) { endHold() }
     }
 
     func acknowledgeNow() {

@@ -157,6 +157,8 @@ final class Channels {
 
     // MARK: What the node learns
 
+    func endHolds() { for channel in all { channel.endHold() } }
+
     /// Tells the peers, and closes every channel's connection.
     func suspend() {
         for channel in all where channel.ending == nil {

@@ -150,7 +150,9 @@ struct Mailbox {
 
     /// The rest of the run that this reader is in the middle of.
     func preview(ofKind kind: String?) -> MessagePreview? {
-        guard let (run, _, reader) = current, reader == kind, run.member.isPresent else { return nil }
+        guard let (run, _, reader) = current, reader == kind, run.member.isPresent,
+            run.member.channel.isAcknowledgementDue
+        else { return nil }
         return MessagePreview(of: run.messages, from: run.member.peer)
     }
 

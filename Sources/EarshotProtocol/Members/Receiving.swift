@@ -82,7 +82,6 @@ final class Receiving {
         return (message.payload, channel.peer, Ticket(link: channel.id, number: message.number))
     }
 
-    /// Call it just after a message has been confirmed, which makes an acknowledgement due.
     func preview(ofKind kind: String?, in id: SessionID) -> MessagePreview? { table[id]?.mailbox.preview(ofKind: kind) }
 
     func confirmPreviewed(_ count: Int, in id: SessionID) {

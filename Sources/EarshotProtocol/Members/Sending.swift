@@ -20,7 +20,9 @@ final class Sending {
         guard let member = table[id]?.members[recipient], member.isPresent, member.sender.sendIfRoom(payload) else {
             return false
         }
-        let isFlood = exchange(&member.isFlooded, with: false) || member.channel.isHoldingWrite
+        let isFlood =
+            member.floodedAt.take().map { context.now - $0 < Timing.floodHold * 4 } == true
+            || member.channel.isHoldingWrite
         if isFlood, member.lastQueueRead == nil { member.channel.holdWrite() } else { askForWrite(to: member) }
         if !context.outlet.isAnswerWaiting { batch.open(for: member, format: payload.format) }
         return true
@@ -29,7 +31,7 @@ final class Sending {
     func close(_ batch: inout MessageBatch) {
         if let member = batch.member, batch.count > 0 {
             member.channel.append(frames: batch.frames, ofMessages: batch.count, charge: batch.charge)
-            member.isFlooded = batch.count >= Limits.flood
+            member.floodedAt = batch.count >= Limits.flood ? context.now : nil
         }
         batch.close()
     }

@@ -180,6 +180,8 @@ package final class NodeCore {
     package var hasCommands: Bool { outlet.commandCount > 0 }
     package var hasWorkForTransport: Bool { outlet.hasWorkForTransport }
     package var isAnswerWaiting: Bool { outlet.isAnswerWaiting }
+    /// Asks for the writes that wait for more of a flood.
+    package func endHolds() { router.channels.endHolds() }
     package func takeCommands() -> [Command] { outlet.takeCommands() }
     package func takeTopics() -> [Topic] { outlet.takeTopics() }
     /// Connections that may have something for `output(for:)`.

@@ -63,6 +63,8 @@ final class CoreScript {
     private var members: Set<NodeID>
     private var streams: [StreamHandle] = []
     private var isSubscribed = false
+    /// One that is closing still carries the last verdicts of its link, which are sequenced.
+    private var everLinked: Set<ConnectionID> = []
 
     private var core: NodeCore { puppet.core }
     private var session: SessionID { puppet.session }
@@ -73,7 +75,10 @@ final class CoreScript {
         otherPuppet.additions = .known
         hasConsent = !scene.needsConsent
         members = Set(puppet.core.members(of: puppet.session).map(\.id))
+        noteLinks()
     }
+
+    private func noteLinks() { everLinked.formUnion(core.connections.filter { $0.stage == .linked }.map(\.id)) }
 
     private func take(_ action: Action, _ arguments: [UInt8]) throws {
         let number = arguments.byte(0)
@@ -202,8 +207,9 @@ final class CoreScript {
 
     private func check() throws {
         _ = (core.takeCommands(), core.takeTopics())
+        noteLinks()
         for id in core.takeWritable() {
-            let isLinked = core.router.connections[id]?.stage == .linked
+            let isLinked = everLinked.contains(id)
             while let bytes = core.output(for: id) {
                 let written = try Frame.all(in: bytes).map(\.encoded)
                 try ensure(written.reduce(0) { $0 + $1.count } == bytes.count, "whole, valid frames are written")

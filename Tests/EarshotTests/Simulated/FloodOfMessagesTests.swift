@@ -48,6 +48,19 @@ import Testing
         }
     }
 
+    @Test func theEndOfAFloodGoesOutBeforeASuspension() async throws {
+        try await withSimulation { _ in
+            let (sender, receiver) = try await linkedPair()
+            for number in 0..<100 {
+                try await sender.session.send("\(number)", to: receiver.peer)
+                // This ends a batch, so that what follows is held.
+                if number == 50 { _ = sender.session.statistics(of: receiver.peer) }
+            }
+            await sender.node.suspend()
+            #expect(try await receiver.next(101) == (0..<100).map { "A: \($0)" } + ["A interrupted"])
+        }
+    }
+
     @Test func otherFormatsAndLargeMessagesKeepTheirPlacesInAFlood() async throws {
         try await withSimulation { _ in
             let (sender, receiver) = try await linkedPair()
