@@ -9,11 +9,11 @@
 #include <zenoh.h>
 
 // The low-latency transport writes from the caller's thread, and so cannot batch. The hosts share a kernel, which real
-// ones do not, so shared memory is off.
+// ones do not, so shared memory is off. So are priorities, which nothing here uses.
 static const char settings_form[] =
     "{mode: 'peer', listen: {endpoints: [%s]}, connect: {endpoints: [%s]},"
     " scouting: {multicast: {enabled: false}, gossip: {enabled: false}},"
-    " transport: {unicast: {lowlatency: %s, qos: {enabled: %s}}, shared_memory: {enabled: false},"
+    " transport: {unicast: {lowlatency: %s, qos: {enabled: false}}, shared_memory: {enabled: false},"
     "  link: {tls: {enable_mtls: true, verify_name_on_connect: false, root_ca_certificate: '" KEYS "/certificate.pem',"
     "   listen_certificate: '" KEYS "/certificate.pem', listen_private_key: '" KEYS "/key.pem',"
     "   connect_certificate: '" KEYS "/certificate.pem', connect_private_key: '" KEYS "/key.pem'}}}}";
@@ -59,7 +59,7 @@ void link_open(struct end end) {
     serves = end.serves;
     snprintf(endpoint, sizeof endpoint, "'tls/%s:%d'", end.host, end.port);
     snprintf(settings, sizeof settings, settings_form, serves ? endpoint : "", serves ? "" : endpoint,
-             end.wants_low_delay ? "true" : "false", end.wants_low_delay ? "false" : "true");
+             end.wants_low_delay ? "true" : "false");
     z_owned_config_t config;
     require(zc_config_from_str(&config, settings) == Z_OK && z_open(&session, z_move(config), NULL) == Z_OK, "z_open");
 

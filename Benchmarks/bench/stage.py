@@ -107,19 +107,24 @@ class Stage:
         return self._copy(source, "scp", *options, source, self._remote_inbox)
 
     def croc(self, source: Path) -> float:
-        """Its sender must start first, and is its own relay, as on any local network."""
-        port = min(next(_ports) for _ in range(5))
-        address = f"{self.alice.ipv4}:{port}"
+        """It always goes through a relay. That runs on Bob, and its start is not timed."""
+        ports = [str(next(_ports)) for _ in range(5)]
+        relay = self.bob.start(CROC, "--debug", "relay", "--ports", ",".join(ports))
+        relay.wait_for_text("starting TCP server", count=len(ports))
+        address = f"{self.bob.ipv4}:{ports[0]}"
         croc = (CROC, "--relay", address, "--relay6", "", "--no-compress", "--ignore-stdin")
-        sending = ("--local", "--disable-clipboard", "send", "--port", str(port), source)
+        sending = ("--disable-clipboard", "send", "--no-local", source)
+        # With an address, it does not look for the sender first.
         receiving = ("--ip", address, "--yes", "--out", self.inbox)
         secret = {"CROC_SECRET": "earshot-bench"}
         with self._checking(source):
             began = time.monotonic()
             sender = self.alice.start(*croc, *sending, environment=secret)
-            sender.wait_for_text("Code is")
-            self.bob.run_until_it_works("bash", "-c", f": >/dev/tcp/{self.alice.ipv4}/{port}")
-            seconds = seconds_until_done(self.bob.start(*croc, *receiving, environment=secret), began)
+            # A receiver fails if it comes before this, which says that the sender has joined.
+            relay.wait_for_text("err: <nil>")
+            receiver = self.bob.start(*croc, *receiving, environment=secret)
+            seconds = seconds_until_done(receiver, began)
+        relay.kill()
         sender.kill()
         return seconds
 
