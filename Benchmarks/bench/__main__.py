@@ -129,7 +129,7 @@ def main() -> int:
         try:
             results.append(run(name, sizes, arguments.against))
         except (RigError, WaitError) as error:
-            failures[name] = str(error)
+            failures[name] = str(error).partition("\n")[0]
             print(f"{name} FAILED: {error}\n", file=sys.stderr)
         else:
             print(f"{name} ran" if sizes is SMOKE else f"{describe(results[-1])}\n")
