@@ -58,7 +58,7 @@ require_brew_packages() {
 }
 
 require_build_packages() {
-  if is_macos; then require_brew_packages; else require_packages "${build_packages[@]}" "$@"; fi
+  if is_macos; then require_brew_packages; else require_packages "${build_packages[@]}"; fi
 }
 
 # Installs those of the named Debian packages that are missing.
