@@ -126,6 +126,7 @@ package final class EventLoop: Scheduler, TaskExecutor, @unchecked Sendable {
         let status = earshot_start_thread(
             { owner in
                 if let owner { Unmanaged<EventLoop>.fromOpaque(owner).takeRetainedValue().runUntilStopped() }
+                OpenSSLGate.endThread()
             }, owner.toOpaque())
         guard status == 0 else {
             stop()

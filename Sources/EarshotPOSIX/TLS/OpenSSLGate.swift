@@ -32,6 +32,13 @@ enum OpenSSLGate {
         while exitingThread.load(ordering: .sequentiallyConsistent) != earshot_this_thread() { pause() }
     }
 
+    /// Frees what OpenSSL keeps for this thread. Left to the thread's end, that would be outside the gate.
+    static func endThread() {
+        enter()
+        defer { leave() }
+        OPENSSL_thread_stop()
+    }
+
     static func leave() {
         if calls.load(ordering: .relaxed) != shut { calls.subtract(1, ordering: .releasing) }
     }
