@@ -28,7 +28,7 @@ struct ConversationList {
                 conversation.name.lowercased(), conversation.id.description
             )
         }
-        return all.sorted { rank($0) < rank($1) }
+        return zip(all, all.map(rank)).sorted { $0.1 < $1.1 }.map(\.0)
     }
 
     private var deviceConversations: [Conversation] {

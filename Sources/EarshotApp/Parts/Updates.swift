@@ -8,7 +8,7 @@ public final class Updates {
 
     var makeOverview: () -> Overview? = { nil }
     private let clock: NodeClock
-    private var observers: [(number: Int, show: @MainActor (Update) -> Void)] = []
+    private var observers: [(number: Int, wantsOverviews: Bool, show: @MainActor (Update) -> Void)] = []
     private var lastNumber = 0
     private var lastOverview: Overview?
     private var isOverviewDue = false
@@ -16,12 +16,14 @@ public final class Updates {
     init(clock: NodeClock) { self.clock = clock }
 
     /// The observer gets the overview and the open questions now, and then every update, in order. While it blocks, the app waits.
+    ///
+    /// Each overview costs work for every device in sight, so later ones are made only while someone `wantsOverviews`.
     /// - Returns: A number for ``stopObserving(_:)``.
     @discardableResult
-    public func observe(_ observer: @escaping @MainActor (Update) -> Void) -> Int {
+    public func observe(wantsOverviews: Bool = true, _ observer: @escaping @MainActor (Update) -> Void) -> Int {
         publishOverview()
         lastNumber += 1
-        observers.append((lastNumber, observer))
+        observers.append((lastNumber, wantsOverviews, observer))
         if let lastOverview {
             for update in [.overview(lastOverview)] + lastOverview.prompts.map(Update.asked) { observer(update) }
         }
@@ -48,7 +50,7 @@ public final class Updates {
 
     /// Something in the overview may be different now.
     func changed() {
-        guard !exchange(&isOverviewDue, with: true) else { return }
+        guard observers.contains(where: \.wantsOverviews), !exchange(&isOverviewDue, with: true) else { return }
         Task {
             try? await clock.sleep(for: Self.overviewDelay)
             isOverviewDue = false

@@ -30,7 +30,9 @@ final class ChatRoom: Sendable {
 
     func run() async throws {
         let printer = await UpdatePrinter(messenger: messenger, output: output)
-        let seat = try await ChatSeat(context: context, messenger: messenger, doorkeeper: doorkeeper) { [self] in
+        let seat = try await ChatSeat(
+            context: context, messenger: messenger, doorkeeper: doorkeeper, wantsOverviews: false
+        ) { [self] in
             printer.show($0)
             noteLoss(in: $0)
         }

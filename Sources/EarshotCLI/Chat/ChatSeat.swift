@@ -10,7 +10,10 @@ struct ChatSeat {
     private let observer: Int
     private let reportingPaths: Task<Void, Never>
 
-    init(context: Context, messenger: Messenger, doorkeeper: Doorkeeper, show: @escaping @MainActor (Update) -> Void)
+    init(
+        context: Context, messenger: Messenger, doorkeeper: Doorkeeper, wantsOverviews: Bool,
+        show: @escaping @MainActor (Update) -> Void
+    )
         async throws
     {
         let (node, relay) = (messenger.node, QuestionRelay(questions: messenger.questions, doorkeeper: doorkeeper))
@@ -27,7 +30,7 @@ struct ChatSeat {
             announce()
             for member in messenger.chat.members { show(.chat(.joined(member))) }
         }
-        observer = messenger.updates.observe {
+        observer = messenger.updates.observe(wantsOverviews: wantsOverviews) {
             show($0)
             relay.follow($0)
         }

@@ -21,7 +21,8 @@ final class TerminalChat: Sendable {
 
     func run() async throws {
         defer { editor?.close() }
-        let seat = try await ChatSeat(context: context, messenger: messenger, doorkeeper: doorkeeper, show: screen.show)
+        let seat = try await ChatSeat(
+            context: context, messenger: messenger, doorkeeper: doorkeeper, wantsOverviews: true, show: screen.show)
         if context.console.isAttached { await screen.showWhatWasMissed() }
         output.notice("/help lists the commands.")
         do {

@@ -126,7 +126,11 @@ extension String {
 }
 
 extension [UInt8] {
-    package var hex: String { map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined() }
+    package var hex: String {
+        let digits = Array("0123456789abcdef".utf8)
+        return String(
+            decoding: (0..<2 * count).map { digits[Int(self[$0 / 2] >> ($0 % 2 == 0 ? 4 : 0) & 15)] }, as: UTF8.self)
+    }
 
     package init?(hex: some StringProtocol) {
         let digits = hex.unicodeScalars.compactMap { $0.isASCII ? Character($0).hexDigitValue : nil }
