@@ -13,10 +13,8 @@
 #ifdef __APPLE__
 #include <xlocale.h>
 #define EARSHOT_ARCHIVE_FILE "libarchive.2.dylib"
-#define EARSHOT_UTF8_LOCALE "UTF-8"
 #else
 #define EARSHOT_ARCHIVE_FILE "libarchive.so.13"
-#define EARSHOT_UTF8_LOCALE "C.UTF-8"
 #endif
 
 static inline void *earshot_archive_library(void) { return dlopen(EARSHOT_ARCHIVE_FILE, RTLD_NOW | RTLD_NODELETE); }
@@ -59,4 +57,4 @@ static inline const char *earshot_zip_error(void *library, struct archive *zip) 
 }
 
 // libarchive reads names in the thread's locale. The mask is a macro that Swift cannot import.
-static inline locale_t earshot_utf8_locale(void) { return newlocale(LC_CTYPE_MASK, EARSHOT_UTF8_LOCALE, (locale_t)0); }
+static inline locale_t earshot_character_locale(const char *name) { return newlocale(LC_CTYPE_MASK, name, (locale_t)0); }

@@ -19,7 +19,7 @@ struct ZipArchive: ~Copyable {
 
     /// It blocks.
     static func write(_ paths: [String], to target: String) throws {
-        let locale = earshot_utf8_locale()
+        let locale = earshot_character_locale(utf8Locale)
         let usual = uselocale(locale)
         defer {
             uselocale(usual)
