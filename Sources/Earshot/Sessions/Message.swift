@@ -12,22 +12,21 @@ public protocol Message: Codable, MessageContent {
     /// The type's name on the wire, in at most 255 bytes. It is stated, so that renaming the type breaks nothing.
     static var kind: String { get }
 
-    /// Undoes ``MessageContent/encodedMessage()``. To change both, conform to ``BinaryMessage``. It may run twice for one
-    /// message, so it must have no side effects.
+    /// Undoes ``MessageContent/encodedMessage()``. To change both, conform to ``BinaryMessage``.
     static func decoded(from bytes: [UInt8]) throws -> Self
 }
 
 /// A typed message with an encoding of its own, such as a picture or a protocol buffer. It needs no `Codable` of its own.
 public protocol BinaryMessage: Message {
     /// The bytes are a peer's, so throw for any that are not valid. That ends the sender's link, but a ``Refusal`` refuses only
-    /// this message. It may run twice for one message.
+    /// this message.
     init(messageBytes: [UInt8]) throws
     func messageBytes() throws -> [UInt8]
 }
 
 /// A message as it travels. Encode once to send one value many times.
 public struct EncodedMessage: MessageContent {
-    let payload: Payload
+    @usableFromInline let payload: Payload
 
     /// What ``ReceivedMessage/bytes`` will be.
     public var bytes: [UInt8] { payload.bytes }
@@ -38,12 +37,15 @@ public struct EncodedMessage: MessageContent {
         payload = Payload(format: .typed(kind: kind), bytes: bytes)
     }
 
+    @inlinable
     init(payload: Payload) { self.payload = payload }
 
+    @inlinable
     public func encodedMessage() -> EncodedMessage { self }
 }
 
 extension [UInt8]: MessageContent {
+    @inlinable
     public func encodedMessage() -> EncodedMessage { EncodedMessage(payload: Payload(format: .bytes, bytes: self)) }
 }
 
@@ -133,10 +135,10 @@ extension EarshotError {
 public struct ReceivedMessage: Sendable {
     /// The member that sent it, as the handshake proved.
     public let sender: Peer
-    let payload: Payload
+    @usableFromInline let payload: Payload
 
     /// The bytes that were sent. For text they are its UTF-8, and for a typed message its encoding.
-    public var bytes: [UInt8] { payload.bytes }
+    @inlinable public var bytes: [UInt8] { payload.bytes }
 
     /// The text, if it was sent as a `String`. It is a peer's: escape it before it reaches a terminal.
     public var text: String? { payload.format == .text ? String(decoding: bytes, as: UTF8.self) : nil }

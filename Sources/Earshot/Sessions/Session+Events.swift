@@ -49,10 +49,18 @@ extension Session {
 
             init(session: Session) { self.session = session }
 
+            // Inlined, a message that is there already costs the caller no `async` call.
+            @inlinable
             public mutating func next(isolation actor: isolated (any Actor)?) async throws -> SessionEvent? {
+                if let event = try takeWaiting() { return event }
+                return try await waitForEvent()
+            }
+
+            @usableFromInline
+            mutating func takeWaiting() throws -> SessionEvent? {
                 try Task.checkCancellation()
-                if let message = try loan?.take() ?? takeMessage() { return .message(message) }
-                return try await waitForEvent(in: session.id)
+                guard let message = try loan?.take() ?? takeMessage() else { return nil }
+                return .message(message)
             }
 
             private mutating func takeMessage() throws -> ReceivedMessage? {
@@ -65,7 +73,9 @@ extension Session {
                 }
             }
 
-            private func waitForEvent(in id: SessionID) async throws -> SessionEvent? {
+            @usableFromInline
+            func waitForEvent() async throws -> SessionEvent? {
+                let id = session.id
                 let event: CoreEvent? = try await session.engine.wait(for: .core(.events(id))) { state in
                     if let event = state.core.nextEvent(in: id) { return event }
                     return state.core.hasEnded(id) ? .some(nil) : nil

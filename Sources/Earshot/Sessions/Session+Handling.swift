@@ -71,7 +71,7 @@ extension Session {
         defer { subscription.release() }
         let reader = KindReader(of: self, kind: Value.kind, claim: subscription)
         repeat {
-            while let (value, sender) = try reader.take(as: type) {
+            while !Task.isCancelled, let (value, sender) = try reader.take(decoding: Value.decoded) {
                 do {
                     try await handler(value, sender)
                     reader.settle(refusal: nil)

@@ -5,12 +5,14 @@ extension Session {
     public static let largestMessage = Limits.message
 
     /// Sends a message to one member. See ``send(_:to:timeout:)-(_,[Peer]?,_)``.
+    @inlinable
     public func send(_ content: some MessageContent, to member: Peer, timeout: Duration = .seconds(30)) async throws {
         let message = try content.encodedMessage()
         guard Task.isCancelled || !sendIfRoom(message, to: member) else { return }
         try await send(message, to: [member], timeout: timeout)
     }
 
+    @usableFromInline
     package func sendIfRoom(_ message: EncodedMessage, to member: Peer) -> Bool {
         engine.sendIfRoom(message.payload, in: id, to: member.node.id)
     }

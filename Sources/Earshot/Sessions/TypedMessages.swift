@@ -21,20 +21,42 @@ struct TypedMessages<Value: Message>: AsyncSequence, Sendable {
 
     @usableFromInline
     struct Iterator: AsyncIteratorProtocol {
+        @usableFromInline typealias Element = (message: Value, sender: Peer)
+
         @usableFromInline let reader: KindReader
+        @usableFromInline var loan: MessageLoan?
 
         @inlinable
-        mutating func next(isolation actor: isolated (any Actor)?) async throws -> (message: Value, sender: Peer)? {
-            // One that does not decode is left to the core, which refuses it.
-            if let (bytes, sender) = try reader.peek(), let value = try? Value.decoded(from: bytes), reader.claim() {
-                return (value, sender)
+        mutating func next(isolation actor: isolated (any Actor)?) async throws -> Element? {
+            if let next = try takeWaiting() { return next }
+            while try await reader.waitForMessage() { if let next = try take(decoding: Value.decoded) { return next } }
+            return nil
+        }
+
+        /// A lent message is claimed only once it decodes. If it does not, or the loan has just ended, the core has it next.
+        @inlinable
+        mutating func takeWaiting() throws -> Element? {
+            try Task.checkCancellation()
+            guard let bytes = loan?.peekAtBytes() else { return try take(decoding: Value.decoded) }
+            var outcome: Result<Value, any Error>?
+            do {
+                let value = try Value.decoded(from: bytes)
+                if let sender = loan?.claim() { return (value, sender) }
+                outcome = .success(value)
+            } catch {
+                outcome = .failure(error)
             }
-            var next = try reader.take(as: Value.self)
-            while next == nil {
-                guard try await reader.waitForMessage() else { return nil }
-                next = try reader.take(as: Value.self)
+            return try take { next in
+                if let known = outcome.take(), next == bytes { try known.get() } else { try Value.decoded(from: next) }
             }
-            reader.confirmAndBorrow()
+        }
+
+        @inlinable
+        mutating func take(decoding decode: ([UInt8]) throws -> Value) throws -> Element? {
+            // First, since a message that was peeked at and not claimed has put the loan out of step.
+            loan = nil
+            guard let next = try reader.take(decoding: decode) else { return nil }
+            loan = reader.confirmAndBorrow()
             return next
         }
     }
@@ -50,7 +72,6 @@ final class KindReader {
     /// Taken at the first message, since making an iterator cannot throw.
     private var turn: MessageReader?
     private var ticket: Ticket?
-    private var loan: MessageLoan?
 
     init(of session: Session, kind: String, claim: Hold) {
         (engine, self.session, self.kind, subscription) = (session.engine, session, kind, claim)
@@ -58,18 +79,15 @@ final class KindReader {
 
     /// The next message that decodes, if one is waiting. It is the caller's to settle.
     @inlinable
-    func take<Value: Message>(as type: Value.Type) throws -> (message: Value, sender: Peer)? {
+    func take<Value>(decoding decode: ([UInt8]) throws -> Value) throws -> (message: Value, sender: Peer)? {
         while let (bytes, sender) = try takeBytes() {
-            do { return (try Value.decoded(from: bytes), sender) } catch { reject(from: sender, for: error) }
+            do { return (try decode(bytes), sender) } catch { reject(from: sender, for: error) }
         }
         return nil
     }
 
     @usableFromInline
     func takeBytes() throws -> ([UInt8], Peer)? {
-        // First, since a message that was peeked at and not claimed has put the loan out of step.
-        loan = nil
-        try Task.checkCancellation()
         if case nil = turn { turn = try MessageReader(of: session, kind: kind) }
         let id = session.id
         guard let taken = engine.updateWithoutClock({ $0.core.takeMessage(ofKind: kind, in: id) }) else { return nil }
@@ -77,21 +95,10 @@ final class KindReader {
         return (taken.0.bytes, Peer(taken.1))
     }
 
-    /// See ``MessageLoan/peek()``.
     @usableFromInline
-    func peek() throws -> ([UInt8], Peer)? {
-        try Task.checkCancellation()
-        guard let loan, let payload = loan.peek() else { return nil }
-        return (payload.bytes, loan.sender)
-    }
-
-    @usableFromInline
-    func claim() -> Bool { loan?.claim() == true }
-
-    @usableFromInline
-    func confirmAndBorrow() {
-        guard let ticket = ticket.take() else { return }
-        loan = engine.updateWithoutClock { [id = session.id] state in
+    func confirmAndBorrow() -> MessageLoan? {
+        guard let ticket = ticket.take() else { return nil }
+        return engine.updateWithoutClock { [id = session.id] state in
             state.core.settle(ticket, refusal: nil)
             return state.lendMessages(ofKind: kind, in: id)
         }
@@ -100,7 +107,8 @@ final class KindReader {
     /// False once the session has ended, and none is left.
     @usableFromInline
     func waitForMessage() async throws -> Bool {
-        try await engine.wait(for: .core(.events(session.id))) { [id = session.id] state in
+        try Task.checkCancellation()
+        return try await engine.wait(for: .core(.events(session.id))) { [id = session.id] state in
             state.core.hasMessage(ofKind: kind, in: id) ? true : state.core.hasEnded(id) ? false : nil
         }
     }

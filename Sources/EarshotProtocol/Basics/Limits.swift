@@ -32,8 +32,8 @@ package enum Limits {
     static let sendLog = 8 << 20
     /// Small frames share chunks up to this size, and so share TLS records and system calls.
     static let chunk = 128 << 10
-    /// So many small messages between two turns of the loop are a flood.
-    static let flood = 16
+    /// A write of this size gains little by waiting for more.
+    static let fullWrite = chunk / 2
     /// Unsent replies to a stranger who does not read.
     static let controlBacklog = 4 << 10
     /// Optional frames that are skipped for a stranger, who could else keep the loop busy with nothing.
@@ -97,8 +97,6 @@ package enum Timing {
     package static let lastTasks = Duration.seconds(1)
     /// An acknowledgement waits this long for a frame to travel with.
     static let acknowledgement = Duration.milliseconds(10)
-    /// In a flood of small messages, a write waits this long for more. Each write costs both sides a wake-up.
-    static let floodHold = Duration.microseconds(150)
     /// Three fit in `silence`.
     static let heartbeat = Duration.milliseconds(1500)
     static let silence = Duration.seconds(5)

@@ -40,7 +40,7 @@ final class Channel {
     private var outbox = Outbox()
     private var inbox: Inbox
     private var acknowledgeAt: Instant?
-    private var writeAt: Instant?
+    private var hold = FloodHold()
     private var isGoodbyeWritten = false
     /// Set while our goodbye must wait for the tunnels that it would cut: how long its answer may then take.
     private var heldGoodbye: Duration?
@@ -101,13 +101,13 @@ final class Channel {
     func room(forBatchOf size: Int) -> Int { streams.blocked.isEmpty ? outbox.room(forBatchOf: size) : 0 }
     func append(frames: [UInt8], ofMessages count: Int, charge: Int) {
         outbox.append(frames: frames, ofMessages: count, charge: charge)
-        if writeAt == nil || outbox.unwritten >= Limits.chunk / 2 { markForWriting() }
+        hold.noteBatch(ofMessages: count, now: context.now)
+        if hold.endsAt == nil || outbox.unwritten >= Limits.fullWrite { markForWriting() }
     }
-    /// In place of ``markForWriting()``, when more is about to follow.
-    func holdWrite() { writeAt = writeAt ?? alarm.after(Timing.floodHold) }
-    func endHold() { if writeAt.take() != nil { markForWriting() } }
+    /// Marks it for writing, unless small messages are flooding it.
+    func writeUnlessFlooded() { if !hold.holds(now: context.now, alarm: alarm) { markForWriting() } }
+    func endHold() { if hold.end() { markForWriting() } }
     var isAcknowledgementDue: Bool { acknowledgeAt != nil }
-    var isHoldingWrite: Bool { writeAt != nil }
     /// The message last offered will not be offered again.
     func withdrawOffer() { outbox.withdrawOffer() }
     /// Gives how many of these were not settled before.
@@ -145,13 +145,13 @@ final class Channel {
 
     /// The next bytes for its connection. A goodbye follows only what has been offered, so it waits while there is more.
     func appendOutput(to bytes: inout [UInt8], hasMoreToOffer: Bool) {
-        writeAt = nil
+        hold.end()
         if inbox.verdicts.hasUntold { inbox.verdicts.tell(through: &outbox) }
-        while bytes.count < Limits.chunk / 2, let chunk = outbox.nextChunk() {
+        while bytes.count < Limits.fullWrite, let chunk = outbox.nextChunk() {
             if bytes.isEmpty { bytes = chunk } else { bytes += chunk }
         }
         // The log still holds a chunk, so adding to a large one would copy it. It waits until it is due.
-        let canRideAlong = (1..<Limits.chunk / 2).contains(bytes.count)
+        let canRideAlong = (1..<Limits.fullWrite).contains(bytes.count)
         if inbox.hasNews, canRideAlong || acknowledgeAt.map({ $0 <= context.now }) == true {
             inbox.tell().encode(into: &bytes)
         }
@@ -259,7 +259,7 @@ final class Channel {
 
     func writeIfDue() {
         if alarm.isDue(acknowledgeAt) { markForWriting() }
-        if alarm.isDue(writeAt) { endHold() }
+        if alarm.isDue(hold.endsAt) { endHold() }
     }
 
     func acknowledgeNow() {

@@ -30,8 +30,6 @@ final class Member {
     var endOfLastFilter: UInt64 = 0
     /// Where the app has taken a message from, if it has sent none since.
     var lastQueueRead: Int?
-    /// When a batch for it last had many messages, so that the next is likely to as well.
-    var floodedAt: Instant?
     /// While its backlog is full: the progress that it must get beyond, by when, and who else would be sent to.
     var stall: (progress: UInt64, deadline: Instant, recipients: [NodeID])?
     /// The caller that waits for our goodbye.

@@ -3,9 +3,7 @@
 /// The core opens it with the room that the member has. It must be handed back before the core does anything else, and a write
 /// is due whenever it is open, so nothing can tell that its messages came late.
 package struct MessageBatch {
-    private static let mostBytes = Limits.chunk / 2
-
-    private(set) var member: Member?
+    private(set) var channel: Channel?
     private var session = SessionID.zero
     private var recipient = NodeID(key: KeyID(front: .zero, back: .zero), instance: .zero)
     private var format = PayloadFormat.bytes
@@ -22,7 +20,8 @@ package struct MessageBatch {
     /// If it says no, it has done nothing.
     package mutating func add(_ payload: Payload, in session: SessionID, to recipient: NodeID) -> Bool {
         let size = payload.bytes.count
-        guard size <= MessageRun.largestBody, charge + Window.charge(size: size) <= room, frames.count < Self.mostBytes,
+        guard size <= MessageRun.largestBody, charge + Window.charge(size: size) <= room,
+            frames.count < Limits.fullWrite,
             session == self.session, recipient == self.recipient, payload.format == format
         else { return false }
         Frame.encode(message: payload, into: &frames)
@@ -32,33 +31,13 @@ package struct MessageBatch {
     }
 
     mutating func open(for member: Member, format: PayloadFormat) {
-        room = member.channel.room(forBatchOf: 2 * Self.mostBytes)
+        room = member.channel.room(forBatchOf: 2 * Limits.fullWrite)
         guard isOpen else { return }
-        (self.member, self.format, session, recipient) = (member, format, member.session.id, member.peer.id)
+        (channel, self.format, session, recipient) = (member.channel, format, member.session.id, member.peer.id)
     }
 
     mutating func close() {
-        (member, room, count, charge) = (nil, 0, 0, 0)
+        (channel, room, count, charge) = (nil, 0, 0, 0)
         frames.removeAll(keepingCapacity: true)
     }
-}
-
-/// A copy of the small messages that are next for one reader, which it may hand to the app without the core.
-///
-/// The core must be told how many were taken before it does anything else. An acknowledgement is due meanwhile, so that is soon.
-package struct MessagePreview {
-    /// Credit goes back only when the core is told.
-    private static let most = 256
-
-    package let sender: NamedNode
-    package let count: Int
-    private var messages: MessageRun
-
-    /// The last of a run is left to the core, which has more to do then.
-    init?(of run: MessageRun, from sender: NamedNode) {
-        guard run.count > 2 else { return nil }
-        (self.sender, count, messages) = (sender, min(Self.most, run.count - 1), run)
-    }
-
-    package mutating func next() -> Payload? { messages.popFirst() }
 }

@@ -20,18 +20,14 @@ final class Sending {
         guard let member = table[id]?.members[recipient], member.isPresent, member.sender.sendIfRoom(payload) else {
             return false
         }
-        let isFlood =
-            member.floodedAt.take().map { context.now - $0 < Timing.floodHold * 4 } == true
-            || member.channel.isHoldingWrite
-        if isFlood, member.lastQueueRead == nil { member.channel.holdWrite() } else { askForWrite(to: member) }
+        if member.lastQueueRead == nil { member.channel.writeUnlessFlooded() } else { askForWrite(to: member) }
         if !context.outlet.isAnswerWaiting { batch.open(for: member, format: payload.format) }
         return true
     }
 
     func close(_ batch: inout MessageBatch) {
-        if let member = batch.member, batch.count > 0 {
-            member.channel.append(frames: batch.frames, ofMessages: batch.count, charge: batch.charge)
-            member.floodedAt = batch.count >= Limits.flood ? context.now : nil
+        if batch.count > 0 {
+            batch.channel?.append(frames: batch.frames, ofMessages: batch.count, charge: batch.charge)
         }
         batch.close()
     }

@@ -1,4 +1,5 @@
 /// What a message's bytes are.
+@usableFromInline
 package enum PayloadFormat: Equatable, Sendable {
     case bytes
     case text
@@ -24,10 +25,12 @@ struct Additions: OptionSet {
     static let known: Additions = [.kinds, .digests, .reports, .relays, .guests]
 }
 
+@usableFromInline
 package struct Payload: Equatable, Sendable {
-    package var format: PayloadFormat
-    package var bytes: [UInt8]
+    @usableFromInline package var format: PayloadFormat
+    @usableFromInline package var bytes: [UInt8]
 
+    @inlinable
     package init(format: PayloadFormat, bytes: [UInt8]) {
         self.format = format
         self.bytes = bytes

@@ -33,6 +33,7 @@ struct FrameReader {
         }
         hold(upTo: Self.headerSize)
         guard let size = Self.size(ofFrameIn: held[...]) else { return nil }
+        held.reserveCapacity(size)
         hold(upTo: size)
         return held.count == size ? Self.frame(exchange(&held, with: [])[...]) : nil
     }

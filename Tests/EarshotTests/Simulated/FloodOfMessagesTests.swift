@@ -1,4 +1,5 @@
 import Earshot
+import EarshotLocking
 import EarshotTesting
 import Testing
 
@@ -22,6 +23,43 @@ import Testing
             #expect(sender.session.statistics(of: receiver.peer)?.messagesUnconfirmed == 500 - taken)
             for number in taken..<500 { #expect(try await next() == number) }
             try await sender.session.waitUntilConfirmed()
+        }
+    }
+
+    @Test func eachMessageIsDecodedOnceWhateverHappensMeanwhile() async throws {
+        try await withSimulation { simulation in
+            let (sender, receiver) = try await linkedPair()
+            let decoded = Lock([UInt8]())
+            let watch: Watched.Watch = { [session = receiver.session, peer = sender.peer] number in
+                decoded.withLock { $0.append(number) }
+                if number % 10 == 3 { _ = session.statistics(of: peer) }
+                if number % 10 == 7 { throw Refusal("not that one") }
+            }
+            for number: UInt8 in 0..<100 { try await sender.session.send(Watched(number: number), to: receiver.peer) }
+            try await simulation.pass(.seconds(1))
+            let taken = try await Watched.$watch.withValue(watch) { try await receiver.take(90, of: Watched.self) }
+            #expect(taken.map(\.number) == (0..<100).filter { $0 % 10 != 7 })
+            #expect(decoded.withLock(\.self) == Array(0..<100))
+        }
+    }
+
+    @Test func aCancelledLoopTakesNoMoreOfAFlood() async throws {
+        try await withSimulation { simulation in
+            let (sender, receiver) = try await linkedPair()
+            for number in 0..<100 { try await sender.session.send(Score(points: number), to: receiver.peer) }
+            try await simulation.pass(.seconds(1))
+            let cancelAtNine = { @Sendable (score: Score) in
+                if score.points % 10 == 9 { withUnsafeCurrentTask { $0?.cancel() } }
+            }
+            let looping = simulation.task {
+                for try await (score, _) in receiver.session.messages(of: Score.self) { cancelAtNine(score) }
+            }
+            await #expect(throws: CancellationError.self) { try await looping.value }
+            let handling = simulation.task {
+                try await receiver.session.handleMessages(of: Score.self) { score, _ in cancelAtNine(score) }
+            }
+            await #expect(throws: CancellationError.self) { try await handling.value }
+            #expect(try await receiver.take(80, of: Score.self).map(\.points) == Array(20..<100))
         }
     }
 
@@ -85,4 +123,23 @@ import Testing
             #expect(try await receiver.next(count).allSatisfy { $0 == "A: 960 bytes" })
         }
     }
+}
+
+/// Tells a test of each time that it is decoded.
+private struct Watched: BinaryMessage {
+    typealias Watch = @Sendable (UInt8) throws -> Void
+
+    static let kind = "watched"
+    @TaskLocal static var watch: Watch?
+
+    let number: UInt8
+
+    init(number: UInt8) { self.number = number }
+
+    init(messageBytes: [UInt8]) throws {
+        number = messageBytes[0]
+        try Self.watch?(number)
+    }
+
+    func messageBytes() -> [UInt8] { [number] }
 }
