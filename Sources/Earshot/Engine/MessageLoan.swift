@@ -21,7 +21,7 @@ final class MessageLoan: @unchecked Sendable {
         return ReceivedMessage(sender: sender, payload: payload)
     }
 
-    /// Those of the next message, which is the loop's only once ``claim()`` says so. After a nil, ask the core again.
+    /// The bytes of the next message, which is the loop's only once ``claim()`` says so. After a nil, ask the core again.
     @usableFromInline
     func peekAtBytes() -> [UInt8]? { peek()?.bytes }
 

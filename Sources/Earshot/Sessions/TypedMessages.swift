@@ -82,6 +82,7 @@ final class KindReader {
     func take<Value>(decoding decode: ([UInt8]) throws -> Value) throws -> (message: Value, sender: Peer)? {
         while let (bytes, sender) = try takeBytes() {
             do { return (try decode(bytes), sender) } catch { reject(from: sender, for: error) }
+            try Task.checkCancellation()
         }
         return nil
     }

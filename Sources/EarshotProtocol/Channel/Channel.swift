@@ -102,11 +102,13 @@ final class Channel {
     func append(frames: [UInt8], ofMessages count: Int, charge: Int) {
         outbox.append(frames: frames, ofMessages: count, charge: charge)
         hold.noteBatch(ofMessages: count, now: context.now)
-        if hold.endsAt == nil || outbox.unwritten >= Limits.fullWrite { markForWriting() }
+        if hold.endsAt == nil || outbox.hasFullWrite { markForWriting() }
     }
     /// Marks it for writing, unless small messages are flooding it.
-    func writeUnlessFlooded() { if !hold.holds(now: context.now, alarm: alarm) { markForWriting() } }
-    func endHold() { if hold.end() { markForWriting() } }
+    func writeUnlessFlooded() {
+        if !hold.holds(now: context.now, alarm: alarm) || outbox.hasFullWrite { markForWriting() }
+    }
+    func endHold() { if hold.end(now: context.now) { markForWriting() } }
     var isAcknowledgementDue: Bool { acknowledgeAt != nil }
     /// The message last offered will not be offered again.
     func withdrawOffer() { outbox.withdrawOffer() }
@@ -145,7 +147,7 @@ final class Channel {
 
     /// The next bytes for its connection. A goodbye follows only what has been offered, so it waits while there is more.
     func appendOutput(to bytes: inout [UInt8], hasMoreToOffer: Bool) {
-        hold.end()
+        hold.end(now: context.now)
         if inbox.verdicts.hasUntold { inbox.verdicts.tell(through: &outbox) }
         while bytes.count < Limits.fullWrite, let chunk = outbox.nextChunk() {
             if bytes.isEmpty { bytes = chunk } else { bytes += chunk }

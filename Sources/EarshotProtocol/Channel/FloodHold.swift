@@ -11,23 +11,36 @@ struct FloodHold {
 
     /// Set while a write is held.
     private(set) var endsAt: Instant?
-    private var floodBegan: Instant?
-    private var lastLargeBatch: Instant?
+    /// It was last seen in a large batch, or when a hold ended.
+    private var flood: (began: Instant, lastSeen: Instant)?
+    private var wasBatchLarge = false
 
     mutating func noteBatch(ofMessages count: Int, now: Instant) {
-        lastLargeBatch = count >= Self.largeBatch ? now : nil
+        wasBatchLarge = count >= Self.largeBatch
+        if wasBatchLarge { flood = (start(ofFloodAt: now) ?? now, now) }
     }
 
     /// Says whether the write of a message that is queued now waits for more. If so, `alarm` rings when it is due.
     mutating func holds(now: Instant, alarm: Alarm) -> Bool {
-        let goesOn = lastLargeBatch.take().map { now - $0 < Self.pause } ?? false
+        let goesOn = exchange(&wasBatchLarge, with: false)
         guard endsAt == nil else { return true }
-        floodBegan = goesOn ? floodBegan ?? now : nil
-        endsAt = floodBegan.map { alarm.after(min(max(Self.shortest, (now - $0) / 4), Self.longest)) }
-        return goesOn
+        guard goesOn, let began = start(ofFloodAt: now) else {
+            flood = nil
+            return false
+        }
+        endsAt = alarm.after(min(max(Self.shortest, (now - began) / 4), Self.longest))
+        return true
     }
 
     /// Says whether a write was held.
     @discardableResult
-    mutating func end() -> Bool { endsAt.take() != nil }
+    mutating func end(now: Instant) -> Bool {
+        guard endsAt.take() != nil else { return false }
+        flood?.lastSeen = now
+        return true
+    }
+
+    private func start(ofFloodAt now: Instant) -> Instant? {
+        flood.flatMap { endsAt != nil || now - $0.lastSeen < Self.pause ? $0.began : nil }
+    }
 }

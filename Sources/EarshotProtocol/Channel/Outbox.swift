@@ -34,6 +34,7 @@ struct Outbox {
     var isOverfull: Bool { log.retained > Limits.sendLog }
     var isAllWritten: Bool { waiting.isEmpty && log.unwritten == 0 }
     var unwritten: Int { log.unwritten }
+    var hasFullWrite: Bool { log.unwritten >= Limits.fullWrite || !waiting.isEmpty }
     /// Bytes that the connection has not been given, those of messages still to be cut too.
     var queuedBytes: Int { log.unwritten + waiting.reduce(0) { $0 + $1.payload.bytes.count } - (piecesCut ?? 0) }
     /// Bytes that it has been given, and that are not known to have arrived.

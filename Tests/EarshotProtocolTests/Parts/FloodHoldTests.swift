@@ -5,29 +5,36 @@ import Testing
 @Suite struct FloodHoldTests {
     private let deadlines = Deadlines(now: .zero)
 
-    /// Ends a batch, lets time pass, and queues a message. Gives how long its write waits, and lets that pass too.
-    private func wait(of hold: inout FloodHold, afterBatchOf count: Int, pause: Duration = .zero) -> Duration? {
-        hold.noteBatch(ofMessages: count, now: deadlines.now)
-        deadlines.advance(to: deadlines.now + pause)
+    /// Queues a message, and lets its hold run out over a batch. As in a node, that is noted before the clock is read.
+    private func wait(of hold: inout FloodHold, gathering count: Int = 16) -> Duration? {
         let start = deadlines.now
-        guard hold.holds(now: start, alarm: Alarm(deadlines)), let end = hold.endsAt else { return nil }
-        deadlines.advance(to: end)
-        hold.end()
-        return end - start
+        let end = hold.holds(now: start, alarm: Alarm(deadlines)) ? hold.endsAt : nil
+        hold.noteBatch(ofMessages: count, now: start)
+        deadlines.advance(to: end ?? start)
+        hold.end(now: deadlines.now)
+        return end.map { $0 - start }
     }
 
     @Test func fewMessagesOrAPauseHoldNothing() {
         var hold = FloodHold()
-        #expect(wait(of: &hold, afterBatchOf: 15) == nil)
-        #expect(wait(of: &hold, afterBatchOf: 1000, pause: .milliseconds(1)) == nil)
+        #expect(wait(of: &hold, gathering: 15) == nil)
+        #expect(wait(of: &hold, gathering: 1000) == nil)
+        deadlines.advance(to: .milliseconds(1))
+        #expect(wait(of: &hold) == nil)
     }
 
-    @Test func theWaitGrowsWithAFloodUpToAMillisecondAndStartsOverAfterIt() {
+    @Test func theWaitGrowsWithAFloodUpToAMillisecond() {
         var hold = FloodHold()
-        let waits = (0..<30).compactMap { _ in wait(of: &hold, afterBatchOf: 16) }
+        let waits = (0...30).compactMap { _ in wait(of: &hold) }
         #expect(waits.count == 30 && waits == waits.sorted())
         #expect(waits[3] == .microseconds(150) && waits.last == .milliseconds(1))
-        #expect(wait(of: &hold, afterBatchOf: 1) == nil)
-        #expect(wait(of: &hold, afterBatchOf: 16) == .microseconds(150))
+    }
+
+    @Test func aLaterBurstDoesNotInheritAFloodsAge() {
+        var hold = FloodHold()
+        for _ in 0..<30 { _ = wait(of: &hold) }
+        deadlines.advance(to: .seconds(60))
+        hold.noteBatch(ofMessages: 16, now: deadlines.now)
+        #expect(wait(of: &hold) == .microseconds(150))
     }
 }

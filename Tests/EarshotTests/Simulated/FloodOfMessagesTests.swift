@@ -30,7 +30,7 @@ import Testing
         try await withSimulation { simulation in
             let (sender, receiver) = try await linkedPair()
             let decoded = Lock([UInt8]())
-            let watch: Watched.Watch = { [session = receiver.session, peer = sender.peer] number in
+            let watch = Watched.Watch { [session = receiver.session, peer = sender.peer] number in
                 decoded.withLock { $0.append(number) }
                 if number % 10 == 3 { _ = session.statistics(of: peer) }
                 if number % 10 == 7 { throw Refusal("not that one") }
@@ -60,6 +60,23 @@ import Testing
             }
             await #expect(throws: CancellationError.self) { try await handling.value }
             #expect(try await receiver.take(80, of: Score.self).map(\.points) == Array(20..<100))
+        }
+    }
+
+    @Test func aCancelledLoopStopsAmongMessagesThatItRefuses() async throws {
+        try await withSimulation { simulation in
+            let (sender, receiver) = try await linkedPair()
+            for number: UInt8 in 0..<10 { try await sender.session.send(Watched(number: number), to: receiver.peer) }
+            try await simulation.pass(.seconds(1))
+            let cancelAndRefuse = Watched.Watch { _ in
+                withUnsafeCurrentTask { $0?.cancel() }
+                throw Refusal("not that one")
+            }
+            let looping = simulation.task {
+                try await Watched.$watch.withValue(cancelAndRefuse) { try await receiver.take(1, of: Watched.self) }
+            }
+            await #expect(throws: CancellationError.self) { try await looping.value }
+            #expect(try await receiver.take(9, of: Watched.self).map(\.number) == Array(1..<10))
         }
     }
 
@@ -127,7 +144,10 @@ import Testing
 
 /// Tells a test of each time that it is decoded.
 private struct Watched: BinaryMessage {
-    typealias Watch = @Sendable (UInt8) throws -> Void
+    /// A bare function as a task-local value crashes optimized builds of Swift 6.3.
+    struct Watch {
+        let see: @Sendable (UInt8) throws -> Void
+    }
 
     static let kind = "watched"
     @TaskLocal static var watch: Watch?
@@ -138,7 +158,7 @@ private struct Watched: BinaryMessage {
 
     init(messageBytes: [UInt8]) throws {
         number = messageBytes[0]
-        try Self.watch?(number)
+        try Self.watch?.see(number)
     }
 
     func messageBytes() -> [UInt8] { [number] }
