@@ -22,11 +22,18 @@ public final class Lock<Value> {
         value.deinitialize(count: 1).deallocate()
     }
 
+    /// What `body` gives is released only after the lock, so take a value out that way if its `deinit` may need the lock.
     @discardableResult @inlinable @inline(__always)
     public func withLock<Result, Failure>(_ body: (inout Value) throws(Failure) -> Result) throws(Failure) -> Result {
-        pthread_mutex_lock(mutex)
-        defer { pthread_mutex_unlock(mutex) }
-        return try body(&value.pointee)
+        let result: Result
+        do {
+            pthread_mutex_lock(mutex)
+            defer { pthread_mutex_unlock(mutex) }
+            result = try body(&value.pointee)
+        }
+        // The optimizer would else release a result that nobody uses where it was made.
+        extendLifetime(result)
+        return result
     }
 
     /// Says whether the lock was free, and `body` has run.
