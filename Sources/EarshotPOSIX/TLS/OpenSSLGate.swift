@@ -12,11 +12,13 @@ enum OpenSSLGate {
     /// The calls under way. No read-write lock, since only some systems let a reader in again while a writer waits.
     private static let calls = Atomic(0)
     private static let exitingThread = Atomic<UInt>(0)
+    private static let isSetUp = Atomic(false)
 
     private static let setUp: Void = {
         // Exit handlers run last first, and this registers OpenSSL's.
         OPENSSL_init_ssl(0, nil)
         atexit { OpenSSLGate.close() }
+        isSetUp.store(true, ordering: .releasing)
     }()
 
     /// Pair it with ``leave()``. Pairs may nest.
@@ -34,6 +36,8 @@ enum OpenSSLGate {
 
     /// Frees what OpenSSL keeps for this thread. Left to the thread's end, that would be outside the gate.
     static func endThread() {
+        // The process may be exiting, and setting OpenSSL up is the one thing that the gate cannot guard.
+        guard isSetUp.load(ordering: .acquiring) else { return }
         enter()
         defer { leave() }
         OPENSSL_thread_stop()
