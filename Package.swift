@@ -168,7 +168,7 @@ let package = Package(
             swiftSettings: settings),
         .target(name: "EarshotDesktop", dependencies: ["EarshotBus", "CEarshotSystemd"], swiftSettings: settings),
         .target(
-            name: "EarshotBus", dependencies: ["EarshotPOSIX", "EarshotSystem", "CEarshotSystemd"],
+            name: "EarshotBus", dependencies: ["EarshotPOSIX", "EarshotSystem", "CEarshotSystemd", "EarshotLocking"],
             swiftSettings: settings),
         .systemLibrary(
             name: "CEarshotSystemd", pkgConfig: "libsystemd",

@@ -1,3 +1,4 @@
+import EarshotLocking
 import EarshotPOSIX
 
 /// A connection to a bus for async code, on a loop of its own. It lives until `close()`.
@@ -16,9 +17,7 @@ package final class AsyncBus: @unchecked Sendable {
         async throws -> AsyncBus
     {
         let opened = AsyncBus(loop: try EventLoop())
-        try await withCheckedThrowingContinuation { continuation in
-            opened.loop.submit { continuation.resume(with: Result { try opened.connect(kind, onSignal) }) }
-        }
+        try await handOver(to: opened.loop.submit) { try opened.connect(kind, onSignal) }
         return opened
     }
 

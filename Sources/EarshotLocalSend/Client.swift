@@ -3,6 +3,7 @@ import Dispatch
 import Earshot
 import EarshotFoundation
 import EarshotHTTP
+import EarshotLocking
 import Synchronization
 
 /// Where a device may be.
@@ -205,11 +206,9 @@ func blocking<Value: Sendable>(_ work: @escaping @Sendable (Client.Cancellation)
 {
     let cancellation = Client.Cancellation()
     return try await withTaskCancellationHandler {
-        try await withCheckedThrowingContinuation { continuation in
-            // A queue of its own gets a thread at once, however many others are blocked.
-            DispatchQueue(label: "earshot.localsend").async {
-                continuation.resume(with: Result { try work(cancellation) })
-            }
+        // A queue of its own gets a thread at once, however many others are blocked.
+        try await handOver(to: { DispatchQueue(label: "earshot.localsend").async(execute: $0) }) {
+            try work(cancellation)
         }
     } onCancel: {
         cancellation.cancel()

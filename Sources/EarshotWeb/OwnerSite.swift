@@ -195,8 +195,8 @@ final class OwnerSite: Site {
                     let links = chat.members.current.compactMap { member in
                         chat.statistics(of: member).map { (ConversationID.device(member.id).description, $0.inWords) }
                     }
-                    for page in self.state.withLock(\.pages) {
-                        page.send("links", Dictionary(links) { first, _ in first })
+                    self.state.withLock { state in
+                        for page in state.pages { page.send("links", Dictionary(links) { first, _ in first }) }
                     }
                 }
             }

@@ -1,3 +1,4 @@
+import EarshotLocking
 import EarshotPlatform
 import EarshotProtocol
 
@@ -26,11 +27,8 @@ final class Driver: NetworkDelegate, @unchecked Sendable {
     }
 
     static func start(_ engine: Engine, options: Node.Options, trustChanges: AsyncStream<Void>) async throws {
-        try await withCheckedThrowingContinuation { continuation in
-            engine.scheduler.submit {
-                let driver = Driver(engine: engine, port: options.port)
-                continuation.resume(with: Result { try driver.open(options.transports.first?.radio, trustChanges) })
-            }
+        try await handOver(to: engine.scheduler.submit) {
+            try Driver(engine: engine, port: options.port).open(options.transports.first?.radio, trustChanges)
         }
     }
 

@@ -155,13 +155,9 @@ final class Engine: @unchecked Sendable {
 
     /// Runs `body` on the loop, unless the node has stopped. Cancellation does not interrupt it.
     func withDriver<Value: Sendable>(_ body: @escaping @Sendable (Driver) throws -> Value) async throws -> Value {
-        try await withCheckedThrowingContinuation { continuation in
-            scheduler.submit {
-                guard let driver = self.update({ $0.lifetime.driver }) else {
-                    return continuation.resume(throwing: EarshotError.closed)
-                }
-                continuation.resume(with: Result { try body(driver) })
-            }
+        try await handOver(to: scheduler.submit) {
+            guard let driver = self.update({ $0.lifetime.driver }) else { throw EarshotError.closed }
+            return try body(driver)
         }
     }
 

@@ -40,7 +40,8 @@ final class Questions: Sendable {
     /// What the last page had begun, no other can finish. The rest, the new page is sent again.
     func pageChanged() {
         let problem = Problem(code: "disconnected", message: "its page was reloaded or closed")
-        for (number, question) in open.withLock(\.self) where !question.kind.needsVerdict || feed.isSettled(number) {
+        for (number, question) in open.withLock({ Array($0) })
+        where !question.kind.needsVerdict || feed.isSettled(number) {
             take(PageCommand(type: .answer, event: number, problem: problem))
         }
     }

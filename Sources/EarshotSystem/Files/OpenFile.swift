@@ -25,6 +25,8 @@ package class OpenFile {
     /// Appends up to `count` bytes, and gives how many. They are fewer only at the end of the file.
     @discardableResult
     package func read(_ count: Int, at offset: Int64, appendingTo bytes: inout [UInt8]) throws(FileError) -> Int {
+        // Appending nothing would write to the storage that all empty arrays share.
+        guard count > 0 else { return 0 }
         let start = bytes.count
         try bytes.append(addingCapacity: count) { output throws(FileError) in
             try output.withUnsafeMutableBufferPointer { buffer, done throws(FileError) in

@@ -74,7 +74,9 @@ final class GuestChat: Attendant {
 
     @MainActor func show(_ update: Update) {
         if case .cleared = update {
-            for id in state.withLock(\.offers).keys where (try? messenger.timeline.entry(id)) == nil { drop(offer: id) }
+            for id in state.withLock({ Array($0.offers.keys) }) where (try? messenger.timeline.entry(id)) == nil {
+                drop(offer: id)
+            }
         } else if case .entry(let entry) = update, entry.status == .delivered,
             state.withLock({ $0.offers[entry.id] != nil })
         {

@@ -44,7 +44,9 @@ final class Guests: Sendable {
         for guest in server.rememberedGuests { await messenger.guests.remember(guest.id, named: guest.name) }
     }
 
-    @MainActor func show(_ update: Update) { for chat in pages.chats.withLock(\.self).values { chat.show(update) } }
+    @MainActor func show(_ update: Update) {
+        for chat in pages.chats.withLock({ Array($0.values) }) { chat.show(update) }
+    }
 
     /// Holds the owner's upload for a guest to fetch.
     func offer(_ upload: Upload, to conversation: ConversationID) async throws {

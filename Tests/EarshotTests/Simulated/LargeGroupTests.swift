@@ -31,6 +31,7 @@ import Testing
     @Test func membersThatLostEachOtherMeetAgainLongAfterTheFounderHasGone() async throws {
         try await withSimulation { simulation in
             let devices = try await Self.group(of: 14, admitting: .invited.trustingIntroductions, usesRelays: false)
+            defer { extendLifetime(devices) }
             try await devices[0].session.leave()
             try await simulation.pass(.seconds(60))
             simulation.partition([simulation.host(of: devices[12])], from: [simulation.host(of: devices[13])])

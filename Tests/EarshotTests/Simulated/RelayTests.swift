@@ -78,6 +78,7 @@ private struct Doubling: Request {
     @Test(arguments: [4, 5, 6]) func aChainIsLinkedUpToFourHops(length: Int) async throws {
         try await withSimulation { simulation in
             let all = try await Self.devices(length)
+            defer { extendLifetime(all) }
             try await Self.chain(all, in: simulation)
             try await simulation.pass(.seconds(20))
             #expect(all[0].memberNames == "BCDE".prefix(length - 1).map(String.init))
@@ -251,6 +252,7 @@ private struct Doubling: Request {
             var options = Node.Options(home: .ephemeral)
             options.relayRate = 100_000
             let all = [try await Device("A"), try await Device("B", options: options), try await Device("C")]
+            defer { extendLifetime(all) }
             try await Self.chain(all, in: simulation)
             for device in all { await device.waitForMembers(2) }
             let start = simulation.clock.now
