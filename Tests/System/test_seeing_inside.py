@@ -52,7 +52,8 @@ def test_a_log_that_nobody_reads_stops_nothing(alice, bob):
     listener = listen(bob)
     line = "seq 30000 | EARSHOT_LOG=trace earshot chat bob 2> >(exec sleep 60)"
     shell(alice, line)
-    listener.wait_for_event("message", text="30000")
+    for number in ("10000", "20000", "30000"):
+        listener.wait_for_event("message", text=number)
 
 
 def test_a_pipes_log_is_json_where_its_events_are(alice, bob):

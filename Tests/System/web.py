@@ -40,7 +40,7 @@ class Client:
         connection.sock = self.host.open_socket()
         connection.sock.connect((self.url.hostname, self.url.port))
         if self.url.scheme == "https":
-            context = ssl.create_default_context()
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
             connection.sock = context.wrap_socket(connection.sock)
         return connection

@@ -1,8 +1,11 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2034 # Used by the scripts that source this file.
-library_products=(Earshot EarshotTesting EarshotBluetooth MultipeerConnectivity)
-# The API baseline lacks these.
-unreleased_products=(EarshotGroups EarshotGuests)
+library_products=(Earshot EarshotGroups EarshotGuests EarshotTesting EarshotBluetooth MultipeerConnectivity)
+
+# For every debug build of the scripts, so that none undoes another's. An index and debug
+# information take a quarter of the time, and CI has no use for either.
+debug_options=(-Xswiftc -warnings-as-errors --disable-index-store)
+[[ -z ${CI-} ]] || debug_options+=(-debug-info-format none)
 
 # Builds the command as it is shipped, with Swift's libraries inside. Takes a checkout, and a folder of its own to build in.
 build_shipped() {

@@ -18,7 +18,8 @@ def build(scratch: Path) -> Path:
     library, package = scratch / "earshot", scratch / "callers"
     _publish_working_tree(library)
     _assemble(package)
-    _run(package, "swift", "build", "--disable-dependency-cache", EARSHOT_URL=library.as_uri())
+    options = ("--disable-dependency-cache", "--disable-index-store", "-debug-info-format", "none")
+    _run(package, "swift", "build", *options, EARSHOT_URL=library.as_uri())
     return package / ".build/debug"
 
 

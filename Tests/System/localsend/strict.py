@@ -116,7 +116,7 @@ class StrictPeer:
     def connect(
         self, to: Host, *, port: int = PORT, anonymous: bool = False
     ) -> http.client.HTTPConnection:
-        context = ssl.create_default_context()
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         if not anonymous:
             context.load_cert_chain(self._pem)
