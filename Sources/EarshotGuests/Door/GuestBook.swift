@@ -67,7 +67,7 @@ final class GuestBook: Sendable {
 
     /// Reads the file afresh, and writes it if `body` has changed anything.
     func change(_ body: @escaping @Sendable (inout Contents) throws -> Void) async throws {
-        try await handOver(to: { queue.async(execute: $0) }) { try self.changeNow(body) }
+        try await handOver(to: { queue.async(execute: $0) }, { try self.changeNow(body) })
     }
 
     private func changeNow(_ body: (inout Contents) throws -> Void) throws {
