@@ -2,9 +2,9 @@
 # shellcheck disable=SC2034 # Used by the scripts that source this file.
 library_products=(Earshot EarshotGroups EarshotGuests EarshotTesting EarshotBluetooth MultipeerConnectivity)
 
-# For every debug build of the scripts, so that none undoes another's. An index and debug
-# information take a quarter of the time, and CI has no use for either.
-debug_options=(-Xswiftc -warnings-as-errors --disable-index-store)
+# For every debug build of the scripts, so that none undoes another's. SwiftPM cannot build
+# tests without an index, but that need not cover the system's modules. CI has no use for debug information.
+debug_options=(-Xswiftc -warnings-as-errors -Xswiftc -index-ignore-system-modules)
 [[ -z ${CI-} ]] || debug_options+=(-debug-info-format none)
 
 # Builds the command as it is shipped, with Swift's libraries inside. Takes a checkout, and a folder of its own to build in.
