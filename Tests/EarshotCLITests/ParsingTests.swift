@@ -91,6 +91,15 @@ import Testing
         #expect(ChatLine(typed: "  ") == .nothing)
         #expect(ChatLine(typed: "/acept") == .unknown(hint: "There is no command /acept. Did you mean /accept?"))
     }
+
+    @Test func aStraySpaceBeforeACommandSendsNothingToEveryone() {
+        #expect(ChatLine(typed: " /to kitchen secret") == .command(.to, "kitchen secret"))
+        #expect(ChatLine(typed: "\t/to kitchen one\ntwo") == .command(.to, "kitchen one\ntwo"))
+        #expect(
+            ChatLine(typed: " /too kitchen secret") == .unknown(hint: "There is no command /too. Did you mean /to?"))
+        #expect(ChatLine(typed: "  // a comment") == .message("  // a comment"))
+        #expect(ChatLine(typed: "  indented") == .message("  indented"))
+    }
 }
 
 @Suite struct NamingTests {

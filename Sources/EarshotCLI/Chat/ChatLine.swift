@@ -36,16 +36,16 @@ enum ChatLine: Equatable {
     case command(Command, String)
     case unknown(hint: String)
 
-    init(typed line: String) {
+    init(typed: String) {
+        // A stray space before `/to` must not send a private line to everyone.
+        let line = typed.drop(while: \.isWhitespace)
         // Several lines were pasted. They are a command only after `/to NAME `, which must keep them private.
-        if line.contains("\n"), !line.lowercased().hasPrefix("/to ") {
-            self = .message(line)
+        if typed.contains("\n"), !line.lowercased().hasPrefix("/to ") {
+            self = .message(typed)
             return
         }
         guard line.hasPrefix("/"), !line.hasPrefix("//") else {
-            self =
-                line.allSatisfy(\.isWhitespace)
-                ? .nothing : .message(String(line.dropFirst(line.hasPrefix("/") ? 1 : 0)))
+            self = line.isEmpty ? .nothing : .message(String(typed.dropFirst(typed.hasPrefix("/") ? 1 : 0)))
             return
         }
         let word = line.dropFirst().prefix { !$0.isWhitespace }
