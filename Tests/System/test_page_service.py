@@ -72,6 +72,20 @@ def test_links_can_be_clicked_and_a_message_copied_found_and_deleted(alice, bob,
     assert b"example.org" not in (bob.home / ".local/share/earshot/history.sqlite").read_bytes()
 
 
+def test_search_marks_a_device_that_has_taken_a_paired_ones_name(rig, alice, bob, pages):
+    trust_each_other(alice, bob)
+    page = pages.owner(bob, "--accept", "all")
+    finish(alice, "send", "bob", "--text", "a true note")
+    finish(rig.host("stranger"), "send", "bob", "--text", "a false note", "--name", "alice")
+    page.click("Search")
+    page.press("note")
+    page.find("status", text="2 results", within=page.find("dialog", "Search"))
+    senders = page.evaluate(
+        "[...document.querySelectorAll('.results a')].map((a) => a.textContent.split(' · ')[0])"
+    )
+    assert senders == ["alice (NOT the paired device of that name)", "alice"]
+
+
 def test_paired_devices_write_to_each_other_with_no_invitation(alice, bob, pages):
     trust_each_other(alice, bob)
     page = pages.owner(alice)

@@ -12,6 +12,7 @@ from steps import (
     finish,
     join,
     listen,
+    open_dumb_chat,
     peer,
     peer_id,
     ready,
@@ -40,6 +41,25 @@ def test_the_service_takes_texts_and_files_and_keeps_them_in_the_history(alice, 
     stop(service)
     assert finish(bob, "history", "trip").events("entry")[0]["names"] == ["Trip.txt"]
     assert history(bob, "1_0") == []
+
+
+def test_the_history_marks_a_device_that_has_taken_a_paired_ones_name(rig, alice, bob):
+    stranger = rig.host("stranger")
+    trust_each_other(alice, bob)
+    service = start(bob, "serve", "--to", "inbox", "--accept", "all")
+    finish(alice, "send", "bob", "--text", "true")
+    finish(stranger, "send", "bob", "--text", "false", "--name", "Alice")
+    (stranger.home / "bill.txt").write_text("pay")
+    finish(stranger, "send", "bob", "bill.txt", "--name", "alice")
+    service.wait_for_event("received")
+    mark = f"({peer_id(stranger)[:8]}, NOT the paired device of that name)"
+
+    chat = open_dumb_chat(bob)
+    chat.wait_for_text(f"Alice {mark}: false")
+    stop(service)
+    lines = bob.run(earshot_binary(), "history").splitlines()
+    senders = [line.partition("  ")[2].partition(": ")[0] for line in lines]
+    assert senders == ["alice", f"Alice {mark}", f"alice {mark}"]
 
 
 def test_only_one_service_runs_and_a_killed_one_is_replaced(bob):

@@ -28,14 +28,22 @@ extension PairedDevice: NamedDevice {}
 
 /// How a device is shown to a person, so that no device can pass for another.
 public struct Labels {
-    public let node: Node
+    private let own: Device?
+    private let paired: [PairedDevice]
     /// Others that are on show with it.
     private let company: [any NamedDevice]
     private let companyIDs: [PeerID]
 
     public init(node: Node, company: [any NamedDevice] = []) {
-        self.node = node
-        self.company = company
+        self.init(own: Device(node.peer), paired: node.pairedDevices.current, company: company)
+    }
+
+    /// - Parameters:
+    ///   - own: This device, or nil for a command that starts no node.
+    ///   - paired: The devices that it is paired with.
+    ///   - company: Others that are on show.
+    public init(own: Device?, paired: [PairedDevice], company: [any NamedDevice]) {
+        (self.own, self.paired, self.company) = (own, paired, company)
         companyIDs = company.map(\.id)
     }
 
@@ -46,29 +54,40 @@ public struct Labels {
 
     /// The name alone, unless that could be mistaken.
     public func brief(_ peer: some NamedDevice) -> String {
-        let hasNamesake = (company + [node.peer]).contains { $0.id != peer.id && $0.name.isSameName(as: peer.name) }
+        let isNamesake = { (other: any NamedDevice) in other.id != peer.id && other.name.isSameName(as: peer.name) }
+        let hasNamesake = company.contains(where: isNamesake) || own.map(isNamesake) == true
         // Letters that look alike are too many to list, so wherever a paired name could be imitated, strangers are marked.
-        let couldImitate = !node.isPaired(peer.id) && !node.pairedDevices.current.isEmpty
+        let couldImitate = !isPaired(peer.id) && !paired.isEmpty
         return hasNamesake || couldImitate || warning(about: peer) != nil ? full(peer) : peer.name.escapedForDisplay
     }
 
+    /// The sender of an entry, where it is shown away from its conversation's heading.
+    public func sender(of entry: Entry) -> String {
+        switch entry.conversation {
+        case .device(let id) where entry.direction == .incoming: brief(Device(id: id, name: entry.sender))
+        case .guest where entry.direction == .incoming: "the guest \(entry.sender.escapedForDisplay)"
+        // A line to the group is stored with its label.
+        default: entry.sender.escapedForDisplay
+        }
+    }
+
     public func id(of device: some NamedDevice) -> String {
-        device.id.distinctStart(among: companyIDs + node.pairedDevices.current.map(\.id) + [node.peer.id])
+        device.id.distinctStart(among: companyIDs + paired.map(\.id) + [own?.id].compactMap(\.self))
     }
 
     public func standing(of device: some NamedDevice) -> String {
-        if device.id == node.peer.id { return "own identity" }
-        return warning(about: device) ?? (node.isPaired(device.id) ? "paired" : "not paired")
+        if device.id == own?.id { return "own identity" }
+        return warning(about: device) ?? (isPaired(device.id) ? "paired" : "not paired")
     }
 
     /// Nil unless it goes by the name of another device, which is paired.
     public func warning(about device: some NamedDevice) -> String? {
-        let owners = node.pairedDevices.current.filter { $0.name.isSameName(as: device.name) }
-        guard !owners.isEmpty, device.id != node.peer.id, !owners.contains(where: { $0.id == device.id }) else {
-            return nil
-        }
-        return node.isPaired(device.id) ? "paired under another name" : "NOT the paired device of that name"
+        let owners = paired.filter { $0.name.isSameName(as: device.name) }
+        guard !owners.isEmpty, device.id != own?.id, !owners.contains(where: { $0.id == device.id }) else { return nil }
+        return isPaired(device.id) ? "paired under another name" : "NOT the paired device of that name"
     }
+
+    private func isPaired(_ id: PeerID) -> Bool { id == own?.id || paired.contains { $0.id == id } }
 }
 
 extension String {

@@ -20,10 +20,10 @@ struct Transcript {
         switch event {
         case .joined(let peer):
             present.append(peer)
-            return note("\(peer.name.escapedForDisplay) joined.", about: peer)
+            return note("\(label(of: peer)) joined.", about: peer)
         case .left(let peer, let departure):
             defer { present.removeAll { $0 == peer } }
-            return note("\(peer.name.escapedForDisplay) \(departure.story ?? "was disconnected").", about: peer)
+            return note("\(label(of: peer)) \(departure.story ?? "was disconnected").", about: peer)
         case .couldNotJoin(let peer, let error):
             return note(error.message, about: peer)
         case .message(let message):
@@ -37,18 +37,20 @@ struct Transcript {
         guard line.text.utf8.count <= Entry.largestIncomingText else {
             let size = Int64(line.text.utf8.count).inBytes
             var reading = note(
-                "\(sender.name.escapedForDisplay) sent a line of \(size), too long to keep.", about: sender)
+                "\(label(of: sender)) sent a line of \(size), too long to keep.", about: sender)
             reading.refusal = "it keeps lines of up to 1 MiB; send this one as a file"
             return reading
         }
         let isShared = !line.isPrivate && present.contains { $0.id != sender.id }
         // In a group the name is all that says who spoke, so it must not be mistaken.
-        let label = isShared ? Labels(node: node, company: present).brief(sender) : sender.name
+        let name = isShared ? label(of: sender) : sender.name
         let entry = Entry(
-            conversation: isShared ? .group : .device(sender.id), direction: .incoming, sender: label, text: line.text,
+            conversation: isShared ? .group : .device(sender.id), direction: .incoming, sender: name, text: line.text,
             status: .delivered)
         return Reading(entries: [(entry, isShared ? nil : sender.name)])
     }
+
+    private func label(of peer: Peer) -> String { Labels(node: node, company: present).brief(peer) }
 
     private func note(_ text: String, about peer: Peer) -> Reading {
         let places: [ConversationID] = [.device(peer.id)] + (Set(present.map(\.id)).count > 1 ? [.group] : [])

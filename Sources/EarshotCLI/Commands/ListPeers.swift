@@ -58,13 +58,13 @@ enum ListPeers: Command {
             var known = Set(listed)
             for sighting in nearby where known.insert(sighting.device).inserted {
                 listed.append(sighting.device)
-                show(sighting, labels: labels, prefix: reportingLosses ? "+ " : "", output: output)
+                show(sighting, labels: labels, prefix: reportingLosses ? "+ " : "", node: node, output: output)
             }
         }
         return listed.count
     }
 
-    private static func show(_ sighting: Sighting, labels: Labels, prefix: String, output: Output) {
+    private static func show(_ sighting: Sighting, labels: Labels, prefix: String, node: Node, output: Output) {
         let device = sighting.device
         let columns = [
             device.name.escapedForDisplay.padded(to: 20), labels.id(of: device),
@@ -74,11 +74,11 @@ enum ListPeers: Command {
         output.result(
             "found",
             [
-                "peer": .peer(device), "paired": .bool(labels.node.isPaired(device.id)),
+                "peer": .peer(device), "paired": .bool(node.isPaired(device.id)),
                 "addresses": .texts(sighting.addresses),
                 "info": .object(sighting.info.sorted { $0.key < $1.key }.map { ($0, .string($1)) }),
             ], text: prefix + (columns + sighting.remarks).joined(separator: "  "))
-        output.warnIfCopiedIdentity(device, at: sighting.addresses, node: labels.node)
+        output.warnIfCopiedIdentity(device, at: sighting.addresses, node: node)
     }
 }
 

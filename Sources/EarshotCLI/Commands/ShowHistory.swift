@@ -16,11 +16,11 @@ enum ShowHistory: Command {
         }
         let (words, output) = (context.arguments.operands.joined(separator: " "), context.output)
         let found = try await abandonable { Result { try searchHistory(in: home, for: words) } }.get()
+        let paired = found.isEmpty || output.isJSON ? [] : try await context.trustStore().devices()
+        let labels = Labels(own: nil, paired: paired, company: [])
         for (entry, conversation) in found where output.isWorking {
             guard output.isJSON else {
-                output.print(
-                    entry.inOneLine(
-                        to: entry.direction == .outgoing || entry.conversation == .group ? conversation : nil))
+                output.print(entry.inOneLine(in: conversation, labels: labels))
                 continue
             }
             output.emit(
@@ -40,13 +40,27 @@ enum ShowHistory: Command {
 }
 
 extension Entry {
-    func inOneLine(to recipient: String?) -> String {
+    /// - Parameters:
+    ///   - conversation: Its name, to say whom the entry was for, or nil where that is plain.
+    ///   - labels: For its sender and its recipient.
+    func inOneLine(in conversation: String?, labels: Labels) -> String {
         let parts = Calendar(identifier: .gregorian).dateComponents([.year, .month, .day, .hour, .minute], from: time)
         let two = { (number: Int?) in String(100 + (number ?? 0)).dropFirst() }
         let when = "\(parts.year ?? 0)-\(two(parts.month))-\(two(parts.day)) \(two(parts.hour)):\(two(parts.minute))"
-        let who = sender + (recipient.map { " → \($0)" } ?? "")
+        let recipient = conversation.flatMap { self.recipient(named: $0, labels: labels) }
+        let who = labels.sender(of: self) + (recipient.map { " → \($0)" } ?? "")
         let what = transfer.map { "[\($0.label)]" } ?? text.escapedForDisplay
         return
-            "\(when)  \(who.escapedForDisplay): \(what)\(status == .delivered ? "" : " (\(status.rawValue)\(problem.map { ": \($0.escapedForDisplay)" } ?? ""))")"
+            "\(when)  \(who): \(what)\(status == .delivered ? "" : " (\(status.rawValue)\(problem.map { ": \($0.escapedForDisplay)" } ?? ""))")"
+    }
+
+    /// Nil if it was this device.
+    private func recipient(named name: String, labels: Labels) -> String? {
+        switch conversation {
+        case .group: name.escapedForDisplay
+        case _ where direction != .outgoing: nil
+        case .device(let id): labels.brief(Device(id: id, name: name))
+        case .guest: "the guest \(name.escapedForDisplay)"
+        }
     }
 }

@@ -50,7 +50,7 @@ final class Notifier {
         var open = openPage(at: entry.conversation)
         if entry.transfer != nil { open.run = { [messenger] in Desktop.open(messenger.settings.folder) } }
         let note = Notifications.Note(
-            title: "\(entry.transfer == nil ? "Text" : "Files") from \(label(of: entry))",
+            title: "\(entry.transfer == nil ? "Text" : "Files") from \(Labels(node: messenger.node).sender(of: entry))",
             body: entry.transfer?.label ?? Self.excerpt(of: entry.text), buttons: [open], whenClicked: open)
         notifications.set(note, for: "entry \(entry.conversation) \(entry.transfer == nil ? "text" : "files")")
     }
@@ -74,14 +74,6 @@ final class Notifier {
         let start = String(text.unicodeScalars.prefix(longestText))
         let lines = start.split(whereSeparator: \.isNewline).map { String($0).escapedForDisplay }
         return lines.prefix(5).joined(separator: "\n") + (start == text && lines.count <= 5 ? "" : "…")
-    }
-
-    private func label(of entry: Entry) -> String {
-        switch entry.conversation {
-        case .device(let id): Labels(node: messenger.node).brief(Device(id: id, name: entry.sender))
-        case .guest: "the guest \(entry.sender.escapedForDisplay)"
-        case .group: entry.sender.escapedForDisplay
-        }
     }
 
     private func openPage(at conversation: ConversationID?) -> Notifications.Note.Action {

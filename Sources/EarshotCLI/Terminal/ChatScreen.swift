@@ -22,6 +22,8 @@ final class ChatScreen {
         printer = ChatPrinter(session: messenger.chat.session, output: output, style: context.console.facts.style)
     }
 
+    private var labels: Labels { Labels(node: messenger.node) }
+
     /// Whether a line was lost, or a PEER not reached.
     nonisolated var hasFailed: Bool { failed.load(ordering: .relaxed) }
 
@@ -44,9 +46,7 @@ final class ChatScreen {
             if missed.count < conversation.unread {
                 output.notice("\(conversation.unread - missed.count) earlier unread lines are in \"earshot history\".")
             }
-            for entry in missed {
-                output.print(entry.inOneLine(to: conversation.kind == .group ? conversation.name : nil))
-            }
+            for entry in missed { output.print(entry.inOneLine(in: conversation.name, labels: labels)) }
             messenger.timeline.markRead(conversation.id)
         }
     }
@@ -103,10 +103,9 @@ final class ChatScreen {
             return output.notice("✗ \(outcome): \(start). \(entry.problem ?? "")")
         }
         if isNew {
-            let sender = entry.sender.escapedForDisplay
             output.notice(
                 entry.direction == .incoming
-                    ? "Receiving \(transfer.label) from \(sender)…" : "Offering \(transfer.label)…")
+                    ? "Receiving \(transfer.label) from \(labels.sender(of: entry))…" : "Offering \(transfer.label)…")
         } else if entry.status == .cancelled {
             output.notice("Cancelled \(transfer.label).")
         } else if entry.status == .failed, let problem = entry.problem {

@@ -123,7 +123,8 @@ extension TerminalChat {
         let conversation = rest.isEmpty ? current : .device(try await devices.device(named: rest))
         let entries = try await messenger.timeline.entries(in: conversation, withNotes: false).entries.suffix(
             Self.linesRecalled)
-        for entry in entries { output.notice("  \(entry.inOneLine(to: nil))") }
+        let labels = Labels(node: messenger.node)
+        for entry in entries { output.notice("  \(entry.inOneLine(in: nil, labels: labels))") }
         if entries.isEmpty { output.notice("There are no earlier lines.") }
     }
 

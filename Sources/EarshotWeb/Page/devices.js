@@ -89,3 +89,13 @@ function row(conversation, isOpen, hasNamesake) {
   );
   return h("li", { key: id }, h("a.device", link, avatar(conversation), words));
 }
+
+/**
+ * @param {Conversation} [conversation]
+ * @returns {string} What follows a name away from its heading, so that nobody passes for a paired device.
+ */
+export function caveat(conversation) {
+  if (conversation?.kind === "guest") return " (guest)";
+  if (conversation?.kind !== "device" || (conversation.isPaired && !conversation.warning)) return "";
+  return ` (${conversation.warning ?? "not paired"})`;
+}

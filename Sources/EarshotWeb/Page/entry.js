@@ -91,11 +91,12 @@ export function unsentView(text) {
 
 /**
  * @param {Entry} entry
+ * @param {string} [caveat] Follows the sender's name.
  * @returns {string} What a screen reader says when it arrives.
  */
-export function entryWords(entry) {
+export function entryWords(entry, caveat = "") {
   if (entry.direction === "note") return entry.text;
-  return `${entry.sender}: ${entry.transfer ? count(entry.transfer.fileCount, "file") : entry.text}`;
+  return `${entry.sender}${caveat}: ${entry.transfer ? count(entry.transfer.fileCount, "file") : entry.text}`;
 }
 
 /**

@@ -3,7 +3,7 @@
 import { follow } from "./api.js";
 import { Composer } from "./composer.js";
 import { button, iconButton, toggle } from "./controls.js";
-import { drawDevices, stateWords, takesFilesNow } from "./devices.js";
+import { caveat, drawDevices, stateWords, takesFilesNow } from "./devices.js";
 import { confirm } from "./dialog.js";
 import { updateDoctor } from "./doctor.js";
 import { byID, h, isolated, render } from "./dom.js";
@@ -97,7 +97,7 @@ function draw() {
 function drawSidebar() {
   const { me, isVisible, conversations } = overview;
   render(byID("me"), isolated(me.name), h("code", {}, me.shortID));
-  const search = iconButton("search", "Search", () => showSearch((id) => find(id)?.name));
+  const search = iconButton("search", "Search", () => showSearch(find));
   render(byID("menu"), search, iconButton("settings", "Settings", () => showSettings(overview)));
   const hidden = overview.isListedByAnotherProgram
     ? "Another Earshot program on this computer still shows it"
@@ -149,7 +149,7 @@ function focusPane() {
 function received(entry) {
   if (entry.conversation === open?.id) timeline.put(entry);
   if (entry.status === "failed") announce(`Failed: ${entry.problem ?? entryWords(entry)}`);
-  else if (entry.id > newestEntry && entry.direction !== "outgoing") announce(entryWords(entry));
+  else if (entry.id > newestEntry && entry.direction !== "outgoing") announce(entryWords(entry, caveat(find(entry.conversation))));
   newestEntry = Math.max(newestEntry, entry.id);
 }
 

@@ -3,6 +3,7 @@
 import { get } from "./api.js";
 import { Dialog } from "./dialog.js";
 import { byID, h, isolated, typedInto } from "./dom.js";
+import { caveat } from "./devices.js";
 import { toast } from "./feedback.js";
 import { brief, count } from "./format.js";
 import { withLinks } from "./linkify.js";
@@ -11,8 +12,8 @@ import { withLinks } from "./linkify.js";
 
 const LONGEST_EXCERPT = 400;
 
-/** @param {(id: string) => string | undefined} nameOf Gives a conversation's name. */
-export function showSearch(nameOf) {
+/** @param {(id: string) => import("./types.js").Conversation | undefined} find */
+export function showSearch(find) {
   const dialog = new Dialog();
   let isSearching = false;
 
@@ -41,8 +42,8 @@ export function showSearch(nameOf) {
         h(
           "a",
           { href: `#${encodeURIComponent(conversation)}`, onclick: () => dialog.close() },
-          isolated(nameOf(conversation) ?? sender),
-          ` · ${brief(time)}`,
+          isolated(find(conversation)?.name ?? sender),
+          `${caveat(find(conversation))} · ${brief(time)}`,
         ),
         h("p", { dir: "auto" }, transfer ? isolated(transfer.items.map(({ name }) => name).join(", ")) : excerpt(text, words)),
       );
