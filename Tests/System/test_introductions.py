@@ -114,7 +114,8 @@ def test_a_disconnected_device_stays_out_until_it_is_invited(rig, alice, bob):
     unwanted.close_input()
     hub.wait_for_event("left")
     assert finish(carol, "chat", "alice", status=1).events("error", code="removed")
-    again = listen(carol)
-    news.listed("conversations", name="carol", state="nearby")
+    # Under a new name, since overviews that are still unread list the programs that have ended.
+    again = listen(carol, "--name", "returned")
+    news.listed("conversations", name="returned", state="nearby")
     owner.do("invite", conversation=device)
     again.wait_for_event("joined", peer={"name": "alice"})
