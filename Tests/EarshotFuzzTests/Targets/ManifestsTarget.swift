@@ -63,15 +63,26 @@ extension FuzzTarget {
             while !rest.isEmpty {
                 let before = rest.count
                 guard let record = try? TransferRecord(from: &rest) else { return }
-                var bytes: [UInt8] = []
-                record.encode(into: &bytes)
-                var again = bytes[...]
-                try ensure(bytes.count == before - rest.count, "a record takes its own bytes")
-                try ensure(try TransferRecord(from: &again) == record, "a record reads back")
+                try checkWriting(record, size: before - rest.count)
                 guard (try? audit.check(record)) != nil else { return }
                 try tally.add(record, to: offer, resumeAt: resumeAt)
             }
         }
+    }
+
+    private static func checkWriting(_ record: TransferRecord, size: Int) throws {
+        var bytes: [UInt8] = []
+        record.encode(into: &bytes)
+        var rest = bytes[...]
+        let again = try TransferRecord(from: &rest)
+        if case .leftOut = record {
+            // It holds text, which is mended when it is read and cut when it is written, but only once.
+            var twice: [UInt8] = []
+            again.encode(into: &twice)
+            return try ensure(twice == bytes && rest.isEmpty, "a record of text reads back")
+        }
+        try ensure(bytes.count == size, "a record takes its own bytes")
+        try ensure(again == record, "a record reads back")
     }
 
     private static var contents: [[UInt8]] {
