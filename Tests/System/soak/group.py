@@ -9,6 +9,10 @@ from rig import Host, Process, RigError
 from steps import wait_until
 from transfers import differences
 
+# Left to itself, glibc raises this threshold, and then each thread's arena keeps the room of the
+# largest messages that it has held. That looks like a leak for minutes, and would hide a real one.
+_RETURN_FREED_BLOCKS = {"MALLOC_MMAP_THRESHOLD_": str(128 << 10)}
+
 
 class Group:
     """One process on each host. Each run of a process has a name of its own."""
@@ -23,7 +27,7 @@ class Group:
 
     def start(self, host: Host) -> None:
         name = f"{host.name}-{next(self._serials)}"
-        process = host.start(self._program, name, self._folder)
+        process = host.start(self._program, name, self._folder, environment=_RETURN_FREED_BLOCKS)
         process.wait_for_event("ready")
         self.running[host] = (name, process)
 
