@@ -1,6 +1,9 @@
 import EarshotProtocol
 
 /// What happens in a session. For each peer, `joined` comes before its first message and `left` after its last.
+///
+/// The events do not wait for a loop over one kind. What such a loop leaves unread comes here when it ends, so that it is
+/// not lost, even if its sender's `left` has been read by then.
 @nonexhaustive
 public enum SessionEvent: Sendable {
     case joined(Peer)

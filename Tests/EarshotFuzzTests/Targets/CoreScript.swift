@@ -63,6 +63,8 @@ final class CoreScript {
     private var members: Set<NodeID>
     private var streams: [StreamHandle] = []
     private var isSubscribed = false
+    /// What the subscription leaves unread goes to the events when it ends, though its sender may have left by then.
+    private var leftWhileSubscribed: Set<NodeID> = []
     /// One that is closing still carries the last verdicts of its link, which are sequenced.
     private var everLinked: Set<ConnectionID> = []
 
@@ -120,7 +122,12 @@ final class CoreScript {
         for event in puppet.events() {
             switch event {
             case .joined(let peer): try ensure(members.insert(peer.id).inserted, "a member joins once")
-            case .left(let peer, _): try ensure(members.remove(peer.id) != nil, "only a member leaves")
+            case .left(let peer, _):
+                try ensure(members.remove(peer.id) != nil, "only a member leaves")
+                if isSubscribed { leftWhileSubscribed.insert(peer.id) }
+            case .message(let payload, let peer)
+            where payload.format.kind == "move" && leftWhileSubscribed.contains(peer.id):
+                break
             case .message(_, let peer), .interrupted(let peer), .resumed(let peer):
                 try ensure(members.contains(peer.id), "only a member is heard of")
             case .couldNotJoin, .skipped: break
